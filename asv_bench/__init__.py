@@ -1,0 +1,1 @@
+"""Benchmarks: `suite` runs under asv, `compare` runs beside other libraries."""

@@ -1,0 +1,1 @@
+"""Side-by-side comparisons, one module per table of the docs."""

@@ -1,0 +1,26 @@
+"""The synthetic work that every benchmark shares."""
+
+import numpy as np
+
+import fastelm
+
+RIDGE = 1e-3
+
+
+def regression(n_samples: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Standard normal features, and a smooth non-linear target with noise."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_samples, n_features))
+    first, second = rng.standard_normal((2, n_features)) / np.sqrt(n_features)
+    return X, np.sin(2 * (X @ first)) + 0.5 * (X @ second) + 0.1 * rng.standard_normal(n_samples)
+
+
+def uniform_layer(n_features: int, n_hidden: int) -> fastelm.HiddenLayer:
+    rng = np.random.default_rng(1)
+    return fastelm.HiddenLayer(
+        rng.uniform(-1, 1, (n_features, n_hidden)), rng.uniform(-1, 1, n_hidden)
+    )
+
+
+def sigmoid_input(size: int, dtype: str = "float64") -> np.ndarray:
+    return np.random.default_rng(2).normal(0, 4, size).astype(dtype)

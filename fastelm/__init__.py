@@ -1,0 +1,29 @@
+"""Extreme Learning Machines: one hidden layer, trained by linear algebra. Start with `fit`."""
+
+from fastelm._core.archive import FileFormatError
+from fastelm._core.hidden import HiddenLayer
+from fastelm._core.memory import MemoryLimitError
+from fastelm._core.monitor import Step
+from fastelm._core.nodes import RandomNodes
+from fastelm._core.report import Report
+from fastelm._fit import fit
+from fastelm._model import Model, load
+from fastelm._sigmoid import sigmoid
+from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "FileFormatError",
+    "HiddenLayer",
+    "LeastSquares",
+    "LeastSquaresReport",
+    "MemoryLimitError",
+    "Model",
+    "RandomNodes",
+    "Report",
+    "Step",
+    "fit",
+    "load",
+    "sigmoid",
+]

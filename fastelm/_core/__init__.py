@@ -1,0 +1,1 @@
+"""What every solver shares: layers, nodes, row summaries, threads, reports and files."""

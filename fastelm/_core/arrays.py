@@ -1,0 +1,22 @@
+"""Read-only arrays: they keep models immutable and give kernels one signature."""
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from fastelm._kernels.jit import Array
+
+__all__ = ["Array", "frozen_copy", "read_only"]
+
+
+def read_only(array: Array) -> Array:
+    """Return a read-only view; the flags of `array` itself stay as they are."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def frozen_copy(values: ArrayLike, dtype: DTypeLike | None = np.float64) -> Array:
+    """Return a C-ordered copy that cannot be made writable again."""
+    owner = np.array(values, dtype=dtype, order="C")
+    owner.setflags(write=False)
+    return owner.view()

@@ -1,0 +1,52 @@
+"""Checks of scalar settings, with messages that name the argument."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+
+
+def check_integer(name: str, value: object, low: int, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if not low <= int(value) <= high:
+        allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {allowed}, got {value}")
+    return int(value)
+
+
+def check_number(
+    name: str, value: object, low: float, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """Check a finite number in [low, high], or in (low, high) if `strict`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    number = float(value)
+    if not (math.isfinite(number) and (low < number < high if strict else low <= number <= high)):
+        if high == math.inf:
+            allowed = f"finite and {'above' if strict else 'at least'} {low:g}"
+        else:
+            allowed = f"{'strictly ' if strict else ''}between {low:g} and {high:g}"
+        raise ValueError(f"{name} must be {allowed}, got {value}")
+    return number
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def check_ridge(value: object) -> None:
+    if not isinstance(value, str):
+        check_number("ridge", value, 0)
+    elif value != "auto":
+        raise ValueError(f"ridge must be 'auto' or a number that is at least 0, got {value!r}")

@@ -1,0 +1,62 @@
+"""The base of every solver's report."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastelm._core.arrays import Array, frozen_copy
+
+REPORT_TYPES: dict[str, type["Report"]] = {}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report:
+    """What a solver did. Each solver has a subclass with further fields.
+
+    Attributes
+    ----------
+    stop_reason : str
+        Why the solver ended.
+    objective : float
+        The solver's objective for the returned model.
+    history : ndarray
+        The objective after each node, generation or round.
+    """
+
+    solver: ClassVar[str]
+
+    stop_reason: str
+    objective: float
+    history: Array
+
+    def __init_subclass__(cls) -> None:
+        REPORT_TYPES[cls.solver] = cls
+
+    def __post_init__(self) -> None:
+        self.__setstate__(dict(vars(self)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            if isinstance(value, np.ndarray):
+                value = frozen_copy(value, None)
+            vars(self)[name] = value.item() if isinstance(value, np.generic) else value
+
+    def __repr__(self) -> str:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        width = max(map(len, values))
+        lines = [
+            f"  {name:<{width}}  {_brief(value)}"
+            for name, value in values.items()
+            if value is not None
+        ]
+        return "\n".join([type(self).__name__, *lines])
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        items = value.ravel().tolist()
+        if len(items) <= 6:
+            return ", ".join(map(_brief, items)) or "none"
+        return f"{_brief(items[0])} ... {_brief(items[-1])} ({len(items)} values)"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

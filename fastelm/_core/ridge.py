@@ -1,0 +1,172 @@
+"""Solve ridge regression from a row summary, choosing the ridge by generalised cross-validation."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from scipy.linalg import lapack
+
+from fastelm._core.arrays import Array
+from fastelm._core.summary import RowSummary
+from fastelm._kernels.ridge_path import resolvent_path
+
+_EPS = float(np.finfo(np.float64).eps)
+_RIDGES_PER_DECADE = 4
+# By item size: the estimated rounding error that a Gram solve may leave in the fitted values and
+# in the weights, each relative.
+_GRAM_TOLERANCE = {8: (1e-10, 1e-6), 4: (3e-4, 3e-2)}
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    output_weights: Array
+    intercept: Array
+    ridge: float
+    objectives: Array  # ‖y - Hβ - c‖² + λ‖β‖² for each output
+    rank: int | None = None
+    path: "RidgePath | None" = None
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    """Candidate ridges, ascending, and for each the estimated held-out mean squared error."""
+
+    ridges: Array
+    errors: Array
+
+    @classmethod
+    def by_gcv(
+        cls, summary: RowSummary, ridges: Array, squares: Array, parameters: Array
+    ) -> "RidgePath":
+        free = np.maximum(1 - parameters / summary.n_rows, _EPS)
+        return cls(ridges, np.maximum(squares, 0) / summary.weight / free**2)
+
+    @property
+    def best(self) -> int:
+        return len(self.errors) - 1 - int(np.argmin(self.errors[::-1]))  # ties go to more ridge
+
+
+def _ridge_grid(low: float, high: float) -> Array:
+    # Whole steps on a fixed lattice: rounding in the limits cannot move the candidates.
+    first, last = (math.ceil(_RIDGES_PER_DECADE * math.log10(end)) for end in (low, high))
+    return np.asarray(10.0 ** (np.arange(first, max(first, last) + 1) / _RIDGES_PER_DECADE))
+
+
+def _intercept(summary: RowSummary, output_weights: Array, intercept: bool) -> Array:
+    n_hidden, n_outputs = output_weights.shape
+    if not intercept:
+        return np.zeros(n_outputs)
+    return np.asarray(summary.mean[n_hidden:] - summary.mean[:n_hidden] @ output_weights)
+
+
+def solve_gram(
+    summary: RowSummary, n_hidden: int, ridge: float | None, intercept: bool, dtype: np.dtype[Any]
+) -> RidgeFit | None:
+    """Solve by Cholesky, or return None where rounding would show. A ridge of None is chosen."""
+    spread = summary.spread if intercept else summary.about_origin()
+    gram, cross = spread[:n_hidden, :n_hidden], spread[:n_hidden, n_hidden:]
+    totals = spread.diagonal()[n_hidden:]
+    eps = float(np.finfo(dtype).eps)
+    trace = float(gram.trace())
+    if trace < 1e-200:
+        return None
+    path = None
+    if ridge is None:
+        # Below this floor the Gram matrix's own rounding would decide.
+        ridges = _ridge_grid(100 * eps * trace / math.sqrt(n_hidden), 1e3 * trace)
+        path = _gram_path(summary, gram, cross, float(totals.sum()), ridges, intercept)
+        if path.best == 0 and dtype == np.float64:
+            return None
+        ridge = float(ridges[path.best])
+
+    shifted = gram.copy()
+    shifted.flat[:: n_hidden + 1] += ridge
+    factor, failed = lapack.dpotrf(shifted.T, lower=1, clean=0, overwrite_a=1)
+    if failed:
+        return None
+    # Rounding moves each entry G[i, j] by about eps · sqrt(G[i, i] · G[j, j]). One extra
+    # right-hand side of that shape, with scrambled signs, shows what that does to the solution.
+    norms = np.sqrt(gram.diagonal())
+    probe = eps * norms * np.cos(np.arange(n_hidden) ** 2)
+    solved, _ = lapack.dpotrs(factor, np.column_stack([cross, probe]), lower=1)
+    output_weights, response = solved[:, :-1], solved[:, -1]
+    reach = np.linalg.norm(norms[:, None] * output_weights, axis=0)
+    fit_tolerance, weight_tolerance = _GRAM_TOLERANCE[dtype.itemsize]
+    fit_is_safe = reach * math.sqrt(abs(probe @ response)) <= fit_tolerance * np.sqrt(totals)
+    weights_are_safe = reach * np.linalg.norm(response) <= weight_tolerance * np.linalg.norm(
+        output_weights, axis=0
+    )
+    if not (fit_is_safe.all() and weights_are_safe.all()):
+        return None
+    objectives = np.maximum(totals - np.einsum("ij,ij->j", cross, output_weights), 0)
+    offset = _intercept(summary, output_weights, intercept)
+    return RidgeFit(output_weights, offset, ridge, objectives, path=path)
+
+
+def _gram_path(
+    summary: RowSummary, gram: Array, cross: Array, total: float, ridges: Array, intercept: bool
+) -> RidgePath:
+    """Score every ridge from one reduction G = Q·T·Qᵀ, a third of the cost of eigenvectors."""
+    size = len(gram)
+    reflectors, diagonal, off_diagonal, tau, _ = lapack.dsytrd(gram.T, lower=1, lwork=32 * size)
+    rotated = cross.copy()
+    if size > 1:
+        work_size = 64 * cross.shape[1] + 4160
+        rotated[1:] = lapack.dormqr("L", "T", reflectors[1:, :-1], tau, cross[1:], work_size)[0]
+    sums = np.zeros((len(ridges), 3))
+    resolvent_path(diagonal, off_diagonal, rotated, ridges, np.zeros((2, cross.shape[1])), sums)
+    trace, explained, weight_squares = sums.T
+    squares = total - explained - ridges * weight_squares
+    return RidgePath.by_gcv(summary, ridges, squares, size - ridges * trace + intercept)
+
+
+def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    try:
+        U, s, Vt = scipy.linalg.svd(matrix, full_matrices=False, check_finite=False)
+    except np.linalg.LinAlgError:  # divide and conquer can fail to converge; QR iteration is slower
+        U, s, Vt = scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    return U, s, Vt
+
+
+def noise_floor(norm: float, n_rows: int, n_columns: int, dtype: np.dtype[Any]) -> float:
+    """The singular value below which rounding decides, for a matrix of the given norm.
+
+    The first term is the factorisation's error, the second the rounding of the entries.
+    """
+    factorization = _EPS * max(4.0, 0.5 * math.sqrt(n_rows + n_columns))
+    entries = 2 * float(np.finfo(dtype).eps) / math.sqrt(min(n_rows, n_columns))
+    return norm * max(factorization, entries)
+
+
+def solve_factor(
+    summary: RowSummary, n_hidden: int, ridge: float | None, intercept: bool, dtype: np.dtype[Any]
+) -> RidgeFit:
+    """Solve by the SVD of the factor. A ridge of 0 gives the minimum-norm solution."""
+    factor = summary.spread if intercept else summary.about_origin()
+    targets = factor[n_hidden:].T
+    U, s, Vt = thin_svd(factor[:n_hidden].T)
+    # H was rounded before it was centred, so its mean counts towards the noise.
+    mean_norm = math.sqrt(summary.weight) * scipy.linalg.norm(summary.mean[:n_hidden])
+    norm = math.hypot(s[0], mean_norm if intercept else 0.0)
+    floor = noise_floor(norm, summary.n_rows, n_hidden, dtype)
+    rank = min(int(np.count_nonzero(s > floor)), summary.n_rows - intercept)
+    U, s, Vt = U[:, :rank], s[:rank], Vt[:rank]
+    rotated = U.T @ targets
+    unexplained = np.square(targets - U @ rotated).sum(axis=0)
+
+    path = None
+    if ridge is None and rank and 1e-150 < floor < s[0] < 1e150:
+        ridges = _ridge_grid(max(1e2 * floor**2, 1e-4 * s[-1] ** 2), 1e3 * float(s @ s))
+        left = ridges[:, None] / (s * s + ridges[:, None])
+        squares = unexplained.sum() + left**2 @ np.square(rotated).sum(axis=1)
+        path = RidgePath.by_gcv(summary, ridges, squares, rank - left.sum(axis=1) + intercept)
+        ridge = float(ridges[path.best])
+    ridge = ridge or 0.0
+    with np.errstate(over="ignore"):
+        gain = 1 / (s + ridge / s)
+    output_weights = Vt.T @ (gain[:, None] * rotated)
+    objectives = unexplained + (ridge / (s * s + ridge) @ np.square(rotated) if ridge else 0.0)
+    offset = _intercept(summary, output_weights, intercept)
+    return RidgeFit(output_weights, offset, ridge, objectives, rank, path)

@@ -1,0 +1,154 @@
+"""The row summary: all that least squares needs to know of [H | Y], in a form that merges."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastelm._core import lapack
+from fastelm._core.arrays import Array, read_only
+from fastelm._core.mapping import Mapper, tile_view
+from fastelm._core.memory import require_memory
+from fastelm._core.threads import share_out, split_rows, useful_threads
+from fastelm._kernels.rows import center_tile
+
+_TILE_ROWS = 1000
+_TILE_VALUES = 100_000  # narrow tiles get more rows, to keep Python's share of the time small
+_UNWEIGHTED = read_only(np.empty(0))
+
+
+@dataclass(frozen=True)
+class RowSummary:
+    """The weighted mean of some rows, and their scatter S about it.
+
+    `spread` is the upper triangle of S or, if `factored`, a matrix F with F·Fᵀ = S. The factor
+    costs about three times as much to build, and does not square the condition number.
+    """
+
+    n_rows: int
+    weight: float
+    mean: Array
+    spread: Array
+    factored: bool
+
+    def merge(self, other: "RowSummary") -> "RowSummary":
+        weight = self.weight + other.weight
+        gap = other.mean - self.mean
+        between = math.sqrt(self.weight * (other.weight / weight)) * gap
+        if self.factored:
+            spread = _compress(np.column_stack([self.spread, other.spread, between]))
+        else:
+            spread = self.spread + other.spread
+            lapack.add_gram(between[:, None], spread)
+        mean = self.mean + gap * (other.weight / weight)
+        return RowSummary(self.n_rows + other.n_rows, weight, mean, spread, self.factored)
+
+    def about_origin(self) -> Array:
+        """Return `spread` for the rows as they are, not centred: a fit with no intercept."""
+        offset = math.sqrt(self.weight) * self.mean
+        if self.factored:
+            return np.column_stack([self.spread, offset])
+        spread = self.spread.copy()
+        lapack.add_gram(offset[:, None], spread)
+        return spread
+
+
+def _compress(factor: Array) -> Array:
+    """Return a factor of the same scatter that is no wider than it is tall."""
+    size, width = factor.shape
+    if width <= size:
+        return factor
+    lower = np.zeros((size, size))
+    lapack.add_to_factor(factor, lower)
+    return lower
+
+
+class Accumulator:
+    """Builds the summary of tiles, each (size, n_rows), that arrive one after another."""
+
+    def __init__(self, size: int, factored: bool) -> None:
+        self._factored = factored
+        self._n_rows = 0
+        self._weight = 0.0
+        self._mean = np.zeros(size)
+        self._spread = np.zeros((size, 0 if factored else size))
+        self._single: Array | None = None
+
+    def add(self, tile: Array, weights: Array | None) -> None:
+        """Add a tile, destroying it."""
+        if self._factored:
+            tile = tile.astype(np.float64, copy=False)
+        weights = _UNWEIGHTED if weights is None else weights
+        self._weight = center_tile(tile, weights, np.sqrt(weights), self._mean, self._weight)
+        if self._factored and self._n_rows > len(tile):
+            lapack.add_to_factor(tile, self._spread)
+        elif self._factored:  # with fewer rows than columns, the rows are their own factor
+            self._spread = _compress(np.hstack([self._spread, tile]))
+        elif tile.dtype == np.float64:
+            lapack.add_gram(tile, self._spread)
+        else:  # summing tiles in float64 keeps the error from growing with the rows
+            if self._single is None:
+                self._single = np.zeros(self._spread.shape, np.float32)
+            lapack.add_gram(tile, self._single, keep=0.0)
+            self._spread += self._single
+        self._n_rows += tile.shape[1]
+
+    def summary(self) -> RowSummary:
+        return RowSummary(self._n_rows, self._weight, self._mean, self._spread, self._factored)
+
+
+def require_summary_memory(n_rows: int, size: int, factored: bool, n_threads: int) -> None:
+    width = min(n_rows, size) if factored else size
+    require_memory(
+        8.0 * size * (width * (n_threads + (6 if factored else 2)) + min(n_rows, _TILE_ROWS)),
+        f"least squares with {size:,} nodes and outputs",
+        "use a smaller n_hidden",
+    )
+
+
+def summarize(
+    mapper: Mapper,
+    X: Array,
+    Y: Array,
+    weights: Array | None,
+    *,
+    factored: bool,
+    n_threads: int,
+    on_rows: Callable[[int], None] = lambda count: None,
+) -> RowSummary:
+    """Summarise [H | Y] on several threads, holding one tile of H in each."""
+    n_hidden = mapper.n_hidden
+    size = n_hidden + Y.shape[1]
+    n_threads = useful_threads(n_threads, len(X) * (mapper.operations_per_row + size * size))
+    if factored:  # merging two factors costs as much as adding `size` rows
+        n_threads = max(1, min(n_threads, len(X) // (2 * size)))
+    require_summary_memory(len(X), size, factored, n_threads)
+    largest = max(_TILE_ROWS, _TILE_VALUES // size) * 8 // mapper.dtype.itemsize
+    tiles = split_rows(len(X), largest, n_threads)
+
+    def work(run: Iterator[slice]) -> RowSummary:
+        accumulator = Accumulator(size, factored)
+        buffer = np.empty(size * tiles[0].stop, mapper.dtype)
+        with np.errstate(all="ignore"):
+            for rows in run:
+                tile = tile_view(buffer, size, rows)
+                mapper.tile(X[rows], tile[:n_hidden])
+                tile[n_hidden:] = Y[rows].T
+                accumulator.add(tile, None if weights is None else weights[rows])
+                on_rows(tile.shape[1])
+        return accumulator.summary()
+
+    with np.errstate(all="ignore"):
+        summary = functools.reduce(RowSummary.merge, share_out(work, tiles, n_threads))
+    # A Gram matrix is bounded by its diagonal.
+    require_finite_nodes(summary.spread if factored else summary.spread.diagonal())
+    return summary
+
+
+def require_finite_nodes(values: Array) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "the hidden layer overflows on X; rescale X, or give the layer a center and a scale"
+        )

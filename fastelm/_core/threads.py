@@ -1,0 +1,153 @@
+"""One pool of Python threads for GIL-free kernels and BLAS calls, with BLAS held at one thread.
+
+Python threads, unlike Numba's own pool, can be entered from many threads at once, survive a fork,
+cost no compilation, and can call any BLAS or LAPACK routine.
+"""
+
+import functools
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the controller looks for libraries)
+from threadpoolctl import ThreadpoolController
+
+from fastelm._core.checks import check_integer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_THREADS = 1024
+
+
+@functools.cache
+def _default_threads() -> int:
+    count = int(numba.config.NUMBA_NUM_THREADS)  # CPU affinity, or the variable that joblib sets
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        count = min(count, int(limit))
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        count = min(count, math.ceil(int(quota) / int(period)))
+    except (OSError, ValueError):  # no such file, or "max"
+        pass
+    return max(count, 1)
+
+
+def resolve_threads(n_threads: int | None) -> int:
+    if n_threads is None:
+        return _default_threads()
+    return check_integer("n_threads", n_threads, 1, _MAX_THREADS)
+
+
+@functools.cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _SerialBlas:
+    """Holds BLAS at one thread while any caller is inside, then restores the user's setting."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders: list[int] = []
+        self._saved: list[tuple[Any, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._saved = [(library, library.num_threads) for library in _blas_libraries()]
+            self._holders.append(threading.get_ident())
+            for library, _ in self._saved:
+                library.set_num_threads(1)
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._holders.remove(threading.get_ident())
+            self._restore_if_free()
+
+    def _restore_if_free(self) -> None:
+        if not self._holders:
+            for library, count in self._saved:
+                library.set_num_threads(count)
+            self._saved = []
+
+    def forget_other_threads(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = [ident for ident in self._holders if ident == threading.get_ident()]
+        self._restore_if_free()
+
+
+serial_blas = _SerialBlas()
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MAX_THREADS, "fastelm")  # threads start only when needed
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=serial_blas.forget_other_threads)
+
+
+def share_out(
+    work: Callable[[Iterator[Item]], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """Give each thread a run of `items`, and return the results of `work` on the runs, in order.
+
+    The runs are fixed, so results repeat exactly. The calling thread takes the first. An exception
+    or Ctrl-C ends every run at its next item.
+    """
+    n_runs = min(n_threads, len(items))
+    if n_runs <= 1:
+        return [work(iter(items))]
+    failed = False
+
+    def feed(run: int) -> Iterator[Item]:
+        for item in items[len(items) * run // n_runs : len(items) * (run + 1) // n_runs]:
+            if failed:
+                raise _Abandoned
+            yield item
+
+    def attempt(run: int) -> list[Result]:
+        nonlocal failed
+        try:
+            return [work(feed(run))]
+        except _Abandoned:
+            return []
+        except BaseException:
+            failed = True
+            raise
+
+    futures = [_pool().submit(attempt, run) for run in range(1, n_runs)]
+    try:
+        results = attempt(0)
+        for future in futures:
+            results += future.result()
+    except BaseException:
+        failed = True
+        wait(futures)
+        raise
+    return results
+
+
+class _Abandoned(Exception):
+    """Another run failed, and its exception is the one to report."""
+
+
+def useful_threads(n_threads: int, operations: float) -> int:
+    """Limit threads to those whose share of the floating-point work repays waking them."""
+    return max(1, min(n_threads, int(operations / 4e6)))
+
+
+def split_rows(n_rows: int, largest: int, n_threads: int) -> list[slice]:
+    """Cut rows into near-equal tiles of about `largest` rows at most, as many for each thread."""
+    n_tiles = n_threads * math.ceil(n_rows / (largest * n_threads))
+    # An odd multiple of 16 keeps vector loops whole and columns out of each other's cache sets.
+    size = 16 * (math.ceil(n_rows / (16 * n_tiles)) | 1)
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

@@ -1,0 +1,145 @@
+"""Turn arrays, lists and frames into finite float64 matrices, or say exactly what is wrong."""
+
+import decimal
+import numbers
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from fastelm._core.arrays import Array, read_only
+from fastelm._core.memory import require_memory
+from fastelm._inputs import frames
+from fastelm._kernels.rows import all_finite
+
+Names = Sequence[str] | None
+
+_ENCODE = "encode it as numbers (one-hot for categories) or drop it"
+_IMPUTE = "drop those rows or fill in the values"
+_NOT_NUMBERS = {
+    "U": ("text", _ENCODE),
+    "S": ("text", _ENCODE),
+    "T": ("text", _ENCODE),
+    "M": ("dates", "convert them to numbers, such as days since a fixed date"),
+    "m": ("durations", "convert them to numbers, such as seconds"),
+    "c": ("complex numbers", "pass the real and imaginary parts as separate columns"),
+}
+
+
+def _place(index: Sequence[Any], names: Names) -> str:
+    if len(index) < 2:
+        return f"row {index[0]}" + (f", column {names[0]!r}" if names else "")
+    return f"row {index[0]}, column {repr(names[index[1]]) if names else index[1]}"
+
+
+def reject_missing(name: str, missing: Array, names: Names = None) -> None:
+    if missing.any():
+        place = _place(np.argwhere(np.atleast_1d(missing))[0], names)
+        raise ValueError(f"{name} has a missing (NaN, null or masked) value at {place}; {_IMPUTE}")
+
+
+def is_missing(value: object) -> bool:
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def as_array(name: str, data: Any, names: Names = None) -> Array:
+    """Convert anything but a frame to an array of its own type, with nothing masked or null."""
+    if type(data) is np.ndarray:
+        return data
+    if frames.is_series(data):
+        values, missing = frames.series_values(data)
+        reject_missing(name, missing, names)
+        return values
+    if isinstance(data, np.ma.MaskedArray):
+        reject_missing(name, np.ma.getmaskarray(data))
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(data):
+        raise TypeError(f"{name} is a sparse matrix; convert it with .toarray()")
+    if not isinstance(data, list | tuple):
+        array = np.asarray(data)
+        if array.ndim == 0:
+            raise TypeError(f"{name} must be an array, list or frame, got {type(data).__name__}")
+        return array
+    kinds = set(map(type, data))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):  # NumPy would drop the masks
+        reject_missing(name, np.array([np.ma.is_masked(row) for row in data]))
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        lengths = [len(row) if hasattr(row, "__len__") else 1 for row in data]
+        row = next((row for row, length in enumerate(lengths) if length != lengths[0]), None)
+        where = (
+            "" if row is None else f": row {row} has {lengths[row]} values, row 0 has {lengths[0]}"
+        )
+        raise ValueError(f"{name} is ragged{where}; give every row the same length") from error
+    # NumPy turns numbers and NaN that stand beside text into text.
+    return np.array(data, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _reject_object(name: str, value: object, place: str) -> NoReturn:
+    if is_missing(value):
+        raise ValueError(f"{name} has a missing value ({value}) at {place}; {_IMPUTE}")
+    kind = "M" if hasattr(value, "isoformat") else np.asarray(value).dtype.kind
+    what, remedy = _NOT_NUMBERS.get(kind, (f"a {type(value).__name__}", _ENCODE))
+    raise ValueError(f"{name} has {what} ({value!r}) at {place}; {remedy}")
+
+
+def require_numbers(name: str, array: Array, names: Names = None) -> None:
+    """Check that a 1-D or 2-D array holds only real numbers."""
+    if array.dtype.kind in "biuf":
+        return
+    if array.dtype.kind == "O":
+        real = (numbers.Real, decimal.Decimal, np.bool_)
+        if not all(issubclass(kind, real) for kind in set(map(type, array.flat))):
+            index, value = next(p for p in np.ndenumerate(array) if not isinstance(p[1], real))
+            _reject_object(name, value, _place(index, names))
+        return
+    what, remedy = _NOT_NUMBERS.get(array.dtype.kind, (f"{array.dtype} values", _ENCODE))
+    where = f"column {names[0]!r}" if names else "every column"
+    raise ValueError(f"{name} has {what} (dtype {array.dtype}) in {where}; {remedy}")
+
+
+def _require_room(name: str, shape: tuple[int, ...]) -> None:
+    require_memory(
+        8.0 * shape[0] * shape[1],
+        f"{name} as float64 ({shape[0]:,} x {shape[1]:,})",
+        "use fewer rows",
+    )
+
+
+def frame_to_array(name: str, frame: Any, names: Sequence[str]) -> Array:
+    _require_room(name, frame.shape)
+    if (values := frames.plain_values(frame)) is not None:
+        return values
+    result = np.empty(frame.shape, order="F")
+    for position, label in enumerate(names):
+        series = frames.column(frame, position)
+        if frames.is_categorical(series):
+            raise ValueError(f"{name} has categories in column {label!r}; {_ENCODE}")
+        values = as_array(name, series, [label])
+        if values.ndim != 1:
+            raise ValueError(f"{name} has nested values in column {label!r}; unnest them")
+        require_numbers(name, values, [label])
+        result[:, position] = values
+    return result
+
+
+def finite_matrix(name: str, array: Array, names: Names = None) -> Array:
+    """Return a 2-D array, or a 1-D one as a column, in the kernels' layout."""
+    matrix = array if array.ndim == 2 else array[:, None]
+    if not (matrix.dtype == np.float64 and matrix.flags.c_contiguous and matrix.flags.aligned):
+        _require_room(name, matrix.shape)
+        require_numbers(name, array, names)
+        try:
+            with np.errstate(over="ignore"):  # reported below, with its place
+                matrix = np.array(matrix, np.float64, order="C")
+        except OverflowError as error:
+            raise ValueError(f"{name} has a number too large for float64; rescale it") from error
+    matrix = read_only(matrix)
+    if not all_finite(matrix):
+        index = np.argwhere(~np.isfinite(matrix))[0]
+        what = "a missing value (NaN)" if np.isnan(matrix[tuple(index)]) else "infinity"
+        raise ValueError(f"{name} has {what} at {_place(index[: array.ndim], names)}; {_IMPUTE}")
+    return matrix

@@ -1,0 +1,148 @@
+"""Check y, decide the task, and code classes as numbers."""
+
+import numbers
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastelm._core.arrays import Array, read_only
+from fastelm._core.checks import check_choice
+from fastelm._core.memory import require_memory
+from fastelm._inputs import frames
+from fastelm._inputs.features import require_length
+from fastelm._inputs.numbers import (
+    as_array,
+    finite_matrix,
+    frame_to_array,
+    is_missing,
+    reject_missing,
+)
+
+_MOST_CLASSES = 20  # integers with more distinct values than this are quantities
+_SURELY_QUANTITIES = 100
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Y is (n_samples, n_outputs). Classes are ±1 columns; two classes share one column."""
+
+    Y: Array
+    flat: bool  # whether the model's output is 1-D
+    classes: Array | None = None
+    codes: Array | None = None
+
+
+def _plain_objects(values: Array) -> Array:
+    """Give a 1-D object array the NumPy type of its content, where there is one."""
+    kinds = set(map(type, values))
+    for base in (str, bytes):
+        if all(issubclass(kind, base) for kind in kinds):
+            return np.array(values.tolist())
+    reject_missing("y", np.array([is_missing(value) for value in values]))
+    if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
+        return np.array(values.tolist())
+    if any(issubclass(kind, str | bytes) for kind in kinds):
+        row = next(i for i, value in enumerate(values) if type(value) is not type(values[0]))
+        raise ValueError(
+            f"y mixes types: {values[0]!r} at row 0 and {values[row]!r} at row {row}; "
+            "make all of it text or all of it numbers"
+        )
+    return values
+
+
+def read_targets(y: Any, n_samples: int) -> tuple[Array, bool, bool]:
+    """Return y as a 1-D or 2-D array, whether it came as 1-D, and whether it is categorical."""
+    if y is None:
+        raise TypeError("y is None; pass the targets, one for each row of X")
+    came_as_column = False
+    if frames.is_frame(y):
+        names = frames.column_names("y", y)
+        came_as_column = len(names) == 1
+        y = frames.column(y, 0) if came_as_column else frame_to_array("y", y, names)
+    categorical = frames.is_series(y) and frames.is_categorical(y)
+    values = as_array("y", y)
+    if values.ndim not in (1, 2) or 0 in values.shape[1:]:
+        raise ValueError(
+            f"y must have shape (n_samples,) or (n_samples, n_outputs), got {values.shape}"
+        )
+    require_length("y", values, n_samples)
+    flat = values.ndim == 1 and not came_as_column
+    if values.shape[1:] == (1,):
+        values = values[:, 0]
+    if values.ndim == 1 and values.dtype.kind in "OT":
+        values = _plain_objects(values.astype(object))
+    return values, flat, categorical
+
+
+def _looks_like_classes(values: Array, used: Array | slice) -> bool:
+    kind = values.dtype.kind
+    if values.ndim == 2 or kind not in "iuf":
+        return values.ndim == 1 and kind in "bUS"
+    values = values[used]
+    for part in (values[:500], values):  # the first rows settle most cases without a sort
+        if kind == "f" and not (np.isfinite(part) & (part == np.rint(part))).all():
+            return False
+        count = len(np.unique(part))
+        if count > _SURELY_QUANTITIES:
+            return False
+    if kind != "f" and count <= _MOST_CLASSES:
+        return True
+    if kind != "f" or 1 < count <= _MOST_CLASSES:
+        what = "whole-number floats" if kind == "f" else "integers"
+        warnings.warn(
+            f"y holds {what} with {count} distinct values and is fitted as regression; "
+            "pass task='regression' or task='classification' to say which it is",
+            stacklevel=4,
+        )
+    return False
+
+
+def check_labels(values: Array) -> None:
+    if values.ndim != 1:
+        raise ValueError(
+            f"y has {values.shape[1]} columns, but classification takes one label a row; "
+            "for one-hot columns pass y.argmax(axis=1), or use task='regression'"
+        )
+    if values.dtype.kind == "f":
+        finite_matrix("y", values)
+    elif values.dtype.kind not in "biuUS":
+        raise ValueError(
+            f"y has labels like {values[0]!r}; labels must be text, booleans or real numbers"
+        )
+
+
+def _code_classes(values: Array, used: Array | slice) -> Targets:
+    check_labels(values)
+    classes, codes = np.unique(values[used], return_inverse=True)
+    if len(classes) < 2:
+        rows = "every row" if isinstance(used, slice) else "every row with a positive weight"
+        raise ValueError(
+            f"y has a single class: {rows} is {classes[0].item()!r}; classification needs at "
+            "least two classes (for a constant quantity, pass task='regression')"
+        )
+    require_memory(
+        8.0 * len(codes) * len(classes),
+        f"coding {len(classes):,} classes for {len(codes):,} rows",
+        "if y is a quantity, pass task='regression'",
+    )
+    columns = np.arange(len(classes)) if len(classes) > 2 else np.array([1])
+    Y = np.where(codes[:, None] == columns, 1.0, -1.0)
+    return Targets(read_only(Y), len(classes) == 2, classes, codes)
+
+
+def check_targets(y: Any, n_samples: int, task: str, used: Array | slice) -> Targets:
+    """Check all of y, and return the targets of the rows in `used`."""
+    check_choice("task", task, ("auto", "regression", "classification"))
+    values, flat, categorical = read_targets(y, n_samples)
+    if task == "classification" or (
+        task == "auto" and (categorical or _looks_like_classes(values, used))
+    ):
+        return _code_classes(values, used)
+    if values.dtype.kind in "US":
+        raise ValueError(
+            f"y has text ({values.flat[0].item()!r} at row 0), but regression needs numbers; "
+            "convert it, or pass one column of labels with task='classification'"
+        )
+    return Targets(read_only(finite_matrix("y", values)[used]), flat)

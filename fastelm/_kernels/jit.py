@@ -1,0 +1,50 @@
+"""The one place that spells the JIT options and the cache policy."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _source_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_SOURCE_DIGEST = _source_digest()
+
+
+def _compile_lazily(function: Function, fastmath: set[str]) -> Function:
+    # Numba hashes only a function's own file. Its name is part of the cache file's name, so this
+    # suffix also retires old machine code when a callee or an option changes.
+    function.__qualname__ += f"_{_SOURCE_DIGEST}"
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no writable cache directory
+        return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial, GIL-free kernel that may fuse multiply-adds and keeps NaN and infinity."""
+    return _compile_lazily(function, {"contract"})
+
+
+def summing_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be reordered, which lets them vectorise."""
+    return _compile_lazily(function, {"contract", "reassoc"})
+
+
+def inline(function: Function) -> Function:
+    """Mark a scalar helper that is compiled into the kernels that call it."""
+    register = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)
+    return cast(Function, register(function))

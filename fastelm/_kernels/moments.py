@@ -1,0 +1,29 @@
+"""Column statistics of a C-ordered matrix."""
+
+from fastelm._kernels.jit import Array, kernel
+
+
+@kernel
+def column_range(X: Array, low: Array, high: Array) -> None:
+    """Widen `low` and `high` to hold each column."""
+    for row in range(X.shape[0]):
+        for column in range(X.shape[1]):
+            value = X[row, column]
+            low[column] = value if value < low[column] else low[column]
+            high[column] = value if value > high[column] else high[column]
+
+
+@kernel
+def column_moments(
+    X: Array, shares: Array, origin: Array, gain: Array, mean: Array, square: Array
+) -> None:
+    """Add the mean and mean square of (X - origin) · gain to the last two arguments.
+
+    `shares` are row weights that sum to 1; empty means equal.
+    """
+    for row in range(X.shape[0]):
+        share = shares[row] if shares.shape[0] else 1.0 / X.shape[0]
+        for column in range(X.shape[1]):
+            value = (X[row, column] - origin[column]) * gain[column]
+            mean[column] += share * value
+            square[column] += share * value * value

@@ -1,0 +1,230 @@
+"""The fitted model."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from fastelm._core.archive import FilePath, read_archive, write_archive
+from fastelm._core.arrays import Array, frozen_copy, read_only
+from fastelm._core.checks import check_choice, check_number
+from fastelm._core.hidden import HiddenLayer, check_parameter
+from fastelm._core.mapping import Mapper
+from fastelm._core.probabilities import scores_per_class, softmax
+from fastelm._core.report import REPORT_TYPES, Report
+from fastelm._core.threads import resolve_threads
+from fastelm._inputs.features import check_features, check_weights
+from fastelm._inputs.targets import check_labels, check_targets, read_targets
+from fastelm._kernels.rows import all_finite
+
+_FILE_KIND = "fastelm model"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted ELM, made by `fit` or `load`. It is immutable and safe to call from many threads.
+
+    Its outputs are ``transform(X) @ output_weights + intercept``. Methods take X as `fit` does,
+    and `n_threads`, which defaults to all cores.
+
+    Attributes
+    ----------
+    hidden : HiddenLayer
+    output_weights : ndarray of shape (n_hidden,) or (n_hidden, n_outputs)
+        1-D for a 1-D y and for two classes.
+    intercept : ndarray of shape () or (n_outputs,)
+    report : Report
+    classes : ndarray or None
+        The sorted labels; None for regression.
+    sharpness : float
+        Probabilities are softmax(sharpness · scores).
+    dtype : {"float64", "float32"}
+        The type in which H is computed. Predictions are always float64.
+    """
+
+    hidden: HiddenLayer
+    output_weights: Array
+    intercept: Array
+    report: Report
+    classes: Array | None = None
+    sharpness: float = 1.0
+    dtype: str = "float64"
+
+    def __post_init__(self) -> None:
+        outputs = np.shape(self.output_weights)[1:2]
+        if self.classes is not None:
+            classes = frozen_copy(self.classes, None)
+            if classes.ndim != 1 or len(classes) < 2 or not (classes[:-1] < classes[1:]).all():
+                raise ValueError("classes must be two or more distinct labels in sorted order")
+            outputs = () if len(classes) == 2 else (len(classes),)
+            vars(self).update(classes=classes)
+        if outputs == (0,):
+            raise ValueError("output_weights must have at least one column")
+        check_number("sharpness", self.sharpness, 0, strict=True)
+        check_choice("dtype", self.dtype, ("float64", "float32"))
+        vars(self).update(
+            output_weights=check_parameter(
+                "output_weights", self.output_weights, (self.n_hidden, *outputs)
+            ),
+            intercept=check_parameter("intercept", self.intercept, outputs),
+            _mapper=Mapper(self.hidden, self.dtype),
+        )
+
+    @property
+    def n_hidden(self) -> int:
+        return self.hidden.n_hidden
+
+    @property
+    def task(self) -> str:
+        """Either "regression" or "classification"."""
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The column names, if the model was fitted on a data frame."""
+        return self.hidden.feature_names
+
+    def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return H, of shape (n_samples, n_hidden)."""
+        X, _ = check_features(X, self.hidden)
+        return _without_overflow(vars(self)["_mapper"].transform(X, resolve_threads(n_threads)))
+
+    def _outputs(self, X: Any, n_threads: int | None) -> Array:
+        X, _ = check_features(X, self.hidden)
+        matrix = self.output_weights.reshape(self.n_hidden, -1)
+        outputs = vars(self)["_mapper"].product(X, matrix, resolve_threads(n_threads))
+        outputs += self.intercept
+        return _without_overflow(outputs)
+
+    def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return the readout's raw outputs.
+
+        There is one column per class, except that two classes share a 1-D score that is positive
+        for ``classes[1]``. For regression this equals `predict`.
+        """
+        outputs = self._outputs(X, n_threads)
+        return outputs.reshape(-1) if self.output_weights.ndim == 1 else outputs
+
+    def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return predicted values, or for classification the predicted labels."""
+        scores = self.decision_function(X, n_threads=n_threads)
+        if self.classes is None:
+            return scores
+        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes[codes])
+
+    def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return probabilities of shape (n_samples, n_classes), in the order of `classes`."""
+        if self.classes is None:
+            raise ValueError(
+                "predict_proba needs a classifier, but this model does regression; "
+                "fit with task='classification'"
+            )
+        scores = scores_per_class(self._outputs(X, n_threads))
+        probabilities = softmax(scores, self.sharpness)
+        # Scores a rounding error apart give equal probabilities; `predict` still has a winner.
+        winners = scores.argmax(axis=1)
+        tied = np.flatnonzero(probabilities.argmax(axis=1) != winners)
+        probabilities[tied, winners[tied]] *= 1 + 2 * np.finfo(np.float64).eps
+        return probabilities
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None
+    ) -> float:
+        """Return the accuracy, or for regression R² averaged over the outputs."""
+        predicted = self.predict(X, n_threads=n_threads)
+        weights = check_weights(sample_weight, len(predicted))
+        if self.classes is None:
+            Y = check_targets(y, len(predicted), "regression", slice(None)).Y
+            return _r_squared(Y, predicted.reshape(len(Y), -1), weights)
+        labels, _, _ = read_targets(y, len(predicted))
+        check_labels(labels)
+        kinds = {labels.dtype.kind, self.classes.dtype.kind}
+        if len(kinds) > 1 and kinds & {"U", "S"}:
+            raise ValueError(
+                f"y has labels like {labels[0].item()!r}, but the model's are like "
+                f"{self.classes[0].item()!r}; pass labels of the type used in training"
+            )
+        return float(np.average(labels == predicted, weights=weights))
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to exactly `path`, as plain arrays in .npz format, for `load`.
+
+        If saving fails, a file already at `path` is left whole.
+        """
+        entries = self.__getstate__()
+        for part in ("hidden", "report"):
+            entries |= {f"{part}.{name}": value for name, value in vars(entries.pop(part)).items()}
+        write_archive(
+            path, _FILE_KIND, {"solver": self.report.solver, "task": self.task, **entries}
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Model.__init__(self, **state)
+
+    def __repr__(self) -> str:
+        classes = "" if self.classes is None else f", n_classes={len(self.classes)}"
+        return (
+            f"Model(task={self.task!r}, solver={self.report.solver!r}, "
+            f"n_features={self.hidden.n_features}, n_hidden={self.n_hidden}{classes})"
+        )
+
+
+def _without_overflow(values: Array) -> Array:
+    if not all_finite(read_only(values)):
+        row = np.argwhere(~np.isfinite(values))[0, 0]
+        raise ValueError(
+            f"X at row {row} is so far outside the training range that the model overflows; "
+            "check its units"
+        )
+    return values
+
+
+def _r_squared(Y: Array, predicted: Array, weights: Array | None) -> float:
+    if Y.shape != predicted.shape:
+        raise ValueError(f"y has {Y.shape[1]} outputs, but the model has {predicted.shape[1]}")
+    deviations = Y - Y[0]
+    deviations -= np.average(deviations, axis=0, weights=weights)
+    unit = np.abs(deviations).max(axis=0)  # squares of raw values could overflow
+    unit[unit == 0] = 1
+    total = np.average((deviations / unit) ** 2, axis=0, weights=weights)
+    left = np.average(((Y - predicted) / unit) ** 2, axis=0, weights=weights)
+    # As in scikit-learn, a constant target scores 1 if it is met and 0 otherwise.
+    unexplained = np.divide(left, total, out=(left > 0).astype(float), where=total > 0)
+    return float(np.mean(1 - unexplained))
+
+
+def _from_entries(entries: dict[str, Array]) -> Model:
+    values = {name: array.item() if array.ndim == 0 else array for name, array in entries.items()}
+
+    def part(prefix: str) -> dict[str, Any]:
+        return {n.removeprefix(prefix): v for n, v in values.items() if n.startswith(prefix)}
+
+    solver = check_choice("its solver", values["solver"], REPORT_TYPES)
+    layer = part("hidden.")
+    return Model(
+        hidden=HiddenLayer(
+            *(layer[name] for name in ("weights", "bias", "activation", "center", "scale")),
+            feature_names=layer.get("feature_names"),
+        ),
+        output_weights=entries["output_weights"],
+        intercept=entries["intercept"],
+        report=REPORT_TYPES[solver](**part("report.")),
+        classes=entries["classes"] if values["task"] == "classification" else None,
+        sharpness=entries["sharpness"].item(),
+        dtype=entries["dtype"].item(),
+    )
+
+
+def load(path: FilePath) -> Model:
+    """Read a model written by `Model.save`. Nothing in the file is executed.
+
+    Raises
+    ------
+    FileFormatError
+        A ValueError: the file is damaged, foreign, or from a newer release.
+    """
+    return read_archive(path, _FILE_KIND, _from_entries)

@@ -1,0 +1,61 @@
+"""All that `fit` and a solver know of each other."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastelm._core.arrays import Array
+from fastelm._core.hidden import HiddenLayer
+from fastelm._core.monitor import Monitor
+from fastelm._core.nodes import NodeSource, RandomNodes
+from fastelm._core.report import Report
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Checked data and the settings that all solvers share. Every weight is positive."""
+
+    X: Array
+    Y: Array
+    weights: Array | None
+    codes: Array | None  # each row's class, from 0; None for regression
+    feature_names: tuple[str, ...] | None
+    hidden: RandomNodes | HiddenLayer
+    n_hidden: int | None
+    intercept: bool
+    dtype: np.dtype[Any]
+    rng: np.random.Generator
+    n_threads: int
+    monitor: Monitor
+
+    def node_source(self, settings: RandomNodes) -> NodeSource:
+        return NodeSource(settings, self.X, self.weights, self.feature_names, self.rng)
+
+    def layer(self, default_size: int) -> HiddenLayer:
+        """Return the given layer, or draw one."""
+        if isinstance(self.hidden, RandomNodes):
+            return self.node_source(self.hidden).draw(self.n_hidden or default_size)
+        if self.n_hidden not in (None, self.hidden.n_hidden):
+            raise ValueError(
+                f"n_hidden={self.n_hidden}, but the given hidden layer has "
+                f"{self.hidden.n_hidden} nodes; leave n_hidden out"
+            )
+        return self.hidden
+
+
+@dataclass(frozen=True)
+class Solution:
+    hidden: HiddenLayer
+    output_weights: Array  # (n_hidden, n_outputs)
+    intercept: Array  # (n_outputs,)
+    report: Report
+
+
+class Solver(ABC):
+    """The base of the frozen settings classes that `fit` takes as `solver`."""
+
+    @abstractmethod
+    def _solve(self, problem: Problem) -> Solution:
+        """Fit, with BLAS held at one thread."""

@@ -1,0 +1,39 @@
+"""Solvers work on targets of unit size, so that the units and offset of y cannot matter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastelm._core.arrays import Array, read_only
+from fastelm._core.scaling import center_and_spread
+from fastelm._solvers.protocol import Problem
+
+
+@dataclass(frozen=True)
+class UnitTargets:
+    """The caller's Y is center + scale · Y. Class codes are left as they are."""
+
+    Y: Array
+    center: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, problem: Problem) -> "UnitTargets":
+        n_outputs = problem.Y.shape[1]
+        if problem.codes is not None:
+            return cls(problem.Y, np.zeros(n_outputs), np.ones(n_outputs))
+        center, scale = center_and_spread(problem.Y, problem.weights)
+        if not problem.intercept:
+            center, scale = np.zeros(n_outputs), np.hypot(center, scale)
+        scale = np.where(scale > 0, scale, np.maximum(np.abs(center), 1e-300))
+        Y = problem.Y - center
+        Y /= scale
+        return cls(read_only(Y), center, scale)
+
+    def restore(self, output_weights: Array, intercept: Array) -> tuple[Array, Array]:
+        """Return a readout for the unit targets in the caller's units."""
+        return output_weights * self.scale, intercept * self.scale + self.center
+
+    def norm(self, norms: Array) -> Array:
+        """Combine a norm for each output (the last axis) into one, in the caller's units."""
+        return np.asarray(np.hypot.reduce(norms * self.scale, axis=-1))
