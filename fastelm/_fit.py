@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from fastelm._core.arrays import read_only
 from fastelm._core.checks import check_choice, check_flag, check_integer
 from fastelm._core.hidden import HiddenLayer
-from fastelm._core.mapping import Mapper
+from fastelm._core.mapping import Mapper, Network
 from fastelm._core.monitor import Monitor, Step
 from fastelm._core.nodes import RandomNodes
 from fastelm._core.probabilities import fit_sharpness, scores_per_class
@@ -155,8 +155,7 @@ def _sharpness(problem: Problem, solution: Solution) -> float:
     n_samples = len(problem.X)
     rows = np.linspace(0, n_samples - 1, min(n_samples, _CALIBRATION_ROWS)).astype(np.intp)
     mapper = Mapper(solution.hidden, problem.dtype)
-    scores = mapper.product(read_only(problem.X[rows]), solution.output_weights, problem.n_threads)
+    network = Network(mapper, solution.output_weights, solution.intercept)
+    scores = scores_per_class(network.outputs(read_only(problem.X[rows]), problem.n_threads))
     weights = None if problem.weights is None else problem.weights[rows]
-    return fit_sharpness(
-        scores_per_class(scores + solution.intercept), problem.codes[rows], weights
-    )
+    return fit_sharpness(scores, problem.codes[rows], weights)

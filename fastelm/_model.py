@@ -1,5 +1,6 @@
 """The fitted model."""
 
+import functools
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -9,11 +10,12 @@ from fastelm._core.archive import FilePath, read_archive, write_archive
 from fastelm._core.arrays import Array, frozen_copy, read_only
 from fastelm._core.checks import check_choice, check_number
 from fastelm._core.hidden import HiddenLayer, check_parameter
-from fastelm._core.mapping import Mapper
+from fastelm._core.mapping import Mapper, Network
 from fastelm._core.probabilities import scores_per_class, softmax
 from fastelm._core.report import REPORT_TYPES, Report
 from fastelm._core.threads import resolve_threads
-from fastelm._inputs.features import check_features, check_weights
+from fastelm._inputs.features import as_clean_features, check_features, check_weights
+from fastelm._inputs.numbers import require_finite
 from fastelm._inputs.targets import check_labels, check_targets, read_targets
 from fastelm._kernels.rows import all_finite
 
@@ -67,8 +69,11 @@ class Model:
                 "output_weights", self.output_weights, (self.n_hidden, *outputs)
             ),
             intercept=check_parameter("intercept", self.intercept, outputs),
-            _mapper=Mapper(self.hidden, self.dtype),
         )
+
+    @functools.cached_property
+    def _network(self) -> Network:
+        return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept)
 
     @property
     def n_hidden(self) -> int:
@@ -87,14 +92,17 @@ class Model:
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""
         X, _ = check_features(X, self.hidden)
-        return _without_overflow(vars(self)["_mapper"].transform(X, resolve_threads(n_threads)))
+        return _without_overflow(self._network.mapper.transform(X, resolve_threads(n_threads)))
 
     def _outputs(self, X: Any, n_threads: int | None) -> Array:
-        X, _ = check_features(X, self.hidden)
-        matrix = self.output_weights.reshape(self.n_hidden, -1)
-        outputs = vars(self)["_mapper"].product(X, matrix, resolve_threads(n_threads))
-        outputs += self.intercept
-        return _without_overflow(outputs)
+        n_threads = resolve_threads(n_threads)
+        checked = as_clean_features(X, self.hidden)
+        if checked is None:
+            checked, _ = check_features(X, self.hidden)
+        if (outputs := self._network.outputs_of_few(checked)) is not None:
+            return outputs
+        require_finite("X", checked)
+        return _without_overflow(self._network.outputs(checked, n_threads))
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return the readout's raw outputs.
@@ -204,6 +212,7 @@ def _from_entries(entries: dict[str, Array]) -> Model:
         return {n.removeprefix(prefix): v for n, v in values.items() if n.startswith(prefix)}
 
     solver = check_choice("its solver", values["solver"], REPORT_TYPES)
+    task = check_choice("its task", values["task"], ("regression", "classification"))
     layer = part("hidden.")
     return Model(
         hidden=HiddenLayer(
@@ -213,7 +222,7 @@ def _from_entries(entries: dict[str, Array]) -> Model:
         output_weights=entries["output_weights"],
         intercept=entries["intercept"],
         report=REPORT_TYPES[solver](**part("report.")),
-        classes=entries["classes"] if values["task"] == "classification" else None,
+        classes=entries["classes"] if task == "classification" else None,
         sharpness=entries["sharpness"].item(),
         dtype=entries["dtype"].item(),
     )

@@ -1,5 +1,6 @@
 """Push checked rows through a hidden layer, tile by tile."""
 
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,12 +10,12 @@ from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import require_memory
 from fastelm._core.threads import serial_blas, share_out, split_rows, useful_threads
-from fastelm._kernels.activations import ACTIVATE
+from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
 from fastelm._kernels.rows import standardize
 
-_CACHED_VALUES = 48_000  # a tile of this many values stays in the L2 cache
+_TILE_VALUES = 200_000  # small enough to stay in cache, large enough to hide Python's share
 _ACTIVATION_OPERATIONS = 50  # what one activation costs, counted in BLAS operations
-_TINY_OPERATIONS = 2e5  # below this BLAS does not thread, and the tile machinery is the main cost
+_ROW_BY_ROW_OPERATIONS = 100_000  # below this, one kernel call beats several BLAS calls
 
 
 class Mapper:
@@ -45,17 +46,12 @@ class Mapper:
     ) -> None:
         """Call consume(rows, Hᵀ of those rows) from several threads; the tile is then reused."""
         operations = len(X) * self.operations_per_row
-        # Callers check the result for overflow, and name the row.
-        if operations < _TINY_OPERATIONS:
-            with np.errstate(all="ignore"):
-                consume(slice(None), self.tile(X))
-            return
         n_threads = useful_threads(n_threads, operations)
-        tiles = split_rows(len(X), max(_CACHED_VALUES // self.n_hidden, 200), n_threads)
+        tiles = split_rows(len(X), max(_TILE_VALUES // self.n_hidden, 200), n_threads)
 
         def work(run: Iterator[slice]) -> None:
             buffer = np.empty(self.n_hidden * tiles[0].stop, self.dtype)
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"):  # callers check for overflow, and name the row
                 for rows in run:
                     out = tile_view(buffer, self.n_hidden, rows)
                     consume(rows, self.tile(X[rows], out))
@@ -76,17 +72,47 @@ class Mapper:
         self.for_each_tile(X, lambda rows, tile: np.copyto(by_node[:, rows], tile), n_threads)
         return result
 
-    def product(self, X: Array, matrix: Array, n_threads: int) -> Array:
-        """Return H @ matrix in float64, without holding H."""
-        size = None
-        if self.dtype != np.float64:  # the units of y may lie outside float32's range
-            size = np.abs(matrix).max(axis=0) + np.finfo(np.float64).tiny
-            matrix = (matrix / size).astype(self.dtype)
-        result = np.empty((len(X), matrix.shape[1]))
-        self.for_each_tile(
-            X, lambda rows, tile: np.matmul(tile.T, matrix, out=result[rows]), n_threads
+
+class Network:
+    """A hidden layer and a readout, prepared for computing outputs without holding H."""
+
+    def __init__(self, mapper: Mapper, output_weights: Array, intercept: Array) -> None:
+        layer = mapper.layer
+        self.mapper = mapper
+        self._readout = output_weights.reshape(layer.n_hidden, -1)
+        self._intercept = intercept
+        self._few_rows = 0
+        self._units = None
+        if mapper.dtype == np.float64:
+            self._few_rows = _ROW_BY_ROW_OPERATIONS // mapper.operations_per_row
+        else:  # the units of y may lie outside float32's range
+            self._units = np.abs(self._readout).max(axis=0) + np.finfo(np.float64).tiny
+            self._readout = (self._readout / self._units).astype(mapper.dtype)
+
+    @functools.cached_property
+    def _parameters(self) -> Array:
+        layer = self.mapper.layer
+        parts = (layer.center, layer.scale, layer.bias, layer.weights, self._readout.T)
+        return np.concatenate([*parts, self._intercept], axis=None)
+
+    def outputs_of_few(self, X: Array) -> Array | None:
+        """Return the outputs by one kernel call; None for many rows, or if any is not finite."""
+        if len(X) > self._few_rows:
+            return None
+        result = np.empty((len(X), self._readout.shape[1]))
+        network = ROW_NETWORK[self.mapper.layer.activation]
+        return result if network(X, self._parameters, len(self._readout), result) else None
+
+    def outputs(self, X: Array, n_threads: int) -> Array:
+        """Return H @ output_weights + intercept, 2-D and in float64."""
+        result = np.empty((len(X), self._readout.shape[1]))
+        self.mapper.for_each_tile(
+            X, lambda rows, tile: np.matmul(tile.T, self._readout, out=result[rows]), n_threads
         )
-        return result if size is None else result * size
+        if self._units is not None:
+            result *= self._units
+        result += self._intercept
+        return result
 
 
 def tile_view(buffer: Array, n_columns: int, rows: slice) -> Array:

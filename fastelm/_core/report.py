@@ -1,7 +1,7 @@
 """The base of every solver's report."""
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Report:
 
     def __post_init__(self) -> None:
         self.__setstate__(dict(vars(self)))
+        for field in fields(self):  # a loaded file may hold anything
+            value = getattr(self, field.name)
+            kinds: Any = (Array,) if field.type == Array else get_args(field.type) or (field.type,)
+            if not isinstance(value, tuple(np.ndarray if k == Array else k for k in kinds)):
+                raise TypeError(f"the report's {field.name} cannot be a {type(value).__name__}")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():

@@ -15,7 +15,7 @@ from fastelm._core.threads import share_out, split_rows, useful_threads
 from fastelm._kernels.rows import center_tile
 
 _TILE_ROWS = 1000
-_TILE_VALUES = 100_000  # narrow tiles get more rows, to keep Python's share of the time small
+_TILE_VALUES = 300_000  # narrow tiles get more rows, to keep Python's share of the time small
 _UNWEIGHTED = read_only(np.empty(0))
 
 

@@ -49,6 +49,15 @@ def _blas_libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set_threads(library: Any, count: int) -> None:
+    # threadpoolctl 3.8 ignores all but the first thread to set OpenBLAS's count. Here the last
+    # fit to end restores it, from whichever thread, and no thread may keep that claim.
+    release = getattr(library, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    library.set_num_threads(count)
+    release(force=True)
+
+
 class _SerialBlas:
     """Holds BLAS at one thread while any caller is inside, then restores the user's setting."""
 
@@ -63,7 +72,7 @@ class _SerialBlas:
                 self._saved = [(library, library.num_threads) for library in _blas_libraries()]
             self._holders.append(threading.get_ident())
             for library, _ in self._saved:
-                library.set_num_threads(1)
+                _set_threads(library, 1)
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
@@ -73,7 +82,7 @@ class _SerialBlas:
     def _restore_if_free(self) -> None:
         if not self._holders:
             for library, count in self._saved:
-                library.set_num_threads(count)
+                _set_threads(library, count)
             self._saved = []
 
     def forget_other_threads(self) -> None:
@@ -85,9 +94,15 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
+def _limit_new_worker() -> None:
+    """Some BLAS builds keep a count for each thread; a worker started during a fit keeps 1."""
+    with serial_blas:
+        pass
+
+
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MAX_THREADS, "fastelm")  # threads start only when needed
+    return ThreadPoolExecutor(_MAX_THREADS, "fastelm", _limit_new_worker)  # started on demand
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._core.arrays import Array
+from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
 from fastelm._inputs import frames
 from fastelm._inputs.numbers import as_array, finite_matrix, frame_to_array
@@ -42,6 +42,15 @@ def check_features(
             "pass the columns that it was made for"
         )
     return finite_matrix("X", X, names), names
+
+
+def as_clean_features(X: Any, layer: HiddenLayer) -> Array | None:
+    """A short cut for low latency: X if only its finiteness is left to check, else None."""
+    if type(X) is not np.ndarray or X.dtype != np.float64 or not X.size:
+        return None
+    flags = X.flags
+    clean = X.shape[1:] == layer.weights.shape[:1] and flags.c_contiguous and flags.aligned
+    return read_only(X) if clean else None
 
 
 def require_length(name: str, array: Array, n_samples: int) -> None:

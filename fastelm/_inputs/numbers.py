@@ -138,8 +138,13 @@ def finite_matrix(name: str, array: Array, names: Names = None) -> Array:
         except OverflowError as error:
             raise ValueError(f"{name} has a number too large for float64; rescale it") from error
     matrix = read_only(matrix)
+    require_finite(name, matrix, names, flat=array.ndim == 1)
+    return matrix
+
+
+def require_finite(name: str, matrix: Array, names: Names = None, *, flat: bool = False) -> None:
     if not all_finite(matrix):
         index = np.argwhere(~np.isfinite(matrix))[0]
         what = "a missing value (NaN)" if np.isnan(matrix[tuple(index)]) else "infinity"
-        raise ValueError(f"{name} has {what} at {_place(index[: array.ndim], names)}; {_IMPUTE}")
-    return matrix
+        place = _place(index[:1] if flat else index, names)
+        raise ValueError(f"{name} has {what} at {place}; {_IMPUTE}")

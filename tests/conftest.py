@@ -1,0 +1,17 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_iris
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def iris():
+    return load_iris(return_X_y=True)

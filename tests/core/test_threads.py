@@ -1,0 +1,65 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fastelm
+from fastelm._core.threads import serial_blas, share_out, split_rows
+from tests.reference import smooth_data
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+@given(st.integers(1, 10**5), st.integers(50, 5000), st.integers(1, 16))
+def test_tiles_cover_the_rows_once_and_the_first_is_largest(n_rows, largest, n_threads):
+    tiles = split_rows(n_rows, largest, n_threads)
+    assert [0] + [tile.stop for tile in tiles] == [tile.start for tile in tiles] + [n_rows]
+    assert all(0 < tile.stop - tile.start <= tiles[0].stop <= largest + 32 for tile in tiles)
+
+
+def test_runs_are_ordered_and_on_their_own_threads():
+    together = threading.Barrier(3, timeout=30)
+    runs = share_out(lambda items: (together.wait(), list(items))[1], range(7), 3)
+    assert runs == [[0, 1], [2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize("failing", [0, 1000])
+def test_a_failure_in_any_run_is_raised_and_stops_the_others(failing):
+    done = []
+
+    def work(items):
+        for item in items:
+            if item == failing:
+                raise KeyError(item)
+            time.sleep(0.01)
+            done.append(item)
+
+    with pytest.raises(KeyError):
+        share_out(work, range(2000), 2)
+    assert len(done) < 900
+
+
+def test_blas_is_held_until_the_last_holder_leaves():
+    with threadpool_limits(3):
+        with serial_blas:
+            with serial_blas:
+                assert blas_threads() == {1}
+            assert blas_threads() == {1}
+        assert blas_threads() == {3}
+
+
+def test_concurrent_fits_agree_and_restore_blas():
+    X, y = smooth_data(5000)
+    before = blas_threads()
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda _: fastelm.fit(X, y, rng=0).predict(X), range(8)))
+    for result in results[1:]:
+        assert_array_equal(result, results[0])
+    assert blas_threads() == before

@@ -1,0 +1,101 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastelm
+from tests.reference import smooth_data
+
+CODES = np.arange(120) % 3
+X = np.random.default_rng(0).normal(CODES[:, None], 0.05, (120, 2))
+WORDS = np.array(["pear", "fig", "äpple"])[CODES]
+LABELS = [
+    WORDS,
+    WORDS.tolist(),
+    WORDS.astype(object),
+    np.array([b"x", b"y", b"z"])[CODES],
+    CODES == 1,
+    CODES * -7,
+    CODES + 2**62,
+    pd.Series(WORDS),
+    pd.Series(CODES, dtype="Int64"),
+    pd.Series(CODES == 1, dtype="boolean"),
+    pd.Categorical(CODES + 0.5, [0.5, 1.5, 2.5, 9]),
+    pd.DataFrame({"y": WORDS}),
+    pl.Series(WORDS),
+    pl.Series(WORDS, dtype=pl.Categorical),
+]
+
+
+@pytest.mark.parametrize("y", LABELS, ids=range(len(LABELS)))
+def test_the_callers_labels_come_back(y, tmp_path):
+    fastelm.fit(X, y, rng=0).save(tmp_path / "m.npz")
+    model = fastelm.load(tmp_path / "m.npz")
+    expected = np.asarray(y).ravel().tolist()
+    assert model.task == "classification"
+    assert model.classes.tolist() == sorted(set(expected))
+    assert model.predict(X).tolist() == expected
+    assert model.score(X, y) == 1
+
+
+@pytest.mark.parametrize(
+    ("y", "task"),
+    [
+        (np.arange(120) % 20, "classification"),
+        (np.arange(120), "regression"),
+        (np.arange(120.0) % 21, "regression"),
+        (CODES + 0.5, "regression"),
+        (np.eye(3, dtype=int)[CODES], "regression"),
+    ],
+)
+def test_clear_tasks_need_no_warning(y, task):
+    assert fastelm.fit(X, y).task == task
+
+
+@pytest.mark.parametrize("y", [CODES * 1.0, np.arange(120) % 21, np.arange(120) % 100])
+def test_a_guess_warns_at_the_callers_line(y):
+    with pytest.warns(UserWarning, match="task=") as caught:
+        assert fastelm.fit(X, y).task == "regression"
+    assert caught[0].filename == __file__
+    for task in ("regression", "classification"):
+        assert fastelm.fit(X, y, task=task).task == task
+
+
+@pytest.mark.parametrize(
+    ("y", "task", "message"),
+    [
+        (np.r_[0.5, np.nan, CODES[2:]], "auto", "NaN.* row 1"),
+        (np.r_[0, np.nan, CODES[2:]], "classification", "NaN.* row 1"),
+        (np.r_[0, np.inf, CODES[2:]], "auto", "infinity at row 1"),
+        (["a", np.nan, *WORDS[2:]], "auto", "missing.* row 1"),
+        (["a", None, *WORDS[2:]], "auto", "missing.* row 1"),
+        (pd.Series(["a", None, *WORDS[2:]], dtype="category"), "auto", "missing.* row 1"),
+        (pl.Series([0, None, *CODES[2:].tolist()]), "auto", "missing.* row 1"),
+        (["a", 1, *WORDS[2:]], "auto", "mixes types"),
+        (["a"] * 120, "auto", "single class"),
+        (WORDS, "regression", "text"),
+        (CODES + 1j, "auto", "complex"),
+        (CODES.astype("datetime64[D]"), "auto", "dates"),
+        (np.eye(3)[CODES], "classification", "argmax"),
+        (CODES[1:], "auto", "119 rows, but X has 120"),
+        (np.empty((120, 0)), "auto", "shape"),
+    ],
+)
+def test_bad_targets(y, task, message):
+    with pytest.raises(ValueError, match=f"y .*{message}"):
+        fastelm.fit(X, y, task=task)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1e-200, 0), (1e200, 0), (1, 1e8)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-6), ("float32", 1e-3)])
+def test_units_and_offset_of_y_do_not_matter(gain, offset, dtype, tolerance):
+    X, y = smooth_data()
+    expected = fastelm.fit(X, y, rng=0, dtype=dtype)
+    model = fastelm.fit(X, gain * y + offset, rng=0, dtype=dtype)
+    assert_allclose((model.predict(X) - offset) / gain, expected.predict(X), atol=tolerance)
+    assert model.score(X, gain * y + offset) == pytest.approx(expected.score(X, y), abs=tolerance)
+
+
+def test_a_constant_quantity_is_predicted():
+    assert_array_equal(fastelm.fit(X, np.full(120, 2.5)).predict(X), 2.5)

@@ -1,0 +1,55 @@
+"""Slow, obvious NumPy oracles, and small data to feed them."""
+
+import numpy as np
+from scipy.special import expit
+
+import fastelm
+
+ACTIVATIONS = {
+    "sigmoid": expit,
+    "tanh": np.tanh,
+    "relu": lambda z: np.maximum(z, 0),
+    "sine": np.sin,
+    "gaussian": lambda z: np.exp(-z * z),
+}
+
+
+def smooth_data(n_samples=200, n_features=4, n_outputs=None, noise=0.1, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n_samples, n_features))
+    shape = (n_features,) if n_outputs is None else (n_features, n_outputs)
+    signal = np.sin(X @ rng.standard_normal(shape) / np.sqrt(n_features) * 1.5)
+    return X, signal + noise * rng.standard_normal(signal.shape)
+
+
+def random_layer(n_features, n_hidden, gain=1.0, activation="sigmoid", seed=1):
+    rng = np.random.default_rng(seed)
+    weights = gain * rng.uniform(-1, 1, (n_features, n_hidden))
+    return fastelm.HiddenLayer(weights, rng.uniform(-1, 1, n_hidden), activation)
+
+
+def hidden_matrix(layer, X):
+    z = (X - layer.center) / layer.scale @ layer.weights + layer.bias
+    return ACTIVATIONS[layer.activation](z)
+
+
+def weighted_design(H, y, weights=None, intercept=True):
+    """Return the centred, weighted H and y, and the two means."""
+    h_mean, y_mean = (intercept * np.average(a, axis=0, weights=weights) for a in (H, y))
+    roots = np.ones(len(H)) if weights is None else np.sqrt(weights)
+    return (H - h_mean) * roots[:, None], ((y - y_mean).T * roots).T, h_mean, y_mean
+
+
+def ridge_by_svd(H, y, ridge, weights=None, intercept=True):
+    """Return the output weights and the intercept."""
+    design, targets, h_mean, y_mean = weighted_design(H, y, weights, intercept)
+    U, s, Vt = np.linalg.svd(design, full_matrices=False)
+    keep = s > 1e-13 * np.linalg.norm(H)
+    beta = (Vt[keep].T * (s[keep] / (s[keep] ** 2 + ridge))) @ (U[:, keep].T @ targets)
+    return beta, y_mean - h_mean @ beta
+
+
+def gcv_error(H, y, ridge, intercept=True):
+    design, targets, _, _ = weighted_design(H, y, None, intercept)
+    hat = design @ np.linalg.solve(design.T @ design + ridge * np.eye(H.shape[1]), design.T)
+    return np.mean((targets - hat @ targets) ** 2) / (1 - (np.trace(hat) + intercept) / len(y)) ** 2

@@ -1,0 +1,98 @@
+"""What `fit` promises whichever solver runs."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastelm
+from fastelm._solvers import SOLVERS
+from tests.reference import random_layer, smooth_data
+
+every_solver = pytest.mark.parametrize("solver", SOLVERS)
+
+
+@every_solver
+def test_one_seed_gives_one_model_and_nothing_else_changes(solver):
+    X, y = smooth_data(400)
+    weights = np.linspace(1, 2, 400)
+    before = [array.copy() for array in (X, y, weights)]
+    global_state = str(np.random.get_bit_generator().state)
+    first, second, other = (
+        fastelm.fit(X, y, solver=solver, n_hidden=6, sample_weight=weights, rng=rng).predict(X)
+        for rng in (3, np.random.default_rng(3), 4)
+    )
+    assert_array_equal(first, second)
+    assert not np.array_equal(first, other)
+    assert str(np.random.get_bit_generator().state) == global_state
+    for array, copy in zip((X, y, weights), before, strict=True):
+        assert_array_equal(array, copy)
+        assert array.flags.writeable
+
+
+@every_solver
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_probabilities_sum_to_one_and_agree_with_predict(solver, n_classes, iris):
+    X, y = (array[-50 * n_classes :] for array in iris)
+    model = fastelm.fit(X, y, solver=solver, rng=0)
+    probes = np.vstack([X, 100 * X, -X])
+    probabilities = model.predict_proba(probes)
+    assert model.score(X, y) > 0.93
+    assert probabilities.min() >= 0
+    assert_allclose(probabilities.sum(axis=1), 1)
+    assert_array_equal(model.classes[probabilities.argmax(axis=1)], model.predict(probes))
+    assert model.decision_function(X).shape == ((100,) if n_classes == 2 else (150, 3))
+
+
+@every_solver
+def test_the_callback_sees_the_history(solver):
+    steps = []
+    model = fastelm.fit(*smooth_data(), solver=solver, n_hidden=5, callback=steps.append, rng=0)
+    assert [step.iteration for step in steps] == list(range(1, len(model.report.history) + 1))
+    assert_array_equal([step.objective for step in steps], model.report.history)
+
+
+@every_solver
+@pytest.mark.parametrize(("progress", "shown"), [(True, True), (False, False), (None, False)])
+def test_progress(solver, progress, shown, capsys):
+    fastelm.fit(*smooth_data(), solver=solver, n_hidden=5, progress=progress)
+    assert ("fastelm" in capsys.readouterr().err) == shown
+
+
+def test_a_slow_fit_shows_a_bar_on_a_terminal(monkeypatch, capsys):
+    monkeypatch.setattr("fastelm._core.monitor._QUIET_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    fastelm.fit(*smooth_data())
+    assert "fastelm" in capsys.readouterr().err
+
+
+@every_solver
+def test_an_impossible_size_is_refused_with_the_figure(solver):
+    with pytest.raises(fastelm.MemoryLimitError, match=r"needs about [\d,.]+ GB.*n_hidden"):
+        fastelm.fit(*smooth_data(100_000), solver=solver, n_hidden=10**9)
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "message"),
+    [
+        ({"solver": "lstsq"}, ValueError, "solver must be one of 'least_squares'"),
+        ({"solver": fastelm.LeastSquares}, TypeError, "brackets"),
+        ({"n_hidden": 0}, ValueError, "n_hidden"),
+        ({"n_hidden": 2.5}, TypeError, "n_hidden"),
+        ({"hidden": 100}, TypeError, "n_hidden"),
+        ({"hidden": "relu"}, ValueError, "hidden"),
+        ({"hidden": random_layer(3, 5)}, ValueError, "4 columns"),
+        ({"hidden": random_layer(4, 5), "n_hidden": 6}, ValueError, "5 nodes"),
+        ({"task": "classify"}, ValueError, "task"),
+        ({"intercept": "no"}, TypeError, "intercept"),
+        ({"dtype": "float16"}, ValueError, "dtype"),
+        ({"dtype": "fast"}, ValueError, "dtype"),
+        ({"rng": -1}, ValueError, "rng"),
+        ({"rng": "seed"}, TypeError, "rng"),
+        ({"n_threads": 0}, ValueError, "n_threads"),
+        ({"progress": "yes"}, TypeError, "progress"),
+        ({"callback": 1}, TypeError, "callback"),
+    ],
+)
+def test_bad_settings(settings, error, message):
+    with pytest.raises(error, match=message):
+        fastelm.fit(*smooth_data(), **settings)
