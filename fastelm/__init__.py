@@ -1,5 +1,6 @@
 """Extreme Learning Machines: one hidden layer, trained by linear algebra. Start with `fit`."""
 
+from fastelm import diagnostics
 from fastelm._core.archive import FileFormatError
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import MemoryLimitError
@@ -7,8 +8,10 @@ from fastelm._core.monitor import Step
 from fastelm._core.nodes import RandomNodes
 from fastelm._core.report import Report
 from fastelm._fit import fit
+from fastelm._incremental_qr import IncrementalQR
 from fastelm._model import Model, load
 from fastelm._sigmoid import sigmoid
+from fastelm._solvers.incremental import Incremental, IncrementalReport
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 
 __version__ = "0.1.0"
@@ -16,6 +19,9 @@ __version__ = "0.1.0"
 __all__ = [
     "FileFormatError",
     "HiddenLayer",
+    "Incremental",
+    "IncrementalQR",
+    "IncrementalReport",
     "LeastSquares",
     "LeastSquaresReport",
     "MemoryLimitError",
@@ -23,6 +29,7 @@ __all__ = [
     "RandomNodes",
     "Report",
     "Step",
+    "diagnostics",
     "fit",
     "load",
     "sigmoid",

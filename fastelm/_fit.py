@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._core.arrays import read_only
-from fastelm._core.checks import check_choice, check_flag, check_integer
+from fastelm._core.checks import check_choice, check_flag, check_integer, check_rng
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper, Network
 from fastelm._core.monitor import Monitor, Step
@@ -139,14 +139,6 @@ def _check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     except TypeError:
         name = dtype
     return np.dtype(check_choice("dtype", name, ("float64", "float32")))
-
-
-def check_rng(rng: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError) as error:
-        message = f"rng must be a non-negative integer or a numpy.random.Generator, got {rng!r}"
-        raise type(error)(message) from None
 
 
 def _sharpness(problem: Problem, solution: Solution) -> float:

@@ -16,7 +16,7 @@ from fastelm._core.report import REPORT_TYPES, Report
 from fastelm._core.threads import resolve_threads
 from fastelm._inputs.features import as_clean_features, check_features, check_weights
 from fastelm._inputs.numbers import require_finite
-from fastelm._inputs.targets import check_labels, check_targets, read_targets
+from fastelm._inputs.targets import code_like, read_labels
 from fastelm._kernels.rows import all_finite
 
 _FILE_KIND = "fastelm model"
@@ -143,16 +143,9 @@ class Model:
         predicted = self.predict(X, n_threads=n_threads)
         weights = check_weights(sample_weight, len(predicted))
         if self.classes is None:
-            Y = check_targets(y, len(predicted), "regression", slice(None)).Y
+            Y = code_like(y, len(predicted), None)
             return _r_squared(Y, predicted.reshape(len(Y), -1), weights)
-        labels, _, _ = read_targets(y, len(predicted))
-        check_labels(labels)
-        kinds = {labels.dtype.kind, self.classes.dtype.kind}
-        if len(kinds) > 1 and kinds & {"U", "S"}:
-            raise ValueError(
-                f"y has labels like {labels[0].item()!r}, but the model's are like "
-                f"{self.classes[0].item()!r}; pass labels of the type used in training"
-            )
+        labels = read_labels(y, len(predicted), self.classes)
         return float(np.average(labels == predicted, weights=weights))
 
     def save(self, path: FilePath) -> None:

@@ -53,3 +53,16 @@ def gcv_error(H, y, ridge, intercept=True):
     design, targets, _, _ = weighted_design(H, y, None, intercept)
     hat = design @ np.linalg.solve(design.T @ design + ridge * np.eye(H.shape[1]), design.T)
     return np.mean((targets - hat @ targets) ** 2) / (1 - (np.trace(hat) + intercept) / len(y)) ** 2
+
+
+def prefix_residuals(A, y):
+    prefixes = (A[:, :size] for size in range(1, A.shape[1] + 1))
+    return np.array([np.linalg.norm(y - P @ np.linalg.lstsq(P, y)[0]) for P in prefixes])
+
+
+def leave_one_out_rmse(H, y, ridge):
+    errors = []
+    for row in range(len(H)):
+        beta, offset = ridge_by_svd(np.delete(H, row, 0), np.delete(y, row, 0), ridge)
+        errors.append(y[row] - H[row] @ beta - offset)
+    return np.sqrt(np.mean(np.square(errors)))

@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,15 @@ def peak_bytes(code: str) -> int:
     root = Path(__file__).parents[2]
     output = subprocess.check_output([sys.executable, "-c", code + report], cwd=root)
     return 1024 * int(output.split()[-1])
+
+
+def traced_bytes(run: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    try:
+        run()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:

@@ -24,3 +24,21 @@ def uniform_layer(n_features: int, n_hidden: int) -> fastelm.HiddenLayer:
 
 def sigmoid_input(size: int, dtype: str = "float64") -> np.ndarray:
     return np.random.default_rng(2).normal(0, 4, size).astype(dtype)
+
+
+def hidden_columns(n_samples: int, n_hidden: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of H, one a row, and the target."""
+    X, y = regression(n_samples, 20)
+    layer = uniform_layer(20, n_hidden)
+    return fastelm.sigmoid(layer.weights.T @ X.T + layer.bias[:, None]), y
+
+
+def add_one_at_a_time(columns: np.ndarray, y: np.ndarray) -> list[float]:
+    qr = fastelm.IncrementalQR(y)
+    return [qr.add(column)[0] for column in columns]
+
+
+def grow(X: np.ndarray, y: np.ndarray, n_hidden: int) -> fastelm.Model:
+    solver = fastelm.Incremental(ridge=0, early_stopping=False)
+    layer = uniform_layer(X.shape[1], n_hidden)
+    return fastelm.fit(X, y, hidden=layer, solver=solver, intercept=False)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -50,3 +51,11 @@ def check_ridge(value: object) -> None:
         check_number("ridge", value, 0)
     elif value != "auto":
         raise ValueError(f"ridge must be 'auto' or a number that is at least 0, got {value!r}")
+
+
+def check_rng(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        message = f"rng must be a non-negative integer or a numpy.random.Generator, got {rng!r}"
+        raise type(error)(message) from None

@@ -59,3 +59,22 @@ def add_to_factor(tile: Array, lower: Array) -> None:
     block = min(_QR_BLOCK, size)
     reflectors, work, info = np.empty((size, block)), np.empty(size * block), np.zeros(1, np.intc)
     _call("dtpqrt", n_rows, size, 0, block, lower, tile, reflectors, work, info)
+
+
+def subtract_product(left: Array, right: Array, out: Array) -> None:
+    """Set out -= left @ right. Rows must be contiguous, here and below."""
+    if left.size:
+        _call("dgemm", b"N", b"N", out.shape[1], len(out), len(right), -1.0, right, left, 1.0, out)
+
+
+def solve_lower(lower: Array, matrix: Array) -> None:
+    """Overwrite `matrix` with L⁻¹ @ matrix."""
+    _call("dtrsm", b"R", b"U", b"N", b"N", matrix.shape[1], len(matrix), 1.0, lower, matrix)
+
+
+def divide_by_lower(matrix: Array, lower: Array) -> None:
+    """Overwrite `matrix` with matrix @ L⁻¹."""
+    if len(matrix) == 1:
+        _call("dtrsv", b"U", b"N", b"N", len(lower), lower, matrix[0], 1)
+    else:
+        _call("dtrsm", b"L", b"U", b"N", b"N", len(lower), len(matrix), 1.0, lower, matrix)

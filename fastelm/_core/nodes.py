@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._core.arrays import Array
 from fastelm._core.checks import check_choice, check_flag
-from fastelm._core.hidden import HiddenLayer
+from fastelm._core.hidden import HiddenLayer, with_nodes
 from fastelm._core.memory import require_memory
 from fastelm._core.scaling import center_and_spread
 from fastelm._kernels.activations import ACTIVATE
@@ -61,12 +61,19 @@ class NodeSource:
 
     def __init__(
         self,
-        settings: RandomNodes,
+        hidden: RandomNodes | HiddenLayer,
         X: Array,
         weights: Array | None,
         feature_names: tuple[str, ...] | None,
         rng: np.random.Generator,
     ) -> None:
+        self._given = hidden if isinstance(hidden, HiddenLayer) else None
+        if isinstance(hidden, HiddenLayer):
+            settings = RandomNodes(activation=hidden.activation)
+            # The seed that drew the given layer must not draw the same nodes again.
+            rng = np.random.default_rng([int(rng.integers(2**63)), hidden.n_hidden])
+        else:
+            settings = hidden
         self._settings, self._feature_names, self._rng = settings, feature_names, rng
         self._center: Array | None = None
         self._scale: Array | None = None
@@ -86,7 +93,7 @@ class NodeSource:
         nodes = _SCHEMES[self._settings.scheme](self._rng, count, self._varying)
         # Nothing was learnt about a constant column, so its later values must not matter.
         nodes[:, :-1] *= self._varying
-        return HiddenLayer(
+        layer = HiddenLayer(
             nodes[:, :-1].T,
             nodes[:, -1],
             self._settings.activation,
@@ -94,6 +101,14 @@ class NodeSource:
             self._scale,
             feature_names=self._feature_names,
         )
+        return layer if self._given is None else _in_scaling_of(self._given, layer)
+
+
+def _in_scaling_of(given: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
+    """Express the nodes of `layer` with the center and scale of `given`."""
+    weights = layer.weights * (given.scale / layer.scale)[:, None]
+    bias = layer.bias + (given.center - layer.center) / layer.scale @ layer.weights
+    return with_nodes(given, weights, bias)
 
 
 def default_size(n_samples: int) -> int:

@@ -148,3 +148,12 @@ def require_finite(name: str, matrix: Array, names: Names = None, *, flat: bool 
         what = "a missing value (NaN)" if np.isnan(matrix[tuple(index)]) else "infinity"
         place = _place(index[:1] if flat else index, names)
         raise ValueError(f"{name} has {what} at {place}; {_IMPUTE}")
+
+
+def check_columns(name: str, data: Any) -> tuple[Array, bool]:
+    """Return one column or several as a finite matrix, and whether it came as 1-D."""
+    names = frames.column_names(name, data) if frames.is_frame(data) else None
+    array = as_array(name, data) if names is None else frame_to_array(name, data, names)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"{name} must be 1-D or 2-D and not empty, got shape {array.shape}")
+    return finite_matrix(name, array, names), array.ndim == 1

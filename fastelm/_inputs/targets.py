@@ -122,14 +122,42 @@ def _code_classes(values: Array, used: Array | slice) -> Targets:
             f"y has a single class: {rows} is {classes[0].item()!r}; classification needs at "
             "least two classes (for a constant quantity, pass task='regression')"
         )
+    return Targets(_class_columns(codes, len(classes)), len(classes) == 2, classes, codes)
+
+
+def _class_columns(codes: Array, n_classes: int) -> Array:
     require_memory(
-        8.0 * len(codes) * len(classes),
-        f"coding {len(classes):,} classes for {len(codes):,} rows",
+        8.0 * len(codes) * n_classes,
+        f"coding {n_classes:,} classes for {len(codes):,} rows",
         "if y is a quantity, pass task='regression'",
     )
-    columns = np.arange(len(classes)) if len(classes) > 2 else np.array([1])
-    Y = np.where(codes[:, None] == columns, 1.0, -1.0)
-    return Targets(read_only(Y), len(classes) == 2, classes, codes)
+    columns = np.arange(n_classes) if n_classes > 2 else np.array([1])
+    return read_only(np.where(codes[:, None] == columns, 1.0, -1.0))
+
+
+def read_labels(y: Any, n_samples: int, classes: Array) -> Array:
+    """Return labels that can be compared with a model's classes."""
+    labels, _, _ = read_targets(y, n_samples)
+    check_labels(labels)
+    kinds = {labels.dtype.kind, classes.dtype.kind}
+    if len(kinds) > 1 and kinds & {"U", "S"}:
+        raise ValueError(
+            f"y has labels like {labels[0].item()!r}, but the model's are like "
+            f"{classes[0].item()!r}; pass labels of the type used in training"
+        )
+    return labels
+
+
+def code_like(y: Any, n_samples: int, classes: Array | None) -> Array:
+    """Return the matrix Y for a model with these classes, or for a regression model."""
+    if classes is None:
+        return check_targets(y, n_samples, "regression", slice(None)).Y
+    labels = read_labels(y, n_samples, classes)
+    codes = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+    if (unknown := np.flatnonzero(classes[codes] != labels)).size:
+        row = unknown[0]
+        raise ValueError(f"y has the unknown class {labels[row].item()!r} at row {row}")
+    return _class_columns(codes, len(classes))
 
 
 def check_targets(y: Any, n_samples: int, task: str, used: Array | slice) -> Targets:

@@ -64,7 +64,7 @@ class LeastSquares(Solver):
         layer = problem.layer(default_size(n_samples))
         targets = UnitTargets.of(problem)
         fit = fit_readout(problem, layer, targets.Y, None if self.ridge == "auto" else self.ridge)
-        root = float(targets.norm(np.sqrt(fit.objectives)))
+        root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(
             stop_reason="solved",
             objective=root * root,

@@ -1,12 +1,12 @@
 """All that `fit` and a solver know of each other."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fastelm._core.arrays import Array
+from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.monitor import Monitor
 from fastelm._core.nodes import NodeSource, RandomNodes
@@ -30,13 +30,23 @@ class Problem:
     n_threads: int
     monitor: Monitor
 
-    def node_source(self, settings: RandomNodes) -> NodeSource:
-        return NodeSource(settings, self.X, self.weights, self.feature_names, self.rng)
+    def node_source(self) -> NodeSource:
+        """Return a source of new nodes; they can join the given layer, if there is one."""
+        return NodeSource(self.hidden, self.X, self.weights, self.feature_names, self.rng)
+
+    def sample(self, most_rows: int) -> "Problem":
+        """Return a silent problem on a random subset of the rows, for a pilot fit."""
+        if len(self.X) <= most_rows:
+            return replace(self, monitor=Monitor())
+        rows = np.sort(self.rng.choice(len(self.X), most_rows, replace=False))
+        by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes")}
+        parts: dict[str, Any] = {n: read_only(a[rows]) for n, a in by_row.items() if a is not None}
+        return replace(self, monitor=Monitor(), **parts)
 
     def layer(self, default_size: int) -> HiddenLayer:
         """Return the given layer, or draw one."""
         if isinstance(self.hidden, RandomNodes):
-            return self.node_source(self.hidden).draw(self.n_hidden or default_size)
+            return self.node_source().draw(self.n_hidden or default_size)
         if self.n_hidden not in (None, self.hidden.n_hidden):
             raise ValueError(
                 f"n_hidden={self.n_hidden}, but the given hidden layer has "

@@ -1,5 +1,6 @@
 """Solvers work on targets of unit size, so that the units and offset of y cannot matter."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,10 @@ class UnitTargets:
         """Return a readout for the unit targets in the caller's units."""
         return output_weights * self.scale, intercept * self.scale + self.center
 
-    def norm(self, norms: Array) -> Array:
-        """Combine a norm for each output (the last axis) into one, in the caller's units."""
-        return np.asarray(np.hypot.reduce(norms * self.scale, axis=-1))
+    def norm(self, norms: Array) -> float:
+        """Combine a norm for each output into one, in the caller's units."""
+        largest = float(self.scale.max())  # taken out, because squares could overflow
+        return largest * math.sqrt(np.square(norms * (self.scale / largest)).sum())
+
+    def rmse(self, mean_squares: Array) -> float:
+        return self.norm(np.sqrt(mean_squares / len(mean_squares)))

@@ -143,14 +143,14 @@ def test_float32_ignores_what_it_cannot_resolve():
 
 @pytest.mark.parametrize("ridge", [0, 1])
 def test_h_is_never_held_whole(ridge):
-    X, y = smooth_data(100_000)
+    X, y = smooth_data(300_000)
     settings = {"hidden": random_layer(4, 100), "solver": LeastSquares(ridge), "n_threads": 2}
     fastelm.fit(X[:999], y[:999], **settings).predict(X)
     tracemalloc.start()
     fastelm.fit(X, y, **settings).predict(X)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 0.1 * (100_000 * 100 * 8)
+    assert peak < 0.1 * (300_000 * 100 * 8)
 
 
 @pytest.mark.parametrize("ridge", [-1, np.nan, np.inf, "gcv", None, True])
