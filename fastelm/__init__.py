@@ -11,13 +11,18 @@ from fastelm._fit import fit
 from fastelm._incremental_qr import IncrementalQR
 from fastelm._model import Model, load
 from fastelm._sigmoid import sigmoid
+from fastelm._solvers.genetic import Genetic, GeneticReport
 from fastelm._solvers.incremental import Incremental, IncrementalReport
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
+from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ConvergenceWarning",
     "FileFormatError",
+    "Genetic",
+    "GeneticReport",
     "HiddenLayer",
     "Incremental",
     "IncrementalQR",
@@ -26,6 +31,8 @@ __all__ = [
     "LeastSquaresReport",
     "MemoryLimitError",
     "Model",
+    "Quantile",
+    "QuantileReport",
     "RandomNodes",
     "Report",
     "Step",

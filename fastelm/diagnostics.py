@@ -24,7 +24,9 @@ from fastelm._model import Model
 __all__ = ["Diagnosis", "Stability", "Stage", "diagnose", "numerical_rank", "stability"]
 
 _FLAT_SHARE = 0.95
-_FLAT_PARTS: dict[str, Callable[[Array], Array]] = {  # where the slope is below about 1% of its largest
+_FLAT_PARTS: dict[
+    str, Callable[[Array], Array]
+] = {  # where the slope is below about 1% of its largest
     "sigmoid": lambda z: np.abs(z) > 6,
     "tanh": lambda z: np.abs(z) > 3,
     "gaussian": lambda z: np.abs(z) > 2.5,

@@ -1,6 +1,8 @@
 """Slow, obvious NumPy oracles, and small data to feed them."""
 
 import numpy as np
+from scipy.linalg import orth
+from scipy.optimize import linprog
 from scipy.special import expit
 
 import fastelm
@@ -66,3 +68,15 @@ def leave_one_out_rmse(H, y, ridge):
         beta, offset = ridge_by_svd(np.delete(H, row, 0), np.delete(y, row, 0), ridge)
         errors.append(y[row] - H[row] @ beta - offset)
     return np.sqrt(np.mean(np.square(errors)))
+
+
+def pinball(residuals, quantile=0.5, weights=1):
+    return np.sum(weights * np.maximum(quantile * residuals, (quantile - 1) * residuals).T)
+
+
+def quantile_optimum(H, y, quantile=0.5, weights=None, intercept=True):
+    """The least pinball loss, by HiGHS on the dual linear programme."""
+    weights = np.ones(len(y)) if weights is None else weights
+    basis = orth(np.c_[H, np.ones(len(y))] if intercept else H)
+    bounds = np.outer(weights, [quantile - 1, quantile])
+    return -linprog(-y, A_eq=basis.T, b_eq=np.zeros(basis.shape[1]), bounds=bounds).fun

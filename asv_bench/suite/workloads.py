@@ -42,3 +42,12 @@ def grow(X: np.ndarray, y: np.ndarray, n_hidden: int) -> fastelm.Model:
     solver = fastelm.Incremental(ridge=0, early_stopping=False)
     layer = uniform_layer(X.shape[1], n_hidden)
     return fastelm.fit(X, y, hidden=layer, solver=solver, intercept=False)
+
+
+def heavy_tailed(
+    n_samples: int, n_hidden: int
+) -> tuple[np.ndarray, np.ndarray, fastelm.HiddenLayer]:
+    """The regression data with Student-t noise added, and a layer for it."""
+    X, y = regression(n_samples, 20)
+    noise = 0.2 * np.random.default_rng(3).standard_t(2, n_samples)
+    return X, y + noise, uniform_layer(20, n_hidden)

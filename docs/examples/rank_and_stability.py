@@ -22,7 +22,7 @@ The intended point holds for a dense perturbation of norm 1e-3: it moves beta by
 
 def growth_figure() -> Figure:
     X, y = load_iris(return_X_y=True)
-    settings = {"hidden": "uniform", "task": "regression", "intercept": False, "rng": 0}
+    settings = {"hidden": "uniform", "task": "regression", "rng": 0}
     sizes = [1, 2, 3, 4, 6, *range(10, 201, 10)]
     found = [diagnose(fastelm.fit(X, y + 1, n_hidden=m, **settings), X, y + 1) for m in sizes]
     solver = fastelm.Incremental(ridge=0, early_stopping=False)

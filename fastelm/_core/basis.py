@@ -1,8 +1,6 @@
 """An orthonormal basis that grows, with its triangular factor."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack as scipy_lapack
@@ -10,10 +8,8 @@ from scipy.linalg import lapack as scipy_lapack
 from fastelm._core import lapack
 from fastelm._core.arrays import Array
 from fastelm._core.memory import require_memory
-from fastelm._core.threads import share_out, useful_threads
+from fastelm._core.threads import by_parts
 from fastelm._kernels.orthogonalize import sweep
-
-Result = TypeVar("Result")
 
 _NOTHING = np.empty(0)
 _SMALLEST_BLOCK = 3
@@ -94,15 +90,6 @@ class Basis:
         self.rank, self._largest_norm = size, norms[-1]
         return True
 
-    def _by_parts(self, length: int, cost: float, work: Callable[[slice], Result]) -> list[Result]:
-        n_parts = useful_threads(self._n_threads, cost * length)
-        edges = [length * part // n_parts for part in range(n_parts + 1)]
-
-        def run(parts: Iterator[slice]) -> Result:
-            return work(next(parts))
-
-        return share_out(run, list(map(slice, edges, edges[1:])), n_parts)
-
     def _sweep(self, vector: Array, remove: Array, n_dots: int) -> Array:
         def work(part: slice) -> Array:
             dots = np.zeros(n_dots)
@@ -110,7 +97,7 @@ class Basis:
             return dots
 
         # Reading the basis from memory costs about as much as 16 operations an entry.
-        return np.asarray(sum(self._by_parts(len(vector), 16 * self.rank, work)))
+        return np.asarray(sum(by_parts(work, len(vector), 16 * self.rank, self._n_threads)))
 
     def _orthogonalize(self, vector: Array) -> Array | None:
         """Gram-Schmidt twice, in three passes over the basis. Returns the new row of `lower`."""
@@ -128,14 +115,14 @@ class Basis:
         """Remove the basis from the rows of `block`; return the coefficients and the new Gram."""
         count, length = block.shape
         basis = self.vectors[: self.rank, :length]
-        cost = count * (2 * self.rank + count)
-        dots = np.asarray(sum(self._by_parts(length, cost, lambda p: block[:, p] @ basis[:, p].T)))
+        split = (length, count * (2 * self.rank + count), self._n_threads)
+        dots = np.asarray(sum(by_parts(lambda p: block[:, p] @ basis[:, p].T, *split)))
 
         def remove(part: slice) -> Array:
             lapack.subtract_product(dots, basis[:, part], block[:, part])
             return np.asarray(block[:, part] @ block[:, part].T)
 
-        return dots, np.asarray(sum(self._by_parts(length, cost, remove)))
+        return dots, np.asarray(sum(by_parts(remove, *split)))
 
     def _orthonormalize_once(
         self, block: Array, smallest_pivot: float
@@ -145,9 +132,8 @@ class Basis:
         if failed or not lower.diagonal().min() > smallest_pivot:
             return None
         lower = np.ascontiguousarray(lower)
-        self._by_parts(
-            block.shape[1], 2 * len(block) ** 2, lambda p: lapack.solve_lower(lower, block[:, p])
-        )
+        split = (block.shape[1], 2 * len(block) ** 2, self._n_threads)
+        by_parts(lambda part: lapack.solve_lower(lower, block[:, part]), *split)
         return dots, lower
 
     def _orthogonalize_block(self, block: Array) -> Array | None:

@@ -64,7 +64,7 @@ class Mapper:
         require_memory(
             len(X) * self.n_hidden * self.dtype.itemsize,
             f"H for {len(X):,} rows and {self.n_hidden:,} nodes",
-            "use fewer rows at a time",
+            "use fewer rows or a smaller n_hidden",
         )
         shape = (self.n_hidden, len(X)) if transposed else (len(X), self.n_hidden)
         result = np.empty(shape, self.dtype)

@@ -48,10 +48,10 @@ class Monitor:
         self._started = time.perf_counter()
         self._lock = threading.Lock()
         self._bar: Any = None
-        self._total, self._done, self._unit = 0, 0, ""
+        self.begin(None, "")
 
-    def begin(self, total: int, unit: str) -> None:
-        """Start a stage of `total` units of work."""
+    def begin(self, total: int | None, unit: str) -> None:
+        """Start a stage of `total` units of work, if that is known."""
         self.close()
         self._total, self._done, self._unit = total, 0, unit
 

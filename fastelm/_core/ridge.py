@@ -1,7 +1,7 @@
 """Solve ridge regression from a row summary, choosing the ridge by generalised cross-validation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -122,6 +122,18 @@ def _gram_path(
     return RidgePath.by_gcv(summary, ridges, squares, size - ridges * trace + intercept)
 
 
+def as_factor(summary: RowSummary, dtype: np.dtype[Any]) -> RowSummary | None:
+    """Turn a Gram summary into a factored one, if it is well enough conditioned to lose nothing
+    that matters to a change of basis."""
+    factor, failed = lapack.dpotrf(summary.spread.T, lower=1)
+    if failed:
+        return None
+    reciprocal, _ = lapack.dpocon(factor, summary.spread.trace(), uplo="L")
+    if not reciprocal > 1e5 * np.finfo(dtype).eps:
+        return None
+    return replace(summary, spread=factor, factored=True)
+
+
 def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
     try:
         U, s, Vt = scipy.linalg.svd(matrix, full_matrices=False, check_finite=False)
@@ -140,25 +152,34 @@ def noise_floor(norm: float, n_rows: int, n_columns: int, dtype: np.dtype[Any]) 
     return norm * max(factorization, entries)
 
 
-def solve_factor(
-    summary: RowSummary, n_hidden: int, ridge: float | None, intercept: bool, dtype: np.dtype[Any]
-) -> RidgeFit:
-    """Solve by the SVD of the factor. A ridge of 0 gives the minimum-norm solution."""
+def principal_axes(
+    summary: RowSummary, n_hidden: int, intercept: bool, dtype: np.dtype[Any]
+) -> tuple[Array, Array, Array]:
+    """Return the SVD of H's part of the factor, transposed, without what rounding decides."""
     factor = summary.spread if intercept else summary.about_origin()
-    targets = factor[n_hidden:].T
     U, s, Vt = thin_svd(factor[:n_hidden].T)
     # H was rounded before it was centred, so its mean counts towards the noise.
     mean_norm = math.sqrt(summary.weight) * scipy.linalg.norm(summary.mean[:n_hidden])
     norm = math.hypot(s[0], mean_norm if intercept else 0.0)
     floor = noise_floor(norm, summary.n_rows, n_hidden, dtype)
     rank = min(int(np.count_nonzero(s > floor)), summary.n_rows - intercept)
-    U, s, Vt = U[:, :rank], s[:rank], Vt[:rank]
+    return U[:, :rank], s[:rank], Vt[:rank]
+
+
+def solve_factor(
+    summary: RowSummary, n_hidden: int, ridge: float | None, intercept: bool, dtype: np.dtype[Any]
+) -> RidgeFit:
+    """Solve by the SVD of the factor. A ridge of 0 gives the minimum-norm solution."""
+    U, s, Vt = principal_axes(summary, n_hidden, intercept, dtype)
+    rank = len(s)
+    targets = (summary.spread if intercept else summary.about_origin())[n_hidden:].T
     rotated = U.T @ targets
     unexplained = np.square(targets - U @ rotated).sum(axis=0)
 
     path = None
-    if ridge is None and rank and 1e-150 < floor < s[0] < 1e150:
-        ridges = _ridge_grid(max(1e2 * floor**2, 1e-4 * s[-1] ** 2), 1e3 * float(s @ s))
+    if ridge is None and rank and 1e-140 < s[-1] <= s[0] < 1e140:
+        lowest = max((100 * float(np.finfo(dtype).eps) * s[0]) ** 2, 1e-4 * s[-1] ** 2)
+        ridges = _ridge_grid(lowest, 1e3 * float(s @ s))
         left = ridges[:, None] / (s * s + ridges[:, None])
         squares = unexplained.sum() + left**2 @ np.square(rotated).sum(axis=1)
         path = RidgePath.by_gcv(summary, ridges, squares, rank - left.sum(axis=1) + intercept)

@@ -157,7 +157,7 @@ class _Abandoned(Exception):
 
 def useful_threads(n_threads: int, operations: float) -> int:
     """Limit threads to those whose share of the floating-point work repays waking them."""
-    return max(1, min(n_threads, int(operations / 4e6)))
+    return max(1, min(n_threads, int(operations / 1e7)))
 
 
 def split_rows(n_rows: int, largest: int, n_threads: int) -> list[slice]:
@@ -166,3 +166,12 @@ def split_rows(n_rows: int, largest: int, n_threads: int) -> list[slice]:
     # An odd multiple of 16 keeps vector loops whole and columns out of each other's cache sets.
     size = 16 * (math.ceil(n_rows / (16 * n_tiles)) | 1)
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def by_parts(
+    work: Callable[[slice], Result], length: int, operations_each: float, n_threads: int
+) -> list[Result]:
+    """Cut range(length) into one part for each useful thread, and return `work` of each."""
+    n_parts = min(useful_threads(n_threads, operations_each * length), length)
+    edges = [length * part // n_parts for part in range(n_parts + 1)]
+    return share_out(lambda parts: work(next(parts)), list(map(slice, edges, edges[1:])), n_parts)

@@ -23,11 +23,11 @@ def _source_digest() -> str:
 _SOURCE_DIGEST = _source_digest()
 
 
-def _compile_lazily(function: Function, fastmath: set[str]) -> Function:
+def _compile_lazily(function: Function, fastmath: set[str], parallel: bool = False) -> Function:
     # Numba hashes only a function's own file. Its name is part of the cache file's name, so this
     # suffix also retires old machine code when a callee or an option changes.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "parallel": parallel}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable cache directory
@@ -44,7 +44,15 @@ def summing_kernel(function: Function) -> Function:
     return _compile_lazily(function, {"contract", "reassoc"})
 
 
+def parallel_kernel(function: Function) -> Function:
+    """Compile a driver whose `prange` loops run on Numba's pool; enter it by `numba_threads`."""
+    return _compile_lazily(function, {"contract"}, parallel=True)
+
+
 def inline(function: Function) -> Function:
-    """Mark a scalar helper that is compiled into the kernels that call it."""
-    register = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True)
+    """Mark a helper that is compiled into the kernels that call it."""
+    # Helpers allocate nothing, so they can skip the atomic reference counts on array arguments.
+    register = register_jitable(
+        error_model="numpy", fastmath={"contract"}, forceinline=True, _nrt=False
+    )
     return cast(Function, register(function))

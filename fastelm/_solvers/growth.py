@@ -11,9 +11,7 @@ from fastelm._core.arrays import Array, read_only
 from fastelm._core.basis import Basis
 from fastelm._core.growing_fit import BLOCK, GrowingFit, Progress, dependence_tolerance
 from fastelm._core.hidden import HiddenLayer, with_nodes
-from fastelm._core.mapping import Mapper
 from fastelm._core.nodes import NodeSource
-from fastelm._core.summary import require_finite_nodes
 from fastelm._solvers.protocol import Problem
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000
@@ -87,22 +85,11 @@ class Growth:
 
     def __init__(self, problem: Problem, Y: Array, ridge: float, cap: int, hold_out: bool) -> None:
         self._problem, self._penalty, self._cap = problem, math.sqrt(ridge), cap
-        self._roots = np.ones(len(Y)) if problem.weights is None else np.sqrt(problem.weights)
+        self._roots = problem.weight_roots()
         self.total_weight = float(self._roots @ self._roots)
         Y = read_only(Y * self._roots[:, None])
         self._fit = _start_fit(problem, Y, self._roots, ridge, cap)
         self._held_out = _HeldOut(problem, Y, self._roots, ridge, cap) if hold_out else None
-
-    def _columns(self, layer: HiddenLayer) -> Array:
-        problem = self._problem
-        columns = Mapper(layer, problem.dtype).transform(
-            problem.X, problem.n_threads, transposed=True
-        )
-        with np.errstate(over="ignore"):
-            if problem.weights is not None:
-                columns = columns * self._roots
-            require_finite_nodes(np.asarray(np.vdot(columns, columns)))
-        return columns
 
     def _add(self, layer: HiddenLayer, columns: Array) -> Iterator[Node]:
         penalties = np.full(len(columns), self._penalty)
@@ -119,7 +106,7 @@ class Growth:
         for start in range(0, layer.n_hidden, BLOCK):
             part = slice(start, start + BLOCK)
             block = with_nodes(layer, layer.weights[:, part], layer.bias[part])
-            yield from self._add(block, self._columns(block))
+            yield from self._add(block, self._problem.weighted_columns(block))
 
     def drawn(self, source: NodeSource, count: int, candidates: int) -> Iterator[Node]:
         """Add up to `count` new nodes, skipping dependent ones; end early if only those come."""
@@ -127,7 +114,7 @@ class Growth:
         while count and misses < _MISSES_WHEN_EXHAUSTED:
             size = min(count, BLOCK, max(1, _CANDIDATES_AT_ONCE // candidates))
             layer = source.draw(size * candidates)
-            columns = self._columns(layer)
+            columns = self._problem.weighted_columns(layer)
             if candidates > 1:
                 judge = self._held_out.fit if self._held_out else self._fit
                 seen = self._held_out.seen if self._held_out else slice(None)

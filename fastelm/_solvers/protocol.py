@@ -8,9 +8,11 @@ import numpy as np
 
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
+from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
 from fastelm._core.nodes import NodeSource, RandomNodes
 from fastelm._core.report import Report
+from fastelm._core.summary import require_finite_nodes
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,22 @@ class Problem:
     rng: np.random.Generator
     n_threads: int
     monitor: Monitor
+
+    @property
+    def draws_from_targets(self) -> bool:
+        return isinstance(self.hidden, RandomNodes) and self.hidden.scheme == "auto"
+
+    def weight_roots(self) -> Array:
+        return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)
+
+    def weighted_columns(self, layer: HiddenLayer) -> Array:
+        """Return Hᵀ, whole, with each sample scaled by the root of its weight."""
+        columns = Mapper(layer, self.dtype).transform(self.X, self.n_threads, transposed=True)
+        with np.errstate(over="ignore"):
+            if self.weights is not None:
+                columns = columns * self.weight_roots()
+            require_finite_nodes(np.asarray(np.vdot(columns, columns)))
+        return columns
 
     def node_source(self) -> NodeSource:
         """Return a source of new nodes; they can join the given layer, if there is one."""

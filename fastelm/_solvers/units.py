@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -18,14 +19,17 @@ class UnitTargets:
     center: Array
     scale: Array
 
+    @staticmethod
+    def _center_and_scale(problem: Problem) -> tuple[Array, Array]:
+        center, scale = center_and_spread(problem.Y, problem.weights)
+        return (center, scale) if problem.intercept else (0 * center, np.hypot(center, scale))
+
     @classmethod
-    def of(cls, problem: Problem) -> "UnitTargets":
+    def of(cls, problem: Problem) -> Self:
         n_outputs = problem.Y.shape[1]
         if problem.codes is not None:
             return cls(problem.Y, np.zeros(n_outputs), np.ones(n_outputs))
-        center, scale = center_and_spread(problem.Y, problem.weights)
-        if not problem.intercept:
-            center, scale = np.zeros(n_outputs), np.hypot(center, scale)
+        center, scale = cls._center_and_scale(problem)
         scale = np.where(scale > 0, scale, np.maximum(np.abs(center), 1e-300))
         Y = problem.Y - center
         Y /= scale
