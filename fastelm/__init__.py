@@ -11,14 +11,18 @@ from fastelm._fit import fit
 from fastelm._incremental_qr import IncrementalQR
 from fastelm._model import Model, load
 from fastelm._sigmoid import sigmoid
+from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
 from fastelm._solvers.genetic import Genetic, GeneticReport
 from fastelm._solvers.incremental import Incremental, IncrementalReport
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
+from fastelm._solvers.refine import Refine, RefineReport
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BackAllocation",
+    "BackAllocationReport",
     "ConvergenceWarning",
     "FileFormatError",
     "Genetic",
@@ -34,6 +38,8 @@ __all__ = [
     "Quantile",
     "QuantileReport",
     "RandomNodes",
+    "Refine",
+    "RefineReport",
     "Report",
     "Step",
     "diagnostics",

@@ -15,6 +15,7 @@ from fastelm._core.monitor import Monitor, Step
 from fastelm._core.nodes import RandomNodes
 from fastelm._core.probabilities import fit_sharpness, scores_per_class
 from fastelm._core.threads import resolve_threads, serial_blas
+from fastelm._inputs import frames
 from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.targets import check_targets
 from fastelm._model import Model
@@ -90,6 +91,8 @@ def fit(
         Y=targets.Y,
         weights=None if weights is None else read_only(weights[used]),
         codes=targets.codes,
+        classes=targets.classes,
+        class_order=frames.declared_order(y),
         feature_names=feature_names,
         hidden=hidden,
         n_hidden=None if n_hidden is None else check_integer("n_hidden", n_hidden, 1, 2**31 - 1),

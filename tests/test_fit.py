@@ -22,7 +22,7 @@ def test_one_seed_gives_one_model_and_nothing_else_changes(solver):
         for rng in (3, np.random.default_rng(3), 4)
     )
     assert_array_equal(first, second)
-    assert not np.array_equal(first, other)
+    assert np.array_equal(first, other) == (solver == "back_allocation")  # which draws nothing
     assert str(np.random.get_bit_generator().state) == global_state
     for array, copy in zip((X, y, weights), before, strict=True):
         assert_array_equal(array, copy)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from asv_bench.compare.harness import print_table
 
-TABLES = ("least_squares", "incremental", "genetic", "quantile")
+TABLES = ("least_squares", "incremental", "genetic", "quantile", "back_allocation", "refine")
 
 
 def main() -> None:

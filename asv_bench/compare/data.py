@@ -15,6 +15,7 @@ REGRESSION = (
     "wine_quality_red",
     "wine_quality_white",
 )
+CLASSIFICATION = ("letter", "magic", "pendigits", "phoneme", "satimage", "segment", "spambase")
 
 
 def read(data: Path, name: str, *, labels: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -33,3 +34,16 @@ def split(X: np.ndarray, y: np.ndarray, seed: int) -> list[np.ndarray]:
 
 def rmse(predicted: np.ndarray, y: np.ndarray) -> float:
     return float(np.sqrt(np.mean((predicted - y) ** 2)))
+
+
+# The node counts of Liu and Tian, and the accuracy in % of a NumPy prototype given the class order.
+PAPER_SETS = {
+    "iris": (3, 96.8),
+    "wine": (10, 96.2),
+    "pima": (2, 76.5),
+    "wisconsin": (1, 95.9),
+    "heart": (2, 84.3),
+    "balance": (3, 91.5),
+    "haberman": (2, 73.9),
+    "user_knowledge": (4, 95.2),
+}

@@ -51,3 +51,11 @@ def heavy_tailed(
     X, y = regression(n_samples, 20)
     noise = 0.2 * np.random.default_rng(3).standard_t(2, n_samples)
     return X, y + noise, uniform_layer(20, n_hidden)
+
+
+def ordered_classes(n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Twenty features, and three classes cut from a noisy linear score."""
+    rng = np.random.default_rng(4)
+    X = rng.standard_normal((n_samples, 20))
+    score = X @ rng.standard_normal(20) / np.sqrt(20) + 0.3 * rng.standard_normal(n_samples)
+    return X, np.digitize(score, [-0.5, 0.5])

@@ -108,3 +108,10 @@ class HiddenLayer:
 def with_nodes(layer: HiddenLayer, weights: Array, bias: Array) -> HiddenLayer:
     """Return a layer with the scaling, names and activation of `layer`, and other nodes."""
     return HiddenLayer(**{**vars(layer), "weights": weights, "bias": bias})
+
+
+def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
+    """Express the nodes of `layer` with the center and scale of `other`."""
+    weights = layer.weights * (other.scale / layer.scale)[:, None]
+    bias = layer.bias + (other.center - layer.center) / layer.scale @ layer.weights
+    return with_nodes(other, weights, bias)

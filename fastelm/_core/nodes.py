@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._core.arrays import Array
 from fastelm._core.checks import check_choice, check_flag
-from fastelm._core.hidden import HiddenLayer, with_nodes
+from fastelm._core.hidden import HiddenLayer, in_scaling_of
 from fastelm._core.memory import require_memory
 from fastelm._core.scaling import center_and_spread
 from fastelm._kernels.activations import ACTIVATE
@@ -101,14 +101,7 @@ class NodeSource:
             self._scale,
             feature_names=self._feature_names,
         )
-        return layer if self._given is None else _in_scaling_of(self._given, layer)
-
-
-def _in_scaling_of(given: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
-    """Express the nodes of `layer` with the center and scale of `given`."""
-    weights = layer.weights * (given.scale / layer.scale)[:, None]
-    bias = layer.bias + (given.center - layer.center) / layer.scale @ layer.weights
-    return with_nodes(given, weights, bias)
+        return layer if self._given is None else in_scaling_of(self._given, layer)
 
 
 def default_size(n_samples: int) -> int:

@@ -23,15 +23,17 @@ def fit_sharpness(scores: Array, codes: Array, weights: Array | None) -> float:
     """
     n_rows = len(scores)
     shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-    scores = scores - scores.max(axis=1, keepdims=True)
+    scores = np.ascontiguousarray(scores.T)  # sums over classes are then sums of long rows
+    scores = scores - scores.max(axis=0)
     doubt = 1 / (n_rows + 1)
-    wanted = shares @ ((1 - doubt) * scores[np.arange(n_rows), codes] + doubt * scores.mean(axis=1))
+    wanted = shares @ ((1 - doubt) * scores[codes, np.arange(n_rows)] + doubt * scores.mean(axis=0))
     sharpness, low, high = 2.0, 1e-3, 1e3
     for _ in range(40):
-        probabilities = softmax(scores, sharpness)
-        means = np.einsum("ij,ij->i", probabilities, scores)
+        odds = np.exp(np.maximum(sharpness * scores, -500))
+        totals, moments = odds.sum(axis=0), odds * scores
+        means = moments.sum(axis=0) / totals
         slope = shares @ means - wanted
-        curvature = shares @ (np.einsum("ij,ij,ij->i", probabilities, scores, scores) - means**2)
+        curvature = shares @ ((moments * scores).sum(axis=0) / totals - means**2)
         low, high = (sharpness, high) if slope < 0 else (low, sharpness)
         newton = sharpness - slope / max(curvature, 1e-100)
         previous, sharpness = sharpness, newton if low <= newton <= high else (low * high) ** 0.5

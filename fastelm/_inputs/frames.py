@@ -28,6 +28,15 @@ def is_categorical(series: Any) -> bool:
     return str(series.dtype).startswith(("category", "Categorical", "Enum"))
 
 
+def declared_order(y: Any) -> tuple[Any, ...] | None:
+    """Return the categories of an ordered pandas categorical or a Polars Enum, lowest first."""
+    y = column(y, 0) if is_frame(y) else y
+    if not is_series(y):
+        return None
+    is_ordered = getattr(y.dtype, "ordered", False) or str(y.dtype).startswith("Enum")
+    return tuple(y.dtype.categories) if is_ordered else None
+
+
 def column_names(name: str, frame: Any) -> tuple[str, ...]:
     if hasattr(type(frame), "collect"):
         raise TypeError(f"{name} is a lazy frame; call .collect() first")

@@ -1,12 +1,14 @@
 """All that `fit` and a solver know of each other."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fastelm._core.arrays import Array, read_only
+from fastelm._core.damping import Point
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
@@ -23,6 +25,8 @@ class Problem:
     Y: Array
     weights: Array | None
     codes: Array | None  # each row's class, from 0; None for regression
+    classes: Array | None
+    class_order: tuple[Any, ...] | None  # declared by an ordered categorical y
     feature_names: tuple[str, ...] | None
     hidden: RandomNodes | HiddenLayer
     n_hidden: int | None
@@ -35,6 +39,15 @@ class Problem:
     @property
     def draws_from_targets(self) -> bool:
         return isinstance(self.hidden, RandomNodes) and self.hidden.scheme == "auto"
+
+    @property
+    def small_network_size(self) -> int:
+        """The default size for solvers that tune their nodes."""
+        return max(10, 2 * self.Y.shape[1])
+
+    def require_float64(self, solver: str) -> None:
+        if self.dtype != np.float64:
+            raise ValueError(f"the {solver} solver works in float64 only; leave dtype out")
 
     def weight_roots(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)
@@ -56,7 +69,9 @@ class Problem:
         """Return a silent problem on a random subset of the rows, for a pilot fit."""
         if len(self.X) <= most_rows:
             return replace(self, monitor=Monitor())
-        rows = np.sort(self.rng.choice(len(self.X), most_rows, replace=False))
+        return self.take(np.sort(self.rng.choice(len(self.X), most_rows, replace=False)))
+
+    def take(self, rows: Array) -> "Problem":
         by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes")}
         parts: dict[str, Any] = {n: read_only(a[rows]) for n, a in by_row.items() if a is not None}
         return replace(self, monitor=Monitor(), **parts)
@@ -87,3 +102,19 @@ class Solver(ABC):
     @abstractmethod
     def _solve(self, problem: Problem) -> Solution:
         """Fit, with BLAS held at one thread."""
+
+
+def follow(points: Iterator[Point], max_rounds: int, monitor: Monitor) -> tuple[Point, Array, str]:
+    """Run a search that yields a point each round. Return the last, the history and the reason."""
+    history, stop_reason = [], "converged"
+    monitor.begin(max_rounds, "round")
+    for point in points:
+        history.append(point.loss)
+        monitor.advance()
+        if monitor.should_stop(len(history), point.loss):
+            stop_reason = "callback"
+            break
+        if len(history) == max_rounds:
+            stop_reason = "max_rounds"
+            break
+    return point, np.array(history), stop_reason
