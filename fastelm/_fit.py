@@ -1,6 +1,6 @@
 """The entry point: check, encode the targets, run one solver, build the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import Any
 
@@ -17,12 +17,10 @@ from fastelm._core.probabilities import fit_sharpness, scores_per_class
 from fastelm._core.threads import resolve_threads, serial_blas
 from fastelm._inputs import frames
 from fastelm._inputs.features import check_features, check_weights
-from fastelm._inputs.targets import check_targets
+from fastelm._inputs.targets import check_targets, weigh_classes
 from fastelm._model import Model
 from fastelm._solvers import SOLVERS
 from fastelm._solvers.protocol import Problem, Solution, Solver
-
-_CALIBRATION_ROWS = 2000
 
 
 def fit(
@@ -35,6 +33,7 @@ def fit(
     task: str = "auto",
     intercept: bool = True,
     sample_weight: Any = None,
+    class_weight: str | Mapping[Any, float] | None = None,
     dtype: DTypeLike = "float64",
     rng: int | np.random.Generator | None = None,
     n_threads: int | None = None,
@@ -62,6 +61,9 @@ def fit(
         Whether to fit a constant term. It is never penalised.
     sample_weight : array-like of shape (n_samples,), optional
         Multiplies each row's loss. A row of weight 0 is left out.
+    class_weight : "balanced" or dict, optional
+        Multiplies the weights of each class's rows: so that all classes weigh the same, or by
+        the positive factor given for its label.
     dtype : {"float64", "float32"}
         The type in which H is computed.
     rng : int or numpy.random.Generator, optional
@@ -86,10 +88,11 @@ def fit(
     weights = check_weights(sample_weight, len(X))
     used = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
     targets = check_targets(y, len(X), task, used)
+    weights = weigh_classes(class_weight, targets, None if weights is None else weights[used])
     problem = Problem(
         X=read_only(X[used]),
         Y=targets.Y,
-        weights=None if weights is None else read_only(weights[used]),
+        weights=None if weights is None else read_only(weights),
         codes=targets.codes,
         classes=targets.classes,
         class_order=frames.declared_order(y),
@@ -147,10 +150,10 @@ def _check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
 def _sharpness(problem: Problem, solution: Solution) -> float:
     if problem.codes is None:
         return 1.0
-    n_samples = len(problem.X)
-    rows = np.linspace(0, n_samples - 1, min(n_samples, _CALIBRATION_ROWS)).astype(np.intp)
-    mapper = Mapper(solution.hidden, problem.dtype)
-    network = Network(mapper, solution.output_weights, solution.intercept)
-    scores = scores_per_class(network.outputs(read_only(problem.X[rows]), problem.n_threads))
-    weights = None if problem.weights is None else problem.weights[rows]
-    return fit_sharpness(scores, problem.codes[rows], weights)
+    sample, scores = problem.take(problem.calibration_rows()), solution.left_out
+    if scores is None:  # solvers with few nodes fit their own rows little better than new ones
+        network = Network(
+            Mapper(solution.hidden, problem.dtype), solution.output_weights, solution.intercept
+        )
+        scores = network.outputs(sample.X, problem.n_threads)
+    return fit_sharpness(scores_per_class(scores), np.asarray(sample.codes), sample.weights)

@@ -12,7 +12,15 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from asv_bench.compare.harness import print_table
 
-TABLES = ("least_squares", "incremental", "genetic", "quantile", "back_allocation", "refine")
+TABLES = (
+    "least_squares",
+    "defaults",
+    "incremental",
+    "genetic",
+    "quantile",
+    "back_allocation",
+    "refine",
+)
 
 
 def main() -> None:

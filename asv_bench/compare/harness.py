@@ -14,7 +14,7 @@ import numpy as np
 COLUMNS = ("work", "fastelm", "against", "theirs", "ratio", "target", "met")
 Row = tuple[str, ...]
 
-_SETTLE_SECONDS = 0.15  # OpenBLAS workers spin for a while, which would slow the next contender
+SETTLE_SECONDS = 0.15  # OpenBLAS workers spin for a while, which would slow the next contender
 
 
 def race(
@@ -25,7 +25,7 @@ def race(
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
-            time.sleep(_SETTLE_SECONDS)
+            time.sleep(SETTLE_SECONDS)
             started = time.perf_counter()
             for _ in range(calls):
                 run()

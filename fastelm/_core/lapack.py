@@ -78,3 +78,8 @@ def divide_by_lower(matrix: Array, lower: Array) -> None:
         _call("dtrsv", b"U", b"N", b"N", len(lower), lower, matrix[0], 1)
     else:
         _call("dtrsm", b"L", b"U", b"N", b"N", len(lower), len(matrix), 1.0, lower, matrix)
+
+
+def solve_transposed(upper: Array, matrix: Array) -> None:
+    """Overwrite `matrix` with U⁻ᵀ @ matrix."""
+    _call("dtrsm", b"R", b"L", b"T", b"N", matrix.shape[1], len(matrix), 1.0, upper, matrix)

@@ -1,34 +1,26 @@
 """Draw hidden nodes."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastelm._core.arrays import Array
 from fastelm._core.checks import check_choice, check_flag
-from fastelm._core.hidden import HiddenLayer, in_scaling_of
+from fastelm._core.dataset import Dataset
+from fastelm._core.hidden import HiddenLayer, in_scaling_of, with_nodes
+from fastelm._core.mapping import Mapper, Network
 from fastelm._core.memory import require_memory
-from fastelm._core.scaling import center_and_spread
+from fastelm._core.node_kinds import FAMILIES, KINDS, Placer
+from fastelm._core.node_search import Mixture
+from fastelm._core.ridge import RidgeFit, fit_ridge
+from fastelm._core.scaling import center_and_spread, robust_center_and_spread
 from fastelm._kernels.activations import ACTIVATE
 
-
-def _uniform(rng: np.random.Generator, count: int, varying: Array) -> Array:
-    return rng.uniform(-1, 1, (count, len(varying) + 1))
-
-
-def _normal(rng: np.random.Generator, count: int, varying: Array) -> Array:
-    nodes = rng.standard_normal((count, len(varying) + 1))
-    nodes[:, :-1] *= 2 / np.sqrt(max(varying.sum(), 1))
-    return nodes
-
-
-# Each returns one row per node: its weights, then its bias.
-_SCHEMES: dict[str, Callable[[np.random.Generator, int, Array], Array]] = {
-    "auto": _normal,
-    "uniform": _uniform,
-    "normal": _normal,
-}
+_BLIND_SCHEMES = ("uniform", "normal")
+_PILOT_ROWS, _PILOT_NODES, _PILOT_ROUNDS = 3000, 200, 4
+# Where each activation is straightest.
+_STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
 
 
 @dataclass(frozen=True)
@@ -37,13 +29,19 @@ class RandomNodes:
 
     Parameters
     ----------
-    scheme : {"auto", "uniform", "normal"}
-        "uniform" draws weights and biases from U(-1, 1), as the papers do. "normal" draws weights
-        from N(0, 4 / n_features) and biases from N(0, 1), so nodes do not saturate on wide data.
-        "auto" is the library's choice, at present "normal".
+    scheme : str
+        - "auto": a mixture of the last five, adapted to the data by small pilot fits.
+        - "uniform": weights and biases from U(-1, 1), as in the papers.
+        - "normal": weights from N(0, 4 / n_features), biases from N(0, 1).
+        - "dense": random directions through training rows, at several steepnesses.
+        - "sparse": the same, in one, two or four features.
+        - "ramps": steep steps in one feature, placed by rank.
+        - "pairs": steps between two rows whose targets differ.
+        - "linear": one nearly straight node for each feature; any further nodes are "dense".
     activation : {"sigmoid", "tanh", "relu", "sine", "gaussian"}
     standardize : bool
-        Give each feature mean 0 and variance 1 first. The scaling is stored in the layer.
+        Centre and scale each feature first, and store that in the layer. "uniform" and "normal"
+        use the mean and standard deviation; the others use quantiles, and suit the data either way.
     """
 
     scheme: str = "auto"
@@ -51,58 +49,157 @@ class RandomNodes:
     standardize: bool = True
 
     def __post_init__(self) -> None:
-        check_choice("scheme", self.scheme, _SCHEMES)
+        check_choice("scheme", self.scheme, ("auto", *_BLIND_SCHEMES, *FAMILIES, "linear"))
         check_choice("activation", self.activation, ACTIVATE)
         check_flag("standardize", self.standardize)
 
+    @property
+    def uses_targets(self) -> bool:
+        return self.scheme in ("auto", "pairs")
+
+
+def default_size(n_samples: int, n_outputs: int = 1) -> int:
+    """Nodes for a least-squares fit. It levels off, so the cost stays linear in the rows."""
+    size = min(max(600, 6 * math.sqrt(n_samples)), 1000)
+    size = max(size, min(size * math.sqrt(n_outputs), n_samples / 3, 4000))
+    return int(min(size, max(100, 2 * n_samples)))
+
 
 class NodeSource:
-    """Draws nodes for one data set. All its layers share one scaling."""
+    """Draws nodes for one data set, whose targets are of unit size. Its layers share one scaling.
+
+    `size` is how many nodes the caller has in mind; `best_size` may come out smaller. Given a
+    layer, it draws nodes that can join that layer.
+    """
 
     def __init__(
-        self,
-        hidden: RandomNodes | HiddenLayer,
-        X: Array,
-        weights: Array | None,
-        feature_names: tuple[str, ...] | None,
-        rng: np.random.Generator,
+        self, hidden: RandomNodes | HiddenLayer, data: Dataset, size: int, rng: np.random.Generator
     ) -> None:
-        self._given = hidden if isinstance(hidden, HiddenLayer) else None
-        if isinstance(hidden, HiddenLayer):
-            settings = RandomNodes(activation=hidden.activation)
-            # The seed that drew the given layer must not draw the same nodes again.
-            rng = np.random.default_rng([int(rng.integers(2**63)), hidden.n_hidden])
-        else:
-            settings = hidden
-        self._settings, self._feature_names, self._rng = settings, feature_names, rng
-        self._center: Array | None = None
-        self._scale: Array | None = None
-        self._varying = np.ones(X.shape[1], dtype=bool)
-        if settings.standardize:
-            self._center, spread = center_and_spread(X, weights)
-            self._varying = spread > 0
-            self._scale = np.where(self._varying, spread, 1.0)
+        given = hidden if isinstance(hidden, HiddenLayer) else None
+        settings = (
+            hidden if isinstance(hidden, RandomNodes) else RandomNodes("auto", hidden.activation)
+        )
+        if given:  # the seed that drew the given layer must not draw the same nodes again
+            rng = np.random.default_rng([int(rng.integers(2**63)), given.n_hidden])
+        n_features = data.X.shape[1]
+        self._scheme, self._rng, self.best_size = settings.scheme, rng, size
+        self._mixture: Mixture | None = None
+        self._first_nodes = np.empty((0, n_features + 1))
+        self._drawn = dict.fromkeys((*FAMILIES, "linear", *_BLIND_SCHEMES), 0)
+        self._require_room(size, n_features)
 
-    def draw(self, count: int) -> HiddenLayer:
-        n_features = len(self._varying)
+        center, spread = np.zeros(n_features), np.ones(n_features)
+        if settings.standardize or self._scheme not in _BLIND_SCHEMES:
+            center, spread = center_and_spread(data.X, data.weights)
+        self._varying = spread > 0
+        if not self._varying.any():
+            self._scheme = "normal"
+        if self._scheme not in _BLIND_SCHEMES:
+            data = data.sample(_PILOT_ROWS, rng)
+            center, spread = robust_center_and_spread(data.X, spread)
+        shape = (np.zeros((n_features, 1)), [0], settings.activation)
+        self._own = HiddenLayer(
+            *shape, center, np.where(self._varying, spread, 1.0), feature_names=data.feature_names
+        )
+        raw = HiddenLayer(*shape, feature_names=data.feature_names)
+        self._output = given or (None if settings.standardize else raw)
+        if self._scheme not in _BLIND_SCHEMES:
+            self._place(data, size, may_be_linear=given is None)
+
+    @staticmethod
+    def _require_room(count: int, n_features: int) -> None:
         require_memory(
-            24.0 * count * (n_features + 1),
+            48.0 * count * (n_features + 40),
             f"a layer of {count:,} nodes on {n_features:,} features",
             "use a smaller n_hidden",
         )
-        nodes = _SCHEMES[self._settings.scheme](self._rng, count, self._varying)
+
+    def _place(self, sample: Dataset, size: int, may_be_linear: bool) -> None:
+        shares = np.ones(len(sample.X)) if sample.weights is None else sample.weights
+        Z = Mapper(self._own).scaled(sample.X)
+        placer = Placer(Z, sample.Y, self._varying, shares / shares.sum(), self._rng)
+        families = {"auto": FAMILIES, "linear": ("dense",)}.get(self._scheme, (self._scheme,))
+        self._mixture = mixture = Mixture(placer, families)
+        if self._scheme == "linear":
+            self._first_nodes = placer.linear(size)
+            self.best_size = len(self._first_nodes)
+        if self._scheme != "auto":
+            return
+        for _ in range(_PILOT_ROUNDS):
+            nodes, kinds = mixture.draw(max(40, min(size, _PILOT_NODES, len(Z))))
+            fit, network = self._pilot(sample, self._layer(nodes))
+            residuals = sample.Y - network.outputs(sample.X, sample.n_threads)
+            mixture.learn(nodes, kinds, fit.usefulness(), residuals)
+        if may_be_linear:
+            self._weigh_linear(sample, mixture, size, fit.estimated_error)
+
+    def _weigh_linear(
+        self, sample: Dataset, mixture: Mixture, size: int, pilot_error: float
+    ) -> None:
+        """If a linear model rivals the pilot, start with it, and add only as much as helps."""
+        linear = mixture.placer.linear(size)
+
+        def error_with(extra: int) -> float:
+            layer = self._layer(mixture.draw(extra)[0], linear)
+            return self._pilot(sample, layer)[0].estimated_error
+
+        errors = {0: error_with(0)}
+        if errors[0] > pilot_error:
+            return
+        room = min(size - len(linear), len(sample.X) // 2, 4 * _PILOT_NODES)
+        errors |= {extra: error_with(extra) for extra in {room // 8, room} - {0}}
+        extra = min(sorted(errors), key=errors.__getitem__)
+        self._first_nodes = linear
+        self.best_size = size if extra == room else len(linear) + extra
+
+    @staticmethod
+    def _pilot(sample: Dataset, layer: HiddenLayer) -> tuple[RidgeFit, Network]:
+        mapper = Mapper(layer)
+        fit = fit_ridge(mapper, sample, None, intercept=True, rough=True)
+        return fit, Network(mapper, fit.output_weights, fit.intercept)
+
+    def _layer(self, placed: Array, linear: Array | None = None) -> HiddenLayer:
+        """Adapt nodes that were placed as sigmoids to the layer's activation."""
+        activation = self._own.activation
+        if activation == "relu":  # its steepness is only its height
+            placed = placed / (np.linalg.norm(placed[:, :-1], axis=1, keepdims=True) + 1e-9)
+        elif activation != "sigmoid":
+            placed = placed / 2
+        if linear is not None:
+            linear = np.column_stack(
+                [linear[:, :-1], np.full(len(linear), _STRAIGHT_AT[activation])]
+            )
+            placed = np.vstack([linear, placed])
+        return with_nodes(self._own, placed[:, :-1].T, placed[:, -1])
+
+    def _blind(self, count: int) -> HiddenLayer:
+        shape = (count, len(self._varying) + 1)
+        if self._scheme == "uniform":
+            nodes = self._rng.uniform(-1, 1, shape)
+        else:
+            nodes = self._rng.standard_normal(shape)
+            nodes[:, :-1] *= 2 / np.sqrt(max(self._varying.sum(), 1))
+        self._drawn[self._scheme] += count
         # Nothing was learnt about a constant column, so its later values must not matter.
-        nodes[:, :-1] *= self._varying
-        layer = HiddenLayer(
-            nodes[:, :-1].T,
-            nodes[:, -1],
-            self._settings.activation,
-            self._center,
-            self._scale,
-            feature_names=self._feature_names,
-        )
-        return layer if self._given is None else in_scaling_of(self._given, layer)
+        return with_nodes(self._own, (nodes[:, :-1] * self._varying).T, nodes[:, -1])
 
+    def draw(self, count: int) -> HiddenLayer:
+        self._require_room(count, len(self._varying))
+        if self._mixture is None:
+            layer = self._blind(count)
+        else:
+            linear, self._first_nodes = np.split(self._first_nodes, [count])
+            nodes, kinds = self._mixture.draw(count - len(linear))
+            self._drawn["linear"] += len(linear)
+            for kind, total in zip(KINDS, np.bincount(kinds, minlength=len(KINDS)), strict=True):
+                self._drawn[kind.family] += int(total)
+            layer = self._layer(nodes, linear)
+        return layer if self._output is None else in_scaling_of(self._output, layer)
 
-def default_size(n_samples: int) -> int:
-    return min(max(n_samples // 2, 50), 500)
+    def summary(self) -> str:
+        """The nodes drawn so far, by family."""
+        counts = sorted(self._drawn.items(), key=lambda item: -item[1])
+        return ", ".join(f"{count} {family}" for family, count in counts if count)
+
+    def relevance(self) -> Array | None:
+        return self._mixture.placer.relevance if self._mixture and self._scheme == "auto" else None

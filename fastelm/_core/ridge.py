@@ -1,6 +1,8 @@
 """Solve ridge regression from a row summary, choosing the ridge by generalised cross-validation."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,14 +11,49 @@ import scipy.linalg
 from scipy.linalg import lapack
 
 from fastelm._core.arrays import Array
-from fastelm._core.summary import RowSummary
+from fastelm._core.dataset import Dataset
+from fastelm._core.lapack import solve_transposed
+from fastelm._core.mapping import Mapper
+from fastelm._core.summary import RowSummary, summarize
+from fastelm._core.threads import by_parts
 from fastelm._kernels.ridge_path import resolvent_path
 
 _EPS = float(np.finfo(np.float64).eps)
 _RIDGES_PER_DECADE = 4
+_CAUTION = 1.4  # plain GCV often picks far too little ridge; parameters count this much each
+_MOST_PATH_NODES = 1000
 # By item size: the estimated rounding error that a Gram solve may leave in the fitted values and
 # in the weights, each relative.
 _GRAM_TOLERANCE = {8: (1e-10, 1e-6), 4: (3e-4, 3e-2)}
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    """Candidate ridges, ascending, with the mean squared training error and the share of the rows'
+    degrees of freedom that the fit uses at each."""
+
+    ridges: Array
+    mean_squares: Array
+    used: Array
+
+    @classmethod
+    def of(
+        cls, summary: RowSummary, ridges: Array, squares: Array, parameters: Array
+    ) -> "RidgePath":
+        return cls(ridges, np.maximum(squares, 0) / summary.weight, parameters / summary.n_rows)
+
+    def errors(self, caution: float = 1.0) -> Array:
+        """Generalised cross-validation's estimate of the held-out mean squared error."""
+        free = 1 - caution * self.used
+        return np.where(free > 1e-6, self.mean_squares / np.maximum(free, 1e-6) ** 2, np.inf)
+
+    @functools.cached_property
+    def criterion(self) -> Array:
+        return self.errors(_CAUTION)
+
+    @property
+    def best(self) -> int:
+        return len(self.ridges) - 1 - int(np.argmin(self.criterion[::-1]))  # ties: the larger
 
 
 @dataclass(frozen=True)
@@ -25,27 +62,52 @@ class RidgeFit:
     intercept: Array
     ridge: float
     objectives: Array  # ‖y - Hβ - c‖² + λ‖β‖² for each output
+    summary: RowSummary
+    whiten: Callable[[Array], Array]  # M -> A·M, where AᵀA = (HᵀH + λI)⁻¹; it may overwrite M
+    nudged_weights: Array  # the same but for a trace of ridge, so that no row is fitted exactly
     rank: int | None = None
-    path: "RidgePath | None" = None
-
-
-@dataclass(frozen=True)
-class RidgePath:
-    """Candidate ridges, ascending, and for each the estimated held-out mean squared error."""
-
-    ridges: Array
-    errors: Array
-
-    @classmethod
-    def by_gcv(
-        cls, summary: RowSummary, ridges: Array, squares: Array, parameters: Array
-    ) -> "RidgePath":
-        free = np.maximum(1 - parameters / summary.n_rows, _EPS)
-        return cls(ridges, np.maximum(squares, 0) / summary.weight / free**2)
+    path: RidgePath | None = None
 
     @property
-    def best(self) -> int:
-        return len(self.errors) - 1 - int(np.argmin(self.errors[::-1]))  # ties go to more ridge
+    def estimated_error(self) -> float:
+        return float(self.path.criterion.min()) if self.path else math.inf
+
+    def usefulness(self) -> Array:
+        """How much the objective would rise without each node."""
+        freedom = np.square(self.whiten(np.eye(len(self.output_weights)))).sum(axis=0)
+        return np.asarray(np.square(self.output_weights).sum(axis=1) / (freedom + 1e-300))
+
+    def left_out(self, mapper: Mapper, data: Dataset, intercept: bool) -> Array:
+        """Return the outputs that some of the training rows would get if each were left out."""
+        mean = self.summary.mean * intercept
+        h_mean, y_mean = mean[: mapper.n_hidden, None], mean[mapper.n_hidden :]
+        outputs, roots = np.empty(data.Y.shape), data.weight_roots()
+
+        def work(part: slice) -> None:
+            tile = mapper.tile(data.X[part]) - h_mean
+            residuals = data.Y[part] - y_mean - tile.T @ self.nudged_weights
+            leverage = np.square(self.whiten(tile)).sum(axis=0) + intercept / self.summary.weight
+            free = np.maximum(1 - roots[part] ** 2 * leverage, 1e-14)
+            outputs[part] = data.Y[part] - residuals / free[:, None]
+
+        by_parts(work, len(outputs), mapper.n_hidden**2, data.n_threads)
+        return outputs
+
+
+def fit_ridge(
+    mapper: Mapper, data: Dataset, ridge: float | None, intercept: bool, *, rough: bool = False
+) -> RidgeFit:
+    """Try the Gram matrix, and go through the rows again for a factor if that was not safe.
+
+    A ridge of None is chosen. A `rough` fit, for pilots, takes any Gram solve that succeeds.
+    """
+    settings = (mapper.n_hidden, ridge, intercept, mapper.dtype)
+    # With far fewer rows than nodes, the factor is the smaller of the two.
+    if ridge != 0 and mapper.n_hidden <= 4 * len(data.X):
+        fit = solve_gram(summarize(mapper, data, factored=False), *settings, rough=rough)
+        if fit:
+            return fit
+    return solve_factor(summarize(mapper, data, factored=True), *settings)
 
 
 def _ridge_grid(low: float, high: float) -> Array:
@@ -62,7 +124,13 @@ def _intercept(summary: RowSummary, output_weights: Array, intercept: bool) -> A
 
 
 def solve_gram(
-    summary: RowSummary, n_hidden: int, ridge: float | None, intercept: bool, dtype: np.dtype[Any]
+    summary: RowSummary,
+    n_hidden: int,
+    ridge: float | None,
+    intercept: bool,
+    dtype: np.dtype[Any],
+    *,
+    rough: bool = False,
 ) -> RidgeFit | None:
     """Solve by Cholesky, or return None where rounding would show. A ridge of None is chosen."""
     spread = summary.spread if intercept else summary.about_origin()
@@ -77,7 +145,7 @@ def solve_gram(
         # Below this floor the Gram matrix's own rounding would decide.
         ridges = _ridge_grid(100 * eps * trace / math.sqrt(n_hidden), 1e3 * trace)
         path = _gram_path(summary, gram, cross, float(totals.sum()), ridges, intercept)
-        if path.best == 0 and dtype == np.float64:
+        if path.best == 0 and dtype == np.float64 and not rough:
             return None
         ridge = float(ridges[path.best])
 
@@ -98,18 +166,31 @@ def solve_gram(
     weights_are_safe = reach * np.linalg.norm(response) <= weight_tolerance * np.linalg.norm(
         output_weights, axis=0
     )
-    if not (fit_is_safe.all() and weights_are_safe.all()):
+    if not (rough or (fit_is_safe.all() and weights_are_safe.all())):
         return None
     objectives = np.maximum(totals - np.einsum("ij,ij->j", cross, output_weights), 0)
     offset = _intercept(summary, output_weights, intercept)
-    return RidgeFit(output_weights, offset, ridge, objectives, path=path)
+
+    def whiten(matrix: Array) -> Array:
+        solve_transposed(factor.T, matrix)
+        return matrix
+
+    return RidgeFit(
+        output_weights, offset, ridge, objectives, summary, whiten, output_weights, path=path
+    )
 
 
 def _gram_path(
     summary: RowSummary, gram: Array, cross: Array, total: float, ridges: Array, intercept: bool
 ) -> RidgePath:
     """Score every ridge from one reduction G = Q·T·Qᵀ, a third of the cost of eigenvectors."""
-    size = len(gram)
+    size, step = len(gram), 1
+    if summary.n_rows >= 3 * size:
+        # The reduction is slow for many nodes. With rows to spare, every k-th node at a k-th of
+        # the ridge is nearly the same model.
+        step = math.ceil(size / _MOST_PATH_NODES)
+        gram, cross = gram[::step, ::step] * step, cross[::step] * math.sqrt(step)
+        size = len(gram)
     reflectors, diagonal, off_diagonal, tau, _ = lapack.dsytrd(gram.T, lower=1, lwork=32 * size)
     rotated = cross.copy()
     if size > 1:
@@ -119,7 +200,7 @@ def _gram_path(
     resolvent_path(diagonal, off_diagonal, rotated, ridges, np.zeros((2, cross.shape[1])), sums)
     trace, explained, weight_squares = sums.T
     squares = total - explained - ridges * weight_squares
-    return RidgePath.by_gcv(summary, ridges, squares, size - ridges * trace + intercept)
+    return RidgePath.of(summary, ridges, squares, size - ridges * trace + intercept)
 
 
 def as_factor(summary: RowSummary, dtype: np.dtype[Any]) -> RowSummary | None:
@@ -182,7 +263,7 @@ def solve_factor(
         ridges = _ridge_grid(lowest, 1e3 * float(s @ s))
         left = ridges[:, None] / (s * s + ridges[:, None])
         squares = unexplained.sum() + left**2 @ np.square(rotated).sum(axis=1)
-        path = RidgePath.by_gcv(summary, ridges, squares, rank - left.sum(axis=1) + intercept)
+        path = RidgePath.of(summary, ridges, squares, rank - left.sum(axis=1) + intercept)
         ridge = float(ridges[path.best])
     ridge = ridge or 0.0
     with np.errstate(over="ignore"):
@@ -190,4 +271,17 @@ def solve_factor(
     output_weights = Vt.T @ (gain[:, None] * rotated)
     objectives = unexplained + (ridge / (s * s + ridge) @ np.square(rotated) if ridge else 0.0)
     offset = _intercept(summary, output_weights, intercept)
-    return RidgeFit(output_weights, offset, ridge, objectives, rank, path)
+    with np.errstate(over="ignore", under="ignore"):
+        roots = np.hypot(s, max(math.sqrt(ridge), 1e-3 * s.min(initial=np.inf)))[:, None]
+    nudged = Vt.T @ (s[:, None] / roots / roots * rotated)
+    return RidgeFit(
+        output_weights,
+        offset,
+        ridge,
+        objectives,
+        summary,
+        lambda matrix: Vt @ matrix / roots,
+        nudged,
+        rank,
+        path,
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastelm._core.arrays import Array
+from fastelm._core.arrays import Array, read_only
 from fastelm._kernels.moments import column_moments, column_range
 
 
@@ -22,3 +22,15 @@ def center_and_spread(values: Array, weights: Array | None) -> tuple[Array, Arra
     column_moments(values, weights, center, 1 / unit, mean, square)
     spread = unit * np.sqrt(np.maximum(square - mean * mean, 0))
     return center, np.where(constant, 0.0, spread)
+
+
+def robust_center_and_spread(sample: Array, spread: Array) -> tuple[Array, Array]:
+    """Return medians, and spreads that outliers cannot inflate; `spread` holds the plain ones."""
+    columns = np.sort(sample.T, axis=1)
+    low, median, high = columns[
+        :, np.rint(np.array([0.02, 0.5, 0.98]) * (len(sample) - 1)).astype(int)
+    ].T
+    clipped = np.clip(sample, low, high)
+    _, robust = center_and_spread(read_only(clipped), None)
+    # A feature that is nearly always the same, like a rare category, keeps its plain spread.
+    return median, np.where(robust > 0, robust, spread)

@@ -2,13 +2,14 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastelm._core import lapack
 from fastelm._core.arrays import Array, read_only
+from fastelm._core.dataset import Dataset
 from fastelm._core.mapping import Mapper, tile_view
 from fastelm._core.memory import require_memory
 from fastelm._core.threads import share_out, split_rows, useful_threads
@@ -108,17 +109,10 @@ def require_summary_memory(n_rows: int, size: int, factored: bool, n_threads: in
     )
 
 
-def summarize(
-    mapper: Mapper,
-    X: Array,
-    Y: Array,
-    weights: Array | None,
-    *,
-    factored: bool,
-    n_threads: int,
-    on_rows: Callable[[int], None] = lambda count: None,
-) -> RowSummary:
+def summarize(mapper: Mapper, data: Dataset, *, factored: bool) -> RowSummary:
     """Summarise [H | Y] on several threads, holding one tile of H in each."""
+    X, Y, weights, n_threads = data.X, data.Y, data.weights, data.n_threads
+    data.monitor.begin(len(X), "row")
     n_hidden = mapper.n_hidden
     size = n_hidden + Y.shape[1]
     n_threads = useful_threads(n_threads, len(X) * (mapper.operations_per_row + size * size))
@@ -137,7 +131,7 @@ def summarize(
                 mapper.tile(X[rows], tile[:n_hidden])
                 tile[n_hidden:] = Y[rows].T
                 accumulator.add(tile, None if weights is None else weights[rows])
-                on_rows(tile.shape[1])
+                data.monitor.advance(tile.shape[1])
         return accumulator.summary()
 
     with np.errstate(all="ignore"):

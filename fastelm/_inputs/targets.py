@@ -2,13 +2,14 @@
 
 import numbers
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastelm._core.arrays import Array, read_only
-from fastelm._core.checks import check_choice
+from fastelm._core.checks import check_choice, check_number
 from fastelm._core.memory import require_memory
 from fastelm._inputs import frames
 from fastelm._inputs.features import require_length
@@ -174,3 +175,26 @@ def check_targets(y: Any, n_samples: int, task: str, used: Array | slice) -> Tar
             "convert it, or pass one column of labels with task='classification'"
         )
     return Targets(read_only(finite_matrix("y", values)[used]), flat)
+
+
+def weigh_classes(class_weight: Any, targets: Targets, weights: Array | None) -> Array | None:
+    """Return the row weights with `class_weight` multiplied in."""
+    if class_weight is None:
+        return weights
+    if targets.classes is None or targets.codes is None:
+        raise ValueError("class_weight needs classes; pass task='classification', or leave it out")
+    labels = targets.classes.tolist()
+    if isinstance(class_weight, Mapping):
+        if unknown := [label for label in class_weight if label not in labels]:
+            raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {labels}")
+        factors = np.array(
+            [
+                check_number(f"class_weight[{c!r}]", class_weight.get(c, 1), 1e-30, 1e30)
+                for c in labels
+            ]
+        )
+    else:
+        check_choice("class_weight", class_weight, ("balanced",))
+        totals = np.bincount(targets.codes, weights)
+        factors = totals.mean() / totals
+    return np.asarray(factors[targets.codes] * (1 if weights is None else weights))

@@ -138,3 +138,13 @@ class Growth:
             np.array([node.layer.bias[node.position] for node in nodes]),
         )
         return layer, solved[has_intercept:], solved[0] * has_intercept
+
+    def left_out(self, rank: int) -> Array:
+        """Return the calibration rows' leave-one-out outputs with this many independent nodes."""
+        rows, count = self._problem.calibration_rows(), rank + self._problem.intercept
+        vectors, Y = self._fit.basis.vectors[:count, rows], self._problem.Y[rows]
+        coefficients = np.reshape(self._fit.coefficients[:count], (count, Y.shape[1]))
+        residuals = Y - vectors.T @ coefficients / self._roots[rows, None]
+        free = 1 - np.square(vectors).sum(axis=0)[:, None]
+        # A row that is fitted exactly says nothing of new rows, so it gets no opinion.
+        return np.where(free > 1e-10, Y - residuals / np.maximum(free, 1e-10), 0.0)

@@ -1,8 +1,8 @@
 """Grow a network one node at a time by QR update (Fu et al. 2014, sections 3 and 6)."""
 
-import dataclasses
+import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from fastelm._core.arrays import Array
 from fastelm._core.checks import check_flag, check_integer, check_number, check_ridge
 from fastelm._core.hidden import HiddenLayer
+from fastelm._core.mapping import Mapper
 from fastelm._core.nodes import NodeSource
 from fastelm._core.report import Report
+from fastelm._core.ridge import fit_ridge
 from fastelm._solvers.growth import Growth, Node
-from fastelm._solvers.least_squares import fit_readout
 from fastelm._solvers.protocol import Problem, Solution, Solver
 from fastelm._solvers.units import UnitTargets
 
@@ -94,10 +95,10 @@ class Incremental(Solver):
                 "pass a larger n_hidden to grow on"
             )
         targets = UnitTargets.of(problem)
-        source = problem.node_source()
+        problem = replace(problem, Y=targets.Y)
+        source = problem.node_source(min(cap, _DEFAULT_CAP)) if cap > n_given else None
         if self.ridge == "auto":
-            pilot = given if given and cap == n_given else source.draw(min(cap, _PILOT_NODES))
-            ridge = _pilot_ridge(problem, pilot, targets)
+            ridge = _pilot_ridge(problem, source, min(cap, _PILOT_NODES))
         else:
             ridge = float(self.ridge)
         hold_out = self.early_stopping and self.candidates > 1
@@ -123,18 +124,19 @@ class Incremental(Solver):
             validation=("held_out" if hold_out else "leave_one_out") if validated else None,
             validation_rmse=np.array(curves.validation_rmse) if validated else None,
         )
-        return Solution(layer, *targets.restore(*readout), report)
+        left_out = None if problem.codes is None else growth.left_out(report.rank)
+        return Solution(layer, *targets.restore(*readout), report, left_out)
 
     def _nodes(
-        self, growth: Growth, given: HiddenLayer | None, source: NodeSource, cap: int
+        self, growth: Growth, given: HiddenLayer | None, source: NodeSource | None, cap: int
     ) -> Iterator[Node]:
         if given:
             yield from growth.given(given)
-            yield from growth.drawn(source, cap - given.n_hidden, self.candidates)
+        if source is None:
             return
-        nodes = growth.drawn(source, cap, self.candidates)
-        # A model needs one node, even where no node adds anything to the intercept.
-        yield next(nodes, None) or next(growth.given(source.draw(1)))
+        nodes = growth.drawn(source, cap - (given.n_hidden if given else 0), self.candidates)
+        if not given:  # a model needs one node, even where none adds anything to the intercept
+            yield next(nodes, None) or next(growth.given(source.draw(1)))
         yield from nodes
 
     def _grow(
@@ -175,6 +177,9 @@ class _Curves:
             self.best_size, self._best_error = len(self.nodes), error
 
 
-def _pilot_ridge(problem: Problem, layer: HiddenLayer, targets: UnitTargets) -> float:
-    pilot = dataclasses.replace(problem, Y=targets.Y).sample(_PILOT_ROWS)
-    return float(fit_readout(pilot, layer, pilot.Y, None).ridge)
+def _pilot_ridge(problem: Problem, source: NodeSource | None, size: int) -> float:
+    layer = (
+        copy.copy(source).draw(size) if source else problem.layer(size)
+    )  # a copy keeps its place
+    sample = problem.sample(_PILOT_ROWS, problem.rng)
+    return float(fit_ridge(Mapper(layer, problem.dtype), sample, None, problem.intercept).ridge)

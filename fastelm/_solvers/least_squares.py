@@ -1,18 +1,18 @@
 """The classic ELM: fixed hidden nodes and a ridge readout."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
 
 from fastelm._core.arrays import Array
 from fastelm._core.checks import check_ridge
-from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
 from fastelm._core.nodes import default_size
+from fastelm._core.probabilities import scores_per_class
 from fastelm._core.report import Report
-from fastelm._core.ridge import RidgeFit, solve_factor, solve_gram
-from fastelm._core.summary import RowSummary, require_summary_memory, summarize
+from fastelm._core.ridge import fit_ridge
+from fastelm._core.summary import require_summary_memory
 from fastelm._solvers.protocol import Problem, Solution, Solver
 from fastelm._solvers.units import UnitTargets
 
@@ -23,19 +23,30 @@ class LeastSquaresReport(Report):
 
     Attributes
     ----------
+    n_hidden : int
+    nodes : str
+        How many nodes of each kind were drawn, or "given".
+    feature_relevance : ndarray or None
+        With ``hidden="auto"``, each feature's chance of entering a new node.
     ridge : float
         The λ used.
+    held_out_error : float or None
+        For classes, the leave-one-out error rate on up to 1,500 rows. For regression with
+        ``ridge="auto"``, the RMSE by generalised cross-validation.
     method : {"cholesky", "svd"}
     rank : int or None
         The numerical rank of H (centred, with an intercept), where the SVD was taken.
     ridges, ridge_errors : ndarray or None
-        With ``ridge="auto"``, the candidates and their estimated held-out mean squared errors,
-        summed over outputs that are scaled to unit variance.
+        With ``ridge="auto"``, the candidates and the criterion that chose among them.
     """
 
     solver: ClassVar[str] = "least_squares"
 
+    n_hidden: int
+    nodes: str
+    feature_relevance: Array | None = None
     ridge: float
+    held_out_error: float | None = None
     method: str
     rank: int | None = None
     ridges: Array | None = None
@@ -61,43 +72,39 @@ class LeastSquares(Solver):
         n_samples = len(problem.X)
         if size := problem.n_hidden:
             require_summary_memory(n_samples, size + problem.Y.shape[1], size > n_samples, 1)
-        layer = problem.layer(default_size(n_samples))
         targets = UnitTargets.of(problem)
-        fit = fit_readout(problem, layer, targets.Y, None if self.ridge == "auto" else self.ridge)
+        problem = replace(problem, Y=targets.Y)
+        n_columns = 1 if problem.codes is None else problem.Y.shape[1]
+        layer, source = problem.layer_and_source(default_size(n_samples, n_columns))
+        mapper = Mapper(layer, problem.dtype)
+        ridge = None if self.ridge == "auto" else float(self.ridge)
+        fit = fit_ridge(mapper, problem, ridge, problem.intercept)
+
+        left_out = held_out_error = None
+        if problem.codes is not None:
+            sample = problem.take(problem.calibration_rows())
+            left_out = fit.left_out(mapper, sample, problem.intercept)
+            wrong = scores_per_class(left_out).argmax(axis=1) != sample.codes
+            held_out_error = float(np.average(wrong, weights=sample.weights))
+        elif fit.path:
+            shares = fit.objectives / (fit.objectives.sum() + 1e-300)
+            held_out_error = targets.rmse(shares * min(fit.path.errors()[fit.path.best], 1e300))
         root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(
             stop_reason="solved",
             objective=root * root,
             history=np.array([root * root]),
+            n_hidden=layer.n_hidden,
+            nodes=source.summary() if source else "given",
+            feature_relevance=source.relevance() if source else None,
             ridge=float(fit.ridge),
+            held_out_error=held_out_error,
             method="cholesky" if fit.rank is None else "svd",
             rank=fit.rank,
             ridges=fit.path.ridges if fit.path else None,
-            ridge_errors=fit.path.errors if fit.path else None,
+            ridge_errors=fit.path.criterion if fit.path else None,
         )
         problem.monitor.should_stop(1, report.objective)
-        return Solution(layer, *targets.restore(fit.output_weights, fit.intercept), report)
-
-
-def fit_readout(problem: Problem, layer: HiddenLayer, Y: Array, ridge: float | None) -> RidgeFit:
-    """Try the Gram matrix, and go through the rows again for a factor if that was not safe."""
-    mapper = Mapper(layer, problem.dtype)
-
-    def summary(factored: bool) -> RowSummary:
-        problem.monitor.begin(len(problem.X), "row")
-        return summarize(
-            mapper,
-            problem.X,
-            Y,
-            problem.weights,
-            factored=factored,
-            n_threads=problem.n_threads,
-            on_rows=problem.monitor.advance,
+        return Solution(
+            layer, *targets.restore(fit.output_weights, fit.intercept), report, left_out
         )
-
-    settings = (layer.n_hidden, ridge, problem.intercept, problem.dtype)
-    # With far fewer rows than nodes, the factor is the smaller of the two.
-    gram_may_do = ridge != 0 and layer.n_hidden <= 4 * len(problem.X)
-    if gram_may_do and (fit := solve_gram(summary(False), *settings)):
-        return fit
-    return solve_factor(summary(True), *settings)

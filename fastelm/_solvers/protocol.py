@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
+from fastelm._core.arrays import Array
 from fastelm._core.damping import Point
+from fastelm._core.dataset import Dataset
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
@@ -16,29 +17,24 @@ from fastelm._core.nodes import NodeSource, RandomNodes
 from fastelm._core.report import Report
 from fastelm._core.summary import require_finite_nodes
 
+_CALIBRATION_ROWS = 1500
+
 
 @dataclass(frozen=True)
-class Problem:
-    """Checked data and the settings that all solvers share. Every weight is positive."""
+class Problem(Dataset):
+    """Checked data and the settings that all solvers share."""
 
-    X: Array
-    Y: Array
-    weights: Array | None
-    codes: Array | None  # each row's class, from 0; None for regression
     classes: Array | None
     class_order: tuple[Any, ...] | None  # declared by an ordered categorical y
-    feature_names: tuple[str, ...] | None
     hidden: RandomNodes | HiddenLayer
     n_hidden: int | None
     intercept: bool
     dtype: np.dtype[Any]
     rng: np.random.Generator
-    n_threads: int
-    monitor: Monitor
 
     @property
     def draws_from_targets(self) -> bool:
-        return isinstance(self.hidden, RandomNodes) and self.hidden.scheme == "auto"
+        return isinstance(self.hidden, RandomNodes) and self.hidden.uses_targets
 
     @property
     def small_network_size(self) -> int:
@@ -49,9 +45,6 @@ class Problem:
         if self.dtype != np.float64:
             raise ValueError(f"the {solver} solver works in float64 only; leave dtype out")
 
-    def weight_roots(self) -> Array:
-        return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)
-
     def weighted_columns(self, layer: HiddenLayer) -> Array:
         """Return Hᵀ, whole, with each sample scaled by the root of its weight."""
         columns = Mapper(layer, self.dtype).transform(self.X, self.n_threads, transposed=True)
@@ -61,31 +54,31 @@ class Problem:
             require_finite_nodes(np.asarray(np.vdot(columns, columns)))
         return columns
 
-    def node_source(self) -> NodeSource:
+    def node_source(self, size: int) -> NodeSource:
         """Return a source of new nodes; they can join the given layer, if there is one."""
-        return NodeSource(self.hidden, self.X, self.weights, self.feature_names, self.rng)
+        return NodeSource(self.hidden, self, size, self.rng)
 
-    def sample(self, most_rows: int) -> "Problem":
-        """Return a silent problem on a random subset of the rows, for a pilot fit."""
-        if len(self.X) <= most_rows:
-            return replace(self, monitor=Monitor())
-        return self.take(np.sort(self.rng.choice(len(self.X), most_rows, replace=False)))
-
-    def take(self, rows: Array) -> "Problem":
-        by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes")}
-        parts: dict[str, Any] = {n: read_only(a[rows]) for n, a in by_row.items() if a is not None}
-        return replace(self, monitor=Monitor(), **parts)
-
-    def layer(self, default_size: int) -> HiddenLayer:
-        """Return the given layer, or draw one."""
+    def layer_and_source(self, default_size: int) -> tuple[HiddenLayer, NodeSource | None]:
         if isinstance(self.hidden, RandomNodes):
-            return self.node_source().draw(self.n_hidden or default_size)
+            source = self.node_source(self.n_hidden or default_size)
+            return source.draw(self.n_hidden or source.best_size), source
         if self.n_hidden not in (None, self.hidden.n_hidden):
             raise ValueError(
                 f"n_hidden={self.n_hidden}, but the given hidden layer has "
                 f"{self.hidden.n_hidden} nodes; leave n_hidden out"
             )
-        return self.hidden
+        return self.hidden, None
+
+    def layer(self, default_size: int) -> HiddenLayer:
+        """Return the given layer, or draw one. Y must be of unit size."""
+        return self.layer_and_source(default_size)[0]
+
+    def calibration_rows(self) -> Array:
+        """Rows from across the data, on which probabilities are calibrated."""
+        count = min(len(self.X), _CALIBRATION_ROWS)
+        # Steps of the golden ratio follow no period that the rows might have.
+        spots = np.arange(count) * 0.6180339887498949 % 1 * len(self.X)
+        return np.arange(count) if count == len(self.X) else np.unique(spots.astype(np.intp))
 
 
 @dataclass(frozen=True)
@@ -94,6 +87,7 @@ class Solution:
     output_weights: Array  # (n_hidden, n_outputs)
     intercept: Array  # (n_outputs,)
     report: Report
+    left_out: Array | None = None  # leave-one-out scores of the calibration rows, for classes
 
 
 class Solver(ABC):

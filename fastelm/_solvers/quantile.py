@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
 from typing import ClassVar, Literal
@@ -17,9 +17,8 @@ from fastelm._core.mapping import Mapper
 from fastelm._core.memory import require_memory
 from fastelm._core.nodes import default_size
 from fastelm._core.report import Report
-from fastelm._core.ridge import as_factor, principal_axes
+from fastelm._core.ridge import as_factor, fit_ridge, principal_axes
 from fastelm._core.summary import summarize
-from fastelm._solvers.least_squares import fit_readout
 from fastelm._solvers.protocol import Problem, Solution, Solver
 from fastelm._solvers.robust import RobustTargets, loss_weights, without_outliers
 
@@ -125,7 +124,9 @@ class Quantile(Solver):
         τ(1 - τ)/f², f being the residuals' density at the quantile; here, that of a normal law.
         """
         size = np.maximum(guide.Y.std(axis=0), 1e-12) if guide.codes is None else 1.0
-        fit = fit_readout(guide, layer, guide.Y / size, None)
+        fit = fit_ridge(
+            Mapper(layer, guide.dtype), replace(guide, Y=guide.Y / size), None, guide.intercept
+        )
         total_weight = len(guide.X) if guide.weights is None else guide.weights.sum()
         deviations = size * np.sqrt(np.maximum(fit.objectives / total_weight, 1e-24))
         height = NormalDist().pdf(NormalDist().inv_cdf(self.quantile))
@@ -147,14 +148,7 @@ class _Orthonormalized:
             "use a smaller n_hidden or fewer rows",
         )
         mapper = Mapper(layer, problem.dtype)
-        summary_of_h = partial(
-            summarize,
-            mapper,
-            problem.X,
-            problem.Y[:, :0],
-            problem.weights,
-            n_threads=problem.n_threads,
-        )
+        summary_of_h = partial(summarize, mapper, replace(problem, Y=problem.Y[:, :0]))
         summary = (
             as_factor(summary_of_h(factored=False), problem.dtype) if n_hidden < n_rows else None
         )

@@ -16,6 +16,7 @@ from fastelm._core.hidden import HiddenLayer, in_scaling_of, with_nodes
 from fastelm._core.memory import require_memory
 from fastelm._core.nodes import RandomNodes
 from fastelm._core.report import Report
+from fastelm._core.scaling import center_and_spread
 from fastelm._solvers.protocol import Problem, Solution, Solver, follow
 from fastelm._solvers.units import UnitTargets
 from fastelm._solvers.variable_projection import (
@@ -89,7 +90,8 @@ class Refine(Solver):
 
     def _solve(self, problem: Problem) -> Solution:
         problem.require_float64("refine")
-        layer = _starting_layer(problem)
+        targets = UnitTargets.of(problem)
+        layer = _starting_layer(replace(problem, Y=targets.Y))
         nodes = np.column_stack([layer.weights.T, layer.bias])
         method: str = self.method
         if method == "auto":
@@ -100,7 +102,6 @@ class Refine(Solver):
             f"refining {layer.n_hidden:,} nodes on {len(problem.X):,} rows",
             "use a smaller n_hidden",
         )
-        targets = UnitTargets.of(problem)
         objective = VariableProjection(problem, layer, targets.Y)
         total_weight = float(np.square(problem.weight_roots()).sum())
         if self.decay != "auto":
@@ -139,12 +140,10 @@ def _starting_layer(problem: Problem) -> HiddenLayer:
     if isinstance(problem.hidden, RandomNodes) and problem.hidden.scheme == "auto":
         problem = replace(problem, hidden=replace(problem.hidden, scheme="normal"))
     layer = problem.layer(problem.small_network_size)
-    standard = (
-        replace(problem, hidden=RandomNodes("normal", layer.activation)).node_source().draw(1)
-    )
-    layer = in_scaling_of(standard, layer)
-    varying = standard.weights != 0
-    return with_nodes(layer, layer.weights * varying, layer.bias)
+    center, spread = center_and_spread(problem.X, problem.weights)
+    scaling = {"center": center, "scale": np.where(spread > 0, spread, 1.0)}
+    layer = in_scaling_of(HiddenLayer(**{**vars(layer), **scaling}), layer)
+    return with_nodes(layer, layer.weights * (spread > 0)[:, None], layer.bias)
 
 
 def _until_slow(points: Iterator[Point], tol: float) -> Iterator[Point]:

@@ -7,7 +7,7 @@ import numpy as np
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.mapping import Mapper, Network
 from fastelm._core.nodes import RandomNodes
-from fastelm._solvers.least_squares import fit_readout
+from fastelm._core.ridge import fit_ridge
 from fastelm._solvers.protocol import Problem
 from fastelm._solvers.units import UnitTargets
 
@@ -56,7 +56,7 @@ def loss_weights(problem: Problem, output: int) -> Array:
 
 def without_outliers(problem: Problem, targets: RobustTargets) -> Problem:
     """Return a sample of the problem in unit targets, with outliers replaced by fitted values."""
-    sample = replace(problem, Y=targets.Y).sample(_PILOT_ROWS)
+    sample = replace(problem, Y=targets.Y).sample(_PILOT_ROWS, problem.rng)
     if problem.codes is not None:
         return sample
     pilot = replace(sample, hidden=RandomNodes("normal"), n_hidden=None, intercept=True)
@@ -65,7 +65,7 @@ def without_outliers(problem: Problem, targets: RobustTargets) -> Problem:
     fitted = np.broadcast_to(_median(sample.Y, sample.weights), sample.Y.shape)
     cleaned = _replace_outliers(sample, fitted)
     for _ in range(_PILOT_ROUNDS):
-        fit = fit_readout(pilot, layer, cleaned, None)
+        fit = fit_ridge(mapper, replace(sample, Y=cleaned), None, intercept=True, rough=True)
         fitted = Network(mapper, fit.output_weights, fit.intercept).outputs(
             sample.X, sample.n_threads
         )

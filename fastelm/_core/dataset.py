@@ -1,0 +1,44 @@
+"""Checked rows, and subsets of them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fastelm._core.arrays import Array, read_only
+from fastelm._core.monitor import Monitor
+
+_ROWS_PER_CLASS = 10
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows in the kernels' layout, and the means to pass over them. Every weight is positive."""
+
+    X: Array
+    Y: Array
+    weights: Array | None
+    codes: Array | None  # each row's class, from 0; None for regression
+    feature_names: tuple[str, ...] | None
+    n_threads: int
+    monitor: Monitor
+
+    def weight_roots(self) -> Array:
+        return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)
+
+    def take(self, rows: Array) -> Self:
+        by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes")}
+        parts: dict[str, Any] = {n: read_only(a[rows]) for n, a in by_row.items() if a is not None}
+        return replace(self, monitor=Monitor(), **parts)
+
+    def sample(self, most_rows: int, rng: np.random.Generator) -> Self:
+        """Return a silent random subset for a pilot fit, topped up so that no class is absent."""
+        if len(self.X) <= most_rows:
+            return replace(self, monitor=Monitor())
+        rows = rng.choice(len(self.X), most_rows, replace=False)
+        if self.codes is not None:
+            counts = np.bincount(self.codes[rows], minlength=self.codes.max() + 1)
+            for code in np.flatnonzero(counts < _ROWS_PER_CLASS):
+                members = rng.permutation(np.flatnonzero(self.codes == code))
+                rows = np.append(rows, members[:_ROWS_PER_CLASS])
+        return self.take(np.unique(rows))

@@ -1,0 +1,58 @@
+"""Learn from small pilot fits which nodes suit a data set.
+
+Only a distribution is learnt, and the final nodes are fresh draws from it. Keeping the best pilot
+nodes themselves would fit the noise, and make the final ridge and error estimate optimistic.
+"""
+
+import numpy as np
+
+from fastelm._core.arrays import Array
+from fastelm._core.node_kinds import KINDS, Placer, choose
+
+_OFFSPRING_SHARE, _JITTER = 0.5, 0.5
+_FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
+
+
+class Mixture:
+    """A distribution over nodes: the kinds in some shares, and variations on useful nodes."""
+
+    def __init__(self, placer: Placer, families: tuple[str, ...]) -> None:
+        self.placer = placer
+        allowed = np.array([kind.family in families for kind in KINDS])
+        self.shares = allowed / allowed.sum()
+        self._row_shares = placer.attention
+        self._parents: tuple[Array, Array, Array] | None = None
+
+    def draw(self, count: int) -> tuple[Array, Array]:
+        """Return nodes, in random order, and the kind of each."""
+        placer, rng = self.placer, self.placer.rng
+        inherits = rng.random(count) < (_OFFSPRING_SHARE if self._parents else 0)
+        nodes, kinds = np.empty((count, len(placer.relevance) + 1)), choose(rng, self.shares, count)
+        nodes[~inherits] = placer.draw(kinds[~inherits])
+        if self._parents:
+            weights, parent_kinds, usefulness = self._parents
+            chosen = choose(rng, usefulness, int(inherits.sum()))
+            varied = weights[chosen] * (1 + _JITTER * rng.standard_normal(weights[chosen].shape))
+            nodes[inherits], kinds[inherits] = placer.through_rows(varied), parent_kinds[chosen]
+        return nodes, kinds
+
+    def learn(self, nodes: Array, kinds: Array, usefulness: Array, residuals: Array) -> None:
+        """Favour the kinds, features and nodes that were useful, and the rows still badly fitted."""
+        if not usefulness.any():
+            return
+        usefulness, weights = usefulness / usefulness.mean(), nodes[:, :-1]
+        self._parents = (weights, kinds, usefulness)
+        self.shares = _reweigh(self.shares, np.eye(len(KINDS))[kinds], usefulness, prior=2)
+        squares = weights**2
+        involvement = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
+        self.placer.relevance = _reweigh(self.placer.relevance, involvement, usefulness, prior=1)
+        errors = np.linalg.norm(residuals, axis=1)
+        typical = errors @ self._row_shares + 1e-300
+        self.placer.attention = self._row_shares * np.clip(errors / typical, _FLOOR, 10)
+
+
+def _reweigh(chances: Array, membership: Array, usefulness: Array, prior: float) -> Array:
+    """Scale each chance by the mean usefulness of its members, shrunk towards 1."""
+    updated = chances * (usefulness @ membership + prior) / (membership.sum(axis=0) + prior)
+    possible = chances > 0
+    return np.asarray((1 - _FLOOR) * updated / updated.sum() + _FLOOR * possible / possible.sum())
