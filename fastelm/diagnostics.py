@@ -15,7 +15,7 @@ import scipy.linalg
 from fastelm._core.arrays import Array
 from fastelm._core.checks import check_number, check_rng
 from fastelm._core.memory import require_memory
-from fastelm._core.ridge import noise_floor, thin_svd
+from fastelm._core.ridge.factor import noise_floor, thin_svd
 from fastelm._inputs.features import check_features
 from fastelm._inputs.numbers import check_columns
 from fastelm._inputs.targets import code_like

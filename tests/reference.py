@@ -51,10 +51,13 @@ def ridge_by_svd(H, y, ridge, weights=None, intercept=True):
     return beta, y_mean - h_mean @ beta
 
 
-def gcv_error(H, y, ridge, intercept=True):
+def gcv_error(H, y, ridge, caution=1.0, intercept=True):
     design, targets, _, _ = weighted_design(H, y, None, intercept)
     hat = design @ np.linalg.solve(design.T @ design + ridge * np.eye(H.shape[1]), design.T)
-    return np.mean((targets - hat @ targets) ** 2) / (1 - (np.trace(hat) + intercept) / len(y)) ** 2
+    return (
+        np.mean((targets - hat @ targets) ** 2)
+        / (1 - caution * (np.trace(hat) + intercept) / len(y)) ** 2
+    )
 
 
 def prefix_residuals(A, y):

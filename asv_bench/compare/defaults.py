@@ -42,7 +42,7 @@ def fit_boosting(X: np.ndarray, y: np.ndarray, seed: int) -> Any:
 
 
 def fit_mlp(X: np.ndarray, y: np.ndarray, seed: int) -> Any:
-    """Inputs are standardised, and so is a numeric target, without which it fails on large units."""
+    """Inputs are standardised, and so is a numeric target, or large units would defeat it."""
     if y.dtype.kind == "U":
         return make_pipeline(StandardScaler(), MLPClassifier(random_state=seed)).fit(X, y)
     network = make_pipeline(StandardScaler(), MLPRegressor(random_state=seed))

@@ -14,10 +14,10 @@ _RAMP_WIDTH = 0.05  # as a share of a feature's distinct values, on each side
 
 class Kind(NamedTuple):
     """`steepness` is the mean size of a node's input over the rows; for pairs, the step between
-    the two rows. `count` is the features used (0 for all); for pairs, the partners tried."""
+    the two rows. `number` is the features used (0 for all); for pairs, the partners tried."""
 
     family: str
-    count: int
+    number: int
     steepness: float
 
 
@@ -125,16 +125,14 @@ class Placer:
         """Nodes so gentle that a ridge on them is a ridge on the features, or on their span."""
         varying = np.flatnonzero(self.relevance)
         if len(varying) <= most:
-            axes = np.eye(len(varying))
+            axes = 0.25 * np.eye(len(varying))
         else:
-            axes = np.linalg.qr(self._Z[self.rng.permutation(len(self._Z))[:most]][:, varying].T)[
-                0
-            ].T
+            rows = self._Z[self.rng.permutation(len(self._Z))[:most]][:, varying]
+            basis, coordinates = np.linalg.qr(rows.T)
+            axes = basis.T / max(np.abs(coordinates).max(), 1)
         nodes = np.zeros((len(axes), len(self.relevance) + 1))
         nodes[:, varying] = axes
-        return np.asarray(
-            nodes * (0.25 / max(np.abs(self._gauge @ nodes[:, :-1].T).mean(axis=0).max(), 1))
-        )
+        return nodes
 
 
 def choose(rng: np.random.Generator, chances: Array, count: int) -> Array:

@@ -37,7 +37,7 @@ class Mixture:
         return nodes, kinds
 
     def learn(self, nodes: Array, kinds: Array, usefulness: Array, residuals: Array) -> None:
-        """Favour the kinds, features and nodes that were useful, and the rows still badly fitted."""
+        """Favour useful kinds, features and nodes, and the rows that are still badly fitted."""
         if not usefulness.any():
             return
         usefulness, weights = usefulness / usefulness.mean(), nodes[:, :-1]

@@ -18,7 +18,8 @@ from fastelm._core.scaling import center_and_spread, robust_center_and_spread
 from fastelm._kernels.activations import ACTIVATE
 
 _BLIND_SCHEMES = ("uniform", "normal")
-_PILOT_ROWS, _PILOT_NODES, _PILOT_ROUNDS = 3000, 200, 4
+_PILOT_ROWS, _PILOT_NODES, _PILOT_ROUNDS = 3000, 200, 6
+_USUAL_SIZE = 900
 # Where each activation is straightest.
 _STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
 
@@ -60,8 +61,7 @@ class RandomNodes:
 
 def default_size(n_samples: int, n_outputs: int = 1) -> int:
     """Nodes for a least-squares fit. It levels off, so the cost stays linear in the rows."""
-    size = min(max(600, 6 * math.sqrt(n_samples)), 1000)
-    size = max(size, min(size * math.sqrt(n_outputs), n_samples / 3, 4000))
+    size = max(_USUAL_SIZE, min(700 * math.sqrt(n_outputs), n_samples / 3, 4000))
     return int(min(size, max(100, 2 * n_samples)))
 
 

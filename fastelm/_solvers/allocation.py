@@ -14,7 +14,7 @@ from fastelm._core.arrays import Array
 from fastelm._core.damping import Damping
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import require_memory
-from fastelm._core.ridge import thin_svd
+from fastelm._core.ridge.factor import thin_svd
 from fastelm._core.scaling import center_and_spread
 from fastelm._core.threads import by_parts
 from fastelm._kernels import allocation as kernels

@@ -17,7 +17,8 @@ from fastelm._core.mapping import Mapper
 from fastelm._core.memory import require_memory
 from fastelm._core.nodes import default_size
 from fastelm._core.report import Report
-from fastelm._core.ridge import as_factor, fit_ridge, principal_axes
+from fastelm._core.ridge import fit_ridge
+from fastelm._core.ridge.factor import as_factor, principal_axes
 from fastelm._core.summary import summarize
 from fastelm._solvers.protocol import Problem, Solution, Solver
 from fastelm._solvers.robust import RobustTargets, loss_weights, without_outliers

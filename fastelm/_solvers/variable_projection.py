@@ -11,7 +11,7 @@ from fastelm._core import lapack
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
-from fastelm._core.ridge import thin_svd
+from fastelm._core.ridge.factor import thin_svd
 from fastelm._core.threads import by_parts
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.curvature import fill_derivatives

@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize_scalar
 from sklearn.linear_model import Ridge
 
 import fastelm
@@ -60,9 +62,11 @@ def test_stays_accurate_up_to_a_condition_of_a_million(ridge, intercept, noise):
 
 def test_the_method_follows_the_conditioning():
     X, y = smooth_data(2000)
-    layer = random_layer(4, 100, gain=0.3)
-    reports = [fastelm.fit(X, y, hidden=layer, solver=LeastSquares(r)).report for r in (1, 1e-13)]
-    assert [report.method for report in reports] == ["cholesky", "svd"]
+    layer = random_layer(4, 100, gain=0.06)
+    reports = [
+        fastelm.fit(X, y, hidden=layer, solver=LeastSquares(r)).report for r in (1, 1e-8, 1e-18)
+    ]
+    assert [report.method for report in reports] == ["cholesky", "cholesky", "svd"]
 
 
 def test_residual_equals_lstsq_near_a_condition_of_1e10():
@@ -112,10 +116,43 @@ def test_auto_ridge_minimises_gcv(n_samples, n_hidden):
     y /= y.std()
     model = fastelm.fit(X, y, hidden=random_layer(4, n_hidden))
     report, H = model.report, model.transform(X)
-    usable = report.ridges > 1e-5  # the oracle uses normal equations
-    expected = [gcv_error(H, y, ridge) for ridge in report.ridges[usable]]
+    caution = 1 + 0.4 * (1 - 2 * 4 / n_samples)
+    usable = (report.ridges > 1e-5) & np.isfinite(report.ridge_errors)
+    expected = np.array([gcv_error(H, y, ridge, caution) for ridge in report.ridges[usable]])
     assert_allclose(report.ridge_errors[usable], expected, rtol=1e-5)
-    assert report.ridge == report.ridges[usable][np.argmin(expected)]
+    assert report.ridge == report.ridges[usable][expected <= 1.002 * expected.min()].max()
+    assert report.held_out_error**2 == pytest.approx(gcv_error(H, y, report.ridge))
+
+
+def test_many_nodes_get_nearly_the_ridge_of_the_full_path(monkeypatch):
+    X, y = smooth_data(4000, 8, noise=0.5)
+    fit = partial(fastelm.fit, X[:2000], y[:2000], hidden=random_layer(8, 400))
+    full = fit().score(X[2000:], y[2000:])
+    monkeypatch.setattr("fastelm._core.ridge.path._MOST_PATH_NODES", 150)
+    assert fit().score(X[2000:], y[2000:]) == pytest.approx(full, abs=0.02)
+
+
+@pytest.mark.parametrize(("n_hidden", "ridge"), [(10, 0), (30, 0.01), (90, 0), (300, 0.01)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_classes_are_calibrated_on_exact_leave_one_out_scores(n_hidden, ridge, intercept, rng):
+    X, signal = smooth_data(60, noise=0.5)
+    y, weights = np.sign(signal), rng.uniform(0.5, 2, 60)
+    settings = {"intercept": intercept, "sample_weight": weights, "solver": LeastSquares(ridge)}
+    model = fastelm.fit(X, y > 0, hidden=random_layer(4, n_hidden, gain=3), **settings)
+    H, scores = model.transform(X), np.empty(60)
+    for row, rest in enumerate(~np.eye(60, dtype=bool)):
+        beta, offset = ridge_by_svd(H[rest], y[rest], ridge, weights[rest], intercept)
+        scores[row] = H[row] @ beta + offset
+    assert model.report.held_out_error == pytest.approx(np.average(y * scores < 0, weights=weights))
+
+    def loss(sharpness):  # labels are softened by one row's worth
+        margins, doubt = 2 * sharpness * y * scores, 0.5 / 61
+        return weights @ (
+            (1 - doubt) * np.logaddexp(0, -margins) + doubt * np.logaddexp(0, margins)
+        )
+
+    best = minimize_scalar(loss, bounds=(1e-3, 100), options={"xatol": 1e-8}).x
+    assert model.sharpness == pytest.approx(best, rel=1e-3)
 
 
 def test_auto_ridge_goes_as_low_as_noise_free_data_wants():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -45,18 +47,14 @@ def test_ends_at_a_stationary_point_of_the_stated_objective(method, activation, 
 
 
 @every_method
-@pytest.mark.parametrize(("activation", "least_score"), [("sigmoid", 0.98), ("relu", 0.92)])
-def test_a_few_nodes_beat_random_ones_and_the_history_never_rises(method, activation, least_score):
+@pytest.mark.parametrize("activation", ["sigmoid", "relu"])
+def test_a_few_nodes_beat_random_ones_and_the_history_never_rises(method, activation):
     X, y = smooth_data(3000, 6, noise=0.05)
-    settings = {"n_hidden": 8, "hidden": fastelm.RandomNodes("normal", activation), "rng": 0}
-    refined = fastelm.fit(X[:1500], y[:1500], solver=Refine(method=method), **settings)
-    assert (np.diff(refined.report.history) <= 0).all()
-    assert (
-        refined.score(X[1500:], y[1500:])
-        > least_score
-        > 0.9
-        > fastelm.fit(X, y, **settings).score(X, y)
-    )
+    fit = partial(fastelm.fit, n_hidden=8, hidden=fastelm.RandomNodes("normal", activation))
+    models = [fit(X[:1500], y[:1500], solver=Refine(method=method), rng=s) for s in range(5)]
+    assert all((np.diff(model.report.history) <= 0).all() for model in models)
+    assert np.median([model.score(X[1500:], y[1500:]) for model in models]) > 0.97
+    assert fit(X, y, rng=0).score(X, y) < 0.9
 
 
 @every_method

@@ -1,0 +1,37 @@
+"""The manual's code and the example scripts run."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    p
+    for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "```python" in p.read_text("utf-8")
+]
+EXAMPLES = {
+    "quickstart": r"digits: held-out accuracy 0\.9[6-9].*\ndiabetes: held-out R² 0\.[34]",
+    "rank_and_stability": r"H +\(150, 200\) +149",
+    "genetic_example_3": r"default, init='random': 1\.000",
+    "outliers_and_bands": r"band holds (7[6-9]|8[0-3])\.",
+    "back_allocation_tables": r"\| iris \(3\) \| 98\.33 \|.*\| 9[5-8]\.",
+}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    assert blocks
+    exec(compile("\n".join(blocks), str(page), "exec"), {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda s: s.stem)
+def test_an_example_prints_its_finding(script, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    assert re.search(EXAMPLES[script.stem], capsys.readouterr().out)
