@@ -17,6 +17,7 @@ from fastelm._solvers.incremental import Incremental, IncrementalReport
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
 from fastelm._solvers.refine import Refine, RefineReport
+from fastelm._stream import Stream
 
 __version__ = "0.1.0"
 
@@ -42,6 +43,7 @@ __all__ = [
     "RefineReport",
     "Report",
     "Step",
+    "Stream",
     "diagnostics",
     "fit",
     "load",

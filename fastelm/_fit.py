@@ -2,22 +2,27 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._core.arrays import read_only
+from fastelm._core.arrays import Array, read_only
 from fastelm._core.checks import check_choice, check_flag, check_integer, check_rng
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper, Network
 from fastelm._core.monitor import Monitor, Step
 from fastelm._core.nodes import RandomNodes
 from fastelm._core.probabilities import fit_sharpness, scores_per_class
+from fastelm._core.sparse import take_rows
 from fastelm._core.threads import resolve_threads, serial_blas
 from fastelm._inputs import frames
 from fastelm._inputs.features import check_features, check_weights
-from fastelm._inputs.targets import check_targets, weigh_classes
+from fastelm._inputs.targets import TASKS, Targets, check_targets, class_factors
+from fastelm._large.chunks import Chunks, DiskChunks, is_large
+from fastelm._large.dask_chunks import DaskChunks, is_dask
+from fastelm._large.passes import ChunkedRows, survey
 from fastelm._model import Model
 from fastelm._solvers import SOLVERS
 from fastelm._solvers.protocol import Problem, Solution, Solver
@@ -44,8 +49,9 @@ def fit(
 
     Parameters
     ----------
-    X : array, list, or pandas or Polars frame of shape (n_samples, n_features)
-        Finite numbers in any units.
+    X : array-like of shape (n_samples, n_features)
+        Finite numbers in any units: an array, a list, a pandas or Polars frame, a SciPy sparse
+        matrix, a memmap, h5py or Zarr array, or a Dask array or frame.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         Numbers, or one label a row.
     solver : str or solver settings
@@ -81,39 +87,115 @@ def fit(
     """
     if not isinstance(solver, Solver):
         solver = _named_solver(solver)
-    hidden = _check_hidden(hidden)
-    X, feature_names = check_features(X, hidden if isinstance(hidden, HiddenLayer) else None)
-    if isinstance(hidden, HiddenLayer) and feature_names and not hidden.feature_names:
-        hidden = HiddenLayer(**{**vars(hidden), "feature_names": feature_names})
-    weights = check_weights(sample_weight, len(X))
-    used = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
-    targets = check_targets(y, len(X), task, used)
-    weights = weigh_classes(class_weight, targets, None if weights is None else weights[used])
-    problem = Problem(
-        X=read_only(X[used]),
+    hidden = check_hidden(hidden)
+    check_choice("task", task, TASKS)
+    settings: dict[str, Any] = {
+        "n_hidden": None if n_hidden is None else check_integer("n_hidden", n_hidden, 1, 2**31 - 1),
+        "intercept": check_flag("intercept", intercept),
+        "dtype": _check_dtype(dtype),
+        "rng": check_rng(rng),
+        "n_threads": resolve_threads(n_threads),
+        "monitor": Monitor(progress, callback),
+    }
+    with closing(settings["monitor"]):
+        if is_dask(X) or is_large(X):
+            chunks = (DaskChunks if is_dask(X) else DiskChunks)(
+                X, y, sample_weight, settings["monitor"]
+            )
+            if solver._reads_in_parts:
+                # Dask runs the chunks side by side, so each gets one thread.
+                threads = (n_threads or 1) if is_dask(X) else settings["n_threads"]
+                return solve(
+                    solver,
+                    *_chunked_problem(chunks, y, hidden, task, class_weight, threads, settings),
+                )
+            X, y, sample_weight = chunks.load(type(solver).__name__)
+        X, names = check_features(X, hidden if isinstance(hidden, HiddenLayer) else None)
+        weights = check_weights(sample_weight, len(X))
+        used = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
+        targets = check_targets(y, len(X), task, used)
+        problem = _problem(
+            take_rows(X, used),
+            targets,
+            None if weights is None else weights[used],
+            names,
+            hidden,
+            settings,
+        )
+        if class_weight is not None:
+            totals = (
+                np.bincount(targets.codes, problem.weights)
+                if targets.codes is not None
+                else np.empty(0)
+            )
+            problem = problem.reweighted(class_factors(class_weight, targets, totals))
+        return solve(solver, replace(problem, class_order=frames.declared_order(y)), targets.flat)
+
+
+def _problem(
+    X: Any,
+    targets: Targets,
+    weights: Array | None,
+    names: tuple[str, ...] | None,
+    hidden: RandomNodes | HiddenLayer,
+    settings: dict[str, Any],
+) -> Problem:
+    return Problem(
+        X=X,
         Y=targets.Y,
         weights=None if weights is None else read_only(weights),
         codes=targets.codes,
         classes=targets.classes,
-        class_order=frames.declared_order(y),
-        feature_names=feature_names,
-        hidden=hidden,
-        n_hidden=None if n_hidden is None else check_integer("n_hidden", n_hidden, 1, 2**31 - 1),
-        intercept=check_flag("intercept", intercept),
-        dtype=_check_dtype(dtype),
-        rng=check_rng(rng),
-        n_threads=resolve_threads(n_threads),
-        monitor=Monitor(progress, callback),
+        feature_names=names,
+        hidden=hidden.named(names) if isinstance(hidden, HiddenLayer) else hidden,
+        **settings,
     )
-    with serial_blas, closing(problem.monitor):
+
+
+def _chunked_problem(
+    chunks: Chunks,
+    y: Any,
+    hidden: RandomNodes | HiddenLayer,
+    task: str,
+    class_weight: Any,
+    threads_per_chunk: int,
+    settings: dict[str, Any],
+) -> tuple[Problem, bool]:
+    """Return a problem on a sample that leads to all the rows, and whether outputs are 1-D."""
+    layer = hidden if isinstance(hidden, HiddenLayer) else None
+    is_numeric = task == "regression" or (
+        task == "auto" and str(getattr(y, "dtype", "")).startswith("float")
+    )
+    seed = int(settings["rng"].spawn(1)[0].integers(2**63))
+    # Rows of X are needed only to draw nodes and to calibrate probabilities.
+    found = survey(chunks, layer, task, seed, with_X=layer is None or not is_numeric)
+    X, values, _ = rows = found.sample.rows
+    task = "classification" if task == "auto" and found.categorical else task
+    targets = check_targets(
+        values if found.flat else values.reshape(len(X), -1), len(X), task, slice(None)
+    )
+    problem = _problem(
+        read_only(X), targets, rows.uneven_weights, chunks.feature_names, hidden, settings
+    )
+    factors = None
+    if class_weight is not None:
+        totals = np.array([weight for _, weight in sorted(found.label_weights.items())])
+        problem = problem.reweighted(factors := class_factors(class_weight, targets, totals))
+    all_rows = ChunkedRows(chunks, found.n_rows, targets.classes, factors, threads_per_chunk)
+    return replace(problem, all_rows=all_rows), targets.flat
+
+
+def solve(solver: Solver, problem: Problem, flat: bool) -> Model:
+    """Run the solver, and wrap its solution in a model whose outputs are 1-D if `flat`."""
+    with serial_blas:
         solution = solver._solve(problem)
         sharpness = _sharpness(problem, solution)
     return Model(
         hidden=solution.hidden,
-        output_weights=solution.output_weights[:, 0] if targets.flat else solution.output_weights,
-        intercept=solution.intercept[0] if targets.flat else solution.intercept,
+        output_weights=solution.output_weights[:, 0] if flat else solution.output_weights,
+        intercept=solution.intercept[0] if flat else solution.intercept,
         report=solution.report,
-        classes=targets.classes,
+        classes=problem.classes,
         sharpness=sharpness,
         dtype=problem.dtype.name,
     )
@@ -125,7 +207,7 @@ def _named_solver(name: object) -> Solver:
     return SOLVERS[check_choice("solver", name, SOLVERS)]()
 
 
-def _check_hidden(hidden: object) -> RandomNodes | HiddenLayer:
+def check_hidden(hidden: object) -> RandomNodes | HiddenLayer:
     if isinstance(hidden, RandomNodes | HiddenLayer):
         return hidden
     if not isinstance(hidden, str):

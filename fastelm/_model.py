@@ -6,18 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._core.archive import FilePath, read_archive, write_archive
+from fastelm._core.archive import FilePath, entries_under, prefixed, read_archive, write_archive
 from fastelm._core.arrays import Array, frozen_copy, read_only
 from fastelm._core.checks import check_choice, check_number
-from fastelm._core.hidden import HiddenLayer, check_parameter
+from fastelm._core.hidden import HiddenLayer, check_parameter, layer_from
 from fastelm._core.mapping import Mapper, Network
 from fastelm._core.probabilities import scores_per_class, softmax
 from fastelm._core.report import REPORT_TYPES, Report
 from fastelm._core.threads import resolve_threads
-from fastelm._inputs.features import as_clean_features, check_features, check_weights
+from fastelm._inputs.features import (
+    as_clean_features,
+    check_features,
+    check_weights,
+    require_columns,
+)
 from fastelm._inputs.numbers import require_finite
 from fastelm._inputs.targets import code_like, read_labels
 from fastelm._kernels.rows import all_finite
+from fastelm._large.chunks import is_large, map_on_disk
+from fastelm._large.dask_chunks import is_dask, map_dask
 
 _FILE_KIND = "fastelm model"
 
@@ -27,7 +34,7 @@ class Model:
     """A fitted ELM, made by `fit` or `load`. It is immutable and safe to call from many threads.
 
     Its outputs are ``transform(X) @ output_weights + intercept``. Methods take X as `fit` does,
-    and `n_threads`, which defaults to all cores.
+    and `n_threads`, which defaults to all cores. A Dask X gives a lazy Dask array.
 
     Attributes
     ----------
@@ -91,17 +98,30 @@ class Model:
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""
+        if _is_chunked(X):
+            return self._by_chunks("transform", X, n_threads)
         X, _ = check_features(X, self.hidden)
         return _without_overflow(self._network.mapper.transform(X, resolve_threads(n_threads)))
+
+    def _by_chunks(self, method: str, X: Any, n_threads: int | None) -> Array:
+        function = getattr(self, method)
+        if not is_dask(X):
+            return map_on_disk(functools.partial(function, n_threads=n_threads), X)
+        require_columns(X.shape[-1], self.hidden)
+        empty = function(self.hidden.center[None])[:0]
+        # Dask runs the chunks side by side, so each gets one thread.
+        lazy: Array = map_dask(functools.partial(function, n_threads=n_threads or 1), X, empty)
+        return lazy
 
     def _outputs(self, X: Any, n_threads: int | None) -> Array:
         n_threads = resolve_threads(n_threads)
         checked = as_clean_features(X, self.hidden)
         if checked is None:
             checked, _ = check_features(X, self.hidden)
-        if (outputs := self._network.outputs_of_few(checked)) is not None:
-            return outputs
-        require_finite("X", checked)
+        if isinstance(checked, np.ndarray):
+            if (outputs := self._network.outputs_of_few(checked)) is not None:
+                return outputs
+            require_finite("X", checked)
         return _without_overflow(self._network.outputs(checked, n_threads))
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
@@ -110,11 +130,15 @@ class Model:
         There is one column per class, except that two classes share a 1-D score that is positive
         for ``classes[1]``. For regression this equals `predict`.
         """
+        if _is_chunked(X):
+            return self._by_chunks("decision_function", X, n_threads)
         outputs = self._outputs(X, n_threads)
         return outputs.reshape(-1) if self.output_weights.ndim == 1 else outputs
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return predicted values, or for classification the predicted labels."""
+        if _is_chunked(X):
+            return self._by_chunks("predict", X, n_threads)
         scores = self.decision_function(X, n_threads=n_threads)
         if self.classes is None:
             return scores
@@ -128,6 +152,8 @@ class Model:
                 "predict_proba needs a classifier, but this model does regression; "
                 "fit with task='classification'"
             )
+        if _is_chunked(X):
+            return self._by_chunks("predict_proba", X, n_threads)
         scores = scores_per_class(self._outputs(X, n_threads))
         probabilities = softmax(scores, self.sharpness)
         # Scores a rounding error apart give equal probabilities; `predict` still has a winner.
@@ -140,7 +166,7 @@ class Model:
         self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None
     ) -> float:
         """Return the accuracy, or for regression R² averaged over the outputs."""
-        predicted = self.predict(X, n_threads=n_threads)
+        predicted = np.asarray(self.predict(X, n_threads=n_threads))
         weights = check_weights(sample_weight, len(predicted))
         if self.classes is None:
             Y = code_like(y, len(predicted), None)
@@ -155,7 +181,7 @@ class Model:
         """
         entries = self.__getstate__()
         for part in ("hidden", "report"):
-            entries |= {f"{part}.{name}": value for name, value in vars(entries.pop(part)).items()}
+            entries |= prefixed(part, vars(entries.pop(part)))
         write_archive(
             path, _FILE_KIND, {"solver": self.report.solver, "task": self.task, **entries}
         )
@@ -172,6 +198,10 @@ class Model:
             f"Model(task={self.task!r}, solver={self.report.solver!r}, "
             f"n_features={self.hidden.n_features}, n_hidden={self.n_hidden}{classes})"
         )
+
+
+def _is_chunked(X: Any) -> bool:
+    return type(X) is not np.ndarray and (is_dask(X) or is_large(X))
 
 
 def _without_overflow(values: Array) -> Array:
@@ -199,22 +229,13 @@ def _r_squared(Y: Array, predicted: Array, weights: Array | None) -> float:
 
 
 def _from_entries(entries: dict[str, Array]) -> Model:
-    values = {name: array.item() if array.ndim == 0 else array for name, array in entries.items()}
-
-    def part(prefix: str) -> dict[str, Any]:
-        return {n.removeprefix(prefix): v for n, v in values.items() if n.startswith(prefix)}
-
-    solver = check_choice("its solver", values["solver"], REPORT_TYPES)
-    task = check_choice("its task", values["task"], ("regression", "classification"))
-    layer = part("hidden.")
+    solver = check_choice("its solver", entries["solver"].item(), REPORT_TYPES)
+    task = check_choice("its task", entries["task"].item(), ("regression", "classification"))
     return Model(
-        hidden=HiddenLayer(
-            *(layer[name] for name in ("weights", "bias", "activation", "center", "scale")),
-            feature_names=layer.get("feature_names"),
-        ),
+        hidden=layer_from(entries_under("hidden", entries)),
         output_weights=entries["output_weights"],
         intercept=entries["intercept"],
-        report=REPORT_TYPES[solver](**part("report.")),
+        report=REPORT_TYPES[solver](**entries_under("report", entries)),
         classes=entries["classes"] if task == "classification" else None,
         sharpness=entries["sharpness"].item(),
         dtype=entries["dtype"].item(),

@@ -242,6 +242,8 @@ def diagnose(
     check_number("perturbation", perturbation, 0)
     layer = model.hidden
     X, _ = check_features(X, layer)
+    if not isinstance(X, np.ndarray):
+        raise TypeError("X is sparse; pass a sample of its rows with .toarray()")
     Y = code_like(y, len(X), model.classes)
     require_memory(64.0 * len(X) * layer.n_hidden, "the diagnosis", "pass a sample of the rows")
     H = model.transform(X)

@@ -20,6 +20,7 @@ TABLES = (
     "quantile",
     "back_allocation",
     "refine",
+    "large_data",
 )
 
 

@@ -24,7 +24,7 @@ exact = [
 
 figure = Figure(figsize=(10, 4), layout="constrained")
 print("Final L1 error over the exact optimum: median (worst) of 12 draws")
-for axes, init in zip(figure.subplots(1, 2, sharey=True), ("random", "least_squares"), strict=True):
+for axes, init in zip(figure.subplots(1, 2), ("random", "least_squares"), strict=True):
     for name, make in (("literal", fastelm.Genetic.paper), ("default", fastelm.Genetic)):
         curves = []
         for seed, best in enumerate(exact):

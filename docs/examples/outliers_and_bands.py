@@ -30,6 +30,8 @@ for solver in ("least_squares", "quantile"):
     left.plot(X_new, model.predict(X_new), label=solver)
     print(f"{solver}: R² on clean new rows {model.score(X_new, y_new):.3f}")
 left.set(xlabel="x", ylabel="y", title="5% of the targets shifted by 20", yscale="asinh")
+ticks = [-2, -1, 0, 1, 2, 5, 10, 20]
+left.set_yticks(ticks, map(str, ticks))
 left.legend()
 
 low, median, high = (

@@ -98,3 +98,16 @@ def read_archive(
             raise FileFormatError(
                 f"{path} is truncated, damaged or not a {kind} file: {cause}"
             ) from error
+
+
+def prefixed(prefix: str, entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{prefix}.{name}": value for name, value in entries.items()}
+
+
+def entries_under(prefix: str, entries: Mapping[str, Array]) -> dict[str, Any]:
+    """Undo `prefixed`, with 0-d arrays as Python scalars."""
+    return {
+        name.removeprefix(f"{prefix}."): array.item() if array.ndim == 0 else array
+        for name, array in entries.items()
+        if name.startswith(f"{prefix}.")
+    }

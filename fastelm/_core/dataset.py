@@ -7,6 +7,7 @@ import numpy as np
 
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.monitor import Monitor
+from fastelm._core.sparse import take_rows
 
 _ROWS_PER_CLASS = 10
 
@@ -15,7 +16,7 @@ _ROWS_PER_CLASS = 10
 class Dataset:
     """Rows in the kernels' layout, and the means to pass over them. Every weight is positive."""
 
-    X: Array
+    X: Any  # an array, or SparseRows
     Y: Array
     weights: Array | None
     codes: Array | None  # each row's class, from 0; None for regression
@@ -26,9 +27,13 @@ class Dataset:
     def weight_roots(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)
 
+    def reweighted(self, class_factors: Array) -> Self:
+        weights = class_factors[self.codes] * (1 if self.weights is None else self.weights)
+        return replace(self, weights=read_only(weights))
+
     def take(self, rows: Array) -> Self:
         by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes")}
-        parts: dict[str, Any] = {n: read_only(a[rows]) for n, a in by_row.items() if a is not None}
+        parts: dict[str, Any] = {n: take_rows(a, rows) for n, a in by_row.items() if a is not None}
         return replace(self, monitor=Monitor(), **parts)
 
     def sample(self, most_rows: int, rng: np.random.Generator) -> Self:

@@ -95,6 +95,12 @@ class HiddenLayer:
     def n_hidden(self) -> int:
         return int(self.weights.shape[1])
 
+    def named(self, feature_names: Sequence[str] | None) -> "HiddenLayer":
+        """Return this layer with the given feature names, unless it has some already."""
+        if self.feature_names or not feature_names:
+            return self
+        return HiddenLayer(**{**vars(self), "feature_names": feature_names})
+
     def __repr__(self) -> str:
         return (
             f"HiddenLayer(n_features={self.n_features}, n_hidden={self.n_hidden}, "
@@ -115,3 +121,9 @@ def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
     weights = layer.weights * (other.scale / layer.scale)[:, None]
     bias = layer.bias + (other.center - layer.center) / layer.scale @ layer.weights
     return with_nodes(other, weights, bias)
+
+
+def layer_from(entries: dict[str, Any]) -> HiddenLayer:
+    """Rebuild a saved layer. Nothing but the names may be absent."""
+    parts = (entries[name] for name in ("weights", "bias", "activation", "center", "scale"))
+    return HiddenLayer(*parts, feature_names=entries.get("feature_names"))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import require_memory
+from fastelm._core.sparse import SparseRows
 from fastelm._core.threads import serial_blas, share_out, split_rows, useful_threads
 from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
 from fastelm._kernels.rows import standardize
@@ -35,11 +37,25 @@ class Mapper:
         standardize(X, self.layer.center, self.layer.scale, scaled)
         return scaled
 
-    def tile(self, X: Array, out: Array | None = None) -> Array:
+    def tile(self, X: Array | SparseRows, out: Array | None = None) -> Array:
         """Return Hᵀ for the rows X, C-ordered: each node's values are contiguous."""
-        tile: Array = np.matmul(self._weights, self.scaled(X).T, out=out)
+        if isinstance(X, SparseRows):
+            weights, shift = self._unscaled
+            out = np.empty((self.n_hidden, len(X)), self.dtype) if out is None else out
+            tile: Array = np.subtract((X.matrix @ weights).T, shift[:, None], out=out)
+        else:
+            tile = np.matmul(self._weights, self.scaled(X).T, out=out)
         self._activate(tile, self._bias)
         return tile
+
+    @functools.cached_property
+    def _unscaled(self) -> tuple[Array, Array]:
+        """Centring would make sparse rows dense, so the scaling moves into the nodes."""
+        weights = self.layer.weights / self.layer.scale[:, None]
+        return weights, self.layer.center @ weights
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mapper, (self.layer, self.dtype)  # a pickled kernel would be compiled again
 
     def for_each_tile(
         self, X: Array, consume: Callable[[slice, Array], object], n_threads: int

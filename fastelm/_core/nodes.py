@@ -1,7 +1,7 @@
 """Draw hidden nodes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from fastelm._core.node_kinds import FAMILIES, KINDS, Placer
 from fastelm._core.node_search import Mixture
 from fastelm._core.ridge import RidgeFit, fit_ridge
 from fastelm._core.scaling import center_and_spread, robust_center_and_spread
+from fastelm._core.sparse import SparseRows
 from fastelm._kernels.activations import ACTIVATE
 
 _BLIND_SCHEMES = ("uniform", "normal")
@@ -84,7 +85,6 @@ class NodeSource:
         n_features = data.X.shape[1]
         self._scheme, self._rng, self.best_size = settings.scheme, rng, size
         self._mixture: Mixture | None = None
-        self._first_nodes = np.empty((0, n_features + 1))
         self._drawn = dict.fromkeys((*FAMILIES, "linear", *_BLIND_SCHEMES), 0)
         self._require_room(size, n_features)
 
@@ -92,18 +92,23 @@ class NodeSource:
         if settings.standardize or self._scheme not in _BLIND_SCHEMES:
             center, spread = center_and_spread(data.X, data.weights)
         self._varying = spread > 0
-        if not self._varying.any():
-            self._scheme = "normal"
-        if self._scheme not in _BLIND_SCHEMES:
-            data = data.sample(_PILOT_ROWS, rng)
-            center, spread = robust_center_and_spread(data.X, spread)
         shape = (np.zeros((n_features, 1)), [0], settings.activation)
-        self._own = HiddenLayer(
-            *shape, center, np.where(self._varying, spread, 1.0), feature_names=data.feature_names
-        )
         raw = HiddenLayer(*shape, feature_names=data.feature_names)
         self._output = given or (None if settings.standardize else raw)
+        self._columns = np.arange(n_features)  # the features that nodes may use
         if self._scheme not in _BLIND_SCHEMES:
+            data = data.sample(_PILOT_ROWS, rng)
+            if isinstance(data.X, SparseRows):
+                self._columns, dense = data.X.busiest_columns()
+                data = replace(data, X=dense)
+            used = self._columns
+            center[used], spread[used] = robust_center_and_spread(data.X, spread[used])
+        scale = np.where(self._varying, spread, 1.0)
+        self._whole = HiddenLayer(*shape, center, scale, feature_names=data.feature_names)
+        self._varying, used = self._varying[self._columns], self._columns
+        self._own = HiddenLayer(shape[0][used], *shape[1:], center[used], scale[used])
+        self._first_nodes = np.empty((0, len(used) + 1))
+        if self._scheme not in _BLIND_SCHEMES and self._varying.any():
             self._place(data, size, may_be_linear=given is None)
 
     @staticmethod
@@ -179,12 +184,12 @@ class NodeSource:
         else:
             nodes = self._rng.standard_normal(shape)
             nodes[:, :-1] *= 2 / np.sqrt(max(self._varying.sum(), 1))
-        self._drawn[self._scheme] += count
+        self._drawn["uniform" if self._scheme == "uniform" else "normal"] += count
         # Nothing was learnt about a constant column, so its later values must not matter.
         return with_nodes(self._own, (nodes[:, :-1] * self._varying).T, nodes[:, -1])
 
     def draw(self, count: int) -> HiddenLayer:
-        self._require_room(count, len(self._varying))
+        self._require_room(count, self._whole.n_features)
         if self._mixture is None:
             layer = self._blind(count)
         else:
@@ -194,6 +199,7 @@ class NodeSource:
             for kind, total in zip(KINDS, np.bincount(kinds, minlength=len(KINDS)), strict=True):
                 self._drawn[kind.family] += int(total)
             layer = self._layer(nodes, linear)
+        layer = with_nodes(self._whole, self._spread_out(layer.weights), layer.bias)
         return layer if self._output is None else in_scaling_of(self._output, layer)
 
     def summary(self) -> str:
@@ -202,4 +208,11 @@ class NodeSource:
         return ", ".join(f"{count} {family}" for family, count in counts if count)
 
     def relevance(self) -> Array | None:
-        return self._mixture.placer.relevance if self._mixture and self._scheme == "auto" else None
+        if self._mixture is None or self._scheme != "auto":
+            return None
+        return self._spread_out(self._mixture.placer.relevance)
+
+    def _spread_out(self, by_column: Array) -> Array:
+        by_feature = np.zeros((self._whole.n_features, *by_column.shape[1:]))
+        by_feature[self._columns] = by_column
+        return by_feature

@@ -3,11 +3,14 @@
 import numpy as np
 
 from fastelm._core.arrays import Array, read_only
+from fastelm._core.sparse import SparseRows
 from fastelm._kernels.moments import column_moments, column_range
 
 
-def center_and_spread(values: Array, weights: Array | None) -> tuple[Array, Array]:
+def center_and_spread(values: Array | SparseRows, weights: Array | None) -> tuple[Array, Array]:
     """Return weighted means and standard deviations; the latter are 0 for constant columns."""
+    if isinstance(values, SparseRows):
+        return values.center_and_spread(weights)
     low, high = values[0].copy(), values[0].copy()
     column_range(values, low, high)
     middle, radius = low / 2 + high / 2, high / 2 - low / 2

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,12 +39,37 @@ class RowSummary:
         gap = other.mean - self.mean
         between = math.sqrt(self.weight * (other.weight / weight)) * gap
         if self.factored:
-            spread = _compress(np.column_stack([self.spread, other.spread, between]))
+            spread = _widened(self.spread, np.column_stack([other.spread, between]))
         else:
             spread = self.spread + other.spread
             lapack.add_gram(between[:, None], spread)
         mean = self.mean + gap * (other.weight / weight)
         return RowSummary(self.n_rows + other.n_rows, weight, mean, spread, self.factored)
+
+    def faded(self, share: float) -> "RowSummary":
+        """Return the summary with every row's weight multiplied by `share`."""
+        gain = math.sqrt(share) if self.factored else share
+        return replace(self, weight=self.weight * share, spread=self.spread * gain)
+
+    def recoded(self, matrix: Array, offset: Array) -> "RowSummary":
+        """Return the summary with its last columns Y replaced by Y @ matrix + offset."""
+        kept = len(self.mean) - len(matrix)
+        mean = np.concatenate([self.mean[:kept], self.mean[kept:] @ matrix + offset])
+        if self.factored:
+            spread = _compress(np.vstack([self.spread[:kept], matrix.T @ self.spread[kept:]]))
+        else:
+            corner = np.triu(self.spread[kept:, kept:])
+            corner = matrix.T @ (corner + np.triu(corner, 1).T) @ matrix
+            top = [self.spread[:kept, :kept], self.spread[:kept, kept:] @ matrix]
+            spread = np.block([top, [np.zeros((len(corner), kept)), np.triu(corner)]])
+        return replace(self, mean=mean, spread=spread)
+
+    def as_factor(self) -> "RowSummary":
+        """Factor a Gram summary. What its rounding has lost stays lost."""
+        norms = np.sqrt(self.spread.diagonal()) + 1e-300
+        values, axes = np.linalg.eigh(self.spread / norms / norms[:, None], UPLO="U")
+        factor = np.ascontiguousarray(norms[:, None] * axes * np.sqrt(np.maximum(values, 0)))
+        return replace(self, spread=_compress(factor), factored=True)
 
     def about_origin(self) -> Array:
         """Return `spread` for the rows as they are, not centred: a fit with no intercept."""
@@ -57,12 +82,21 @@ class RowSummary:
 
 
 def _compress(factor: Array) -> Array:
-    """Return a factor of the same scatter that is no wider than it is tall."""
+    """Return a factor of the same scatter that is taller than wide, or lower triangular."""
     size, width = factor.shape
-    if width <= size:
+    if width < size:
         return factor
     lower = np.zeros((size, size))
-    lapack.add_to_factor(factor, lower)
+    lapack.add_to_factor(np.ascontiguousarray(factor), lower)
+    return lower
+
+
+def _widened(factor: Array, columns: Array) -> Array:
+    """Return a factor that takes in further columns, destroying them, at O(size²) each."""
+    if factor.shape[1] < len(factor):  # with fewer rows than columns, they are their own factor
+        return _compress(np.hstack([factor, columns]))
+    lower = np.array(factor, order="C")
+    lapack.add_to_factor(np.ascontiguousarray(columns), lower)
     return lower
 
 
@@ -83,10 +117,8 @@ class Accumulator:
             tile = tile.astype(np.float64, copy=False)
         weights = _UNWEIGHTED if weights is None else weights
         self._weight = center_tile(tile, weights, np.sqrt(weights), self._mean, self._weight)
-        if self._factored and self._n_rows > len(tile):
-            lapack.add_to_factor(tile, self._spread)
-        elif self._factored:  # with fewer rows than columns, the rows are their own factor
-            self._spread = _compress(np.hstack([self._spread, tile]))
+        if self._factored:
+            self._spread = _widened(self._spread, tile)
         elif tile.dtype == np.float64:
             lapack.add_gram(tile, self._spread)
         else:  # summing tiles in float64 keeps the error from growing with the rows
@@ -137,7 +169,10 @@ def summarize(mapper: Mapper, data: Dataset, *, factored: bool) -> RowSummary:
     with np.errstate(all="ignore"):
         summary = functools.reduce(RowSummary.merge, share_out(work, tiles, n_threads))
     # A Gram matrix is bounded by its diagonal.
-    require_finite_nodes(summary.spread if factored else summary.spread.diagonal())
+    entries = summary.spread if factored else summary.spread.diagonal()
+    require_finite_nodes(entries[:n_hidden])
+    if not np.isfinite(entries).all():
+        raise ValueError("y has values vastly larger than those of its other rows; check its units")
     return summary
 
 

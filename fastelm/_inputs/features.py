@@ -6,14 +6,19 @@ import numpy as np
 
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
+from fastelm._core.sparse import SparseRows
 from fastelm._inputs import frames
-from fastelm._inputs.numbers import as_array, finite_matrix, frame_to_array
+from fastelm._inputs.numbers import (
+    as_array,
+    finite_matrix,
+    frame_to_array,
+    is_sparse,
+    require_numbers,
+)
 
 
-def check_features(
-    X: Any, layer: HiddenLayer | None = None
-) -> tuple[Array, tuple[str, ...] | None]:
-    """Return X as a finite matrix, with its column names if it has any.
+def check_features(X: Any, layer: HiddenLayer | None = None) -> tuple[Any, tuple[str, ...] | None]:
+    """Return X as a finite matrix or SparseRows, with its column names if it has any.
 
     Given a layer, X must have that layer's features; a frame's columns are matched by name.
     """
@@ -26,8 +31,9 @@ def check_features(
         X = frame_to_array("X", X, names)
         if order is not None:
             X, names = X[:, order], tuple(names[position] for position in order)
-    X = as_array("X", X)
-    if X.size == 0:
+    sparse = is_sparse(X)
+    X = X if sparse else as_array("X", X)
+    if 0 in X.shape:
         raise ValueError(f"X is empty (shape {X.shape}); it needs at least one row and one column")
     if X.ndim != 2:
         remedy = (
@@ -36,12 +42,33 @@ def check_features(
             else "flatten each sample with X.reshape(len(X), -1)"
         )
         raise ValueError(f"X must be 2-D (n_samples, n_features), got shape {X.shape}; {remedy}")
-    if layer is not None and X.shape[1] != layer.n_features:
+    if layer is not None:
+        require_columns(X.shape[1], layer)
+    return _check_sparse(X) if sparse else finite_matrix("X", X, names), names
+
+
+def require_columns(n_columns: int, layer: HiddenLayer) -> None:
+    if n_columns != layer.n_features:
         raise ValueError(
-            f"X has {X.shape[1]} columns, but the hidden layer takes {layer.n_features}; "
+            f"X has {n_columns} columns, but the hidden layer takes {layer.n_features}; "
             "pass the columns that it was made for"
         )
-    return finite_matrix("X", X, names), names
+
+
+def _check_sparse(X: Any) -> SparseRows:
+    require_numbers("X", np.empty(0, X.dtype))
+    matrix = X.tocsr().astype(np.float64, copy=False)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if not np.isfinite(matrix.data).all():
+        entry = int(np.argmin(np.isfinite(matrix.data)))
+        row = np.searchsorted(matrix.indptr, entry, side="right") - 1
+        raise ValueError(
+            f"X has NaN or infinity at row {row}, column {matrix.indices[entry]}; "
+            "drop those rows or fill in the values"
+        )
+    return SparseRows(matrix)
 
 
 def as_clean_features(X: Any, layer: HiddenLayer) -> Array | None:
@@ -53,14 +80,19 @@ def as_clean_features(X: Any, layer: HiddenLayer) -> Array | None:
     return read_only(X) if clean else None
 
 
-def require_length(name: str, array: Array, n_samples: int) -> None:
-    if len(array) != n_samples:
+def require_length(name: str, array: Any, n_samples: int) -> None:
+    if array is None:
+        raise TypeError(f"{name} is None; give one for each row of X")
+    length = array.shape[0] if hasattr(array, "shape") else len(array)
+    if length != n_samples:
         raise ValueError(
-            f"{name} has {len(array)} rows, but X has {n_samples}; give one for each row of X"
+            f"{name} has {length} rows, but X has {n_samples}; give one for each row of X"
         )
 
 
-def check_weights(sample_weight: Any, n_samples: int) -> Array | None:
+def check_weights(
+    sample_weight: Any, n_samples: int, *, some_positive: bool = True
+) -> Array | None:
     if sample_weight is None:
         return None
     array = as_array("sample_weight", sample_weight)
@@ -74,6 +106,8 @@ def check_weights(sample_weight: Any, n_samples: int) -> Array | None:
             f"sample_weight is negative ({weights[row]:g}) at row {row}; use 0 to leave a row out"
         )
     if not weights.any():
+        if not some_positive:
+            return weights
         raise ValueError("sample_weight is zero for every row; give some row a positive weight")
     if not 1e-100 <= weights.max() <= 1e100:
         raise ValueError(

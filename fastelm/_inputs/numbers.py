@@ -45,6 +45,10 @@ def is_missing(value: object) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
+def is_sparse(data: object) -> bool:
+    return bool((sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(data))
+
+
 def as_array(name: str, data: Any, names: Names = None) -> Array:
     """Convert anything but a frame to an array of its own type, with nothing masked or null."""
     if type(data) is np.ndarray:
@@ -55,7 +59,7 @@ def as_array(name: str, data: Any, names: Names = None) -> Array:
         return values
     if isinstance(data, np.ma.MaskedArray):
         reject_missing(name, np.ma.getmaskarray(data))
-    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(data):
+    if is_sparse(data):
         raise TypeError(f"{name} is a sparse matrix; convert it with .toarray()")
     if not isinstance(data, list | tuple):
         array = np.asarray(data)

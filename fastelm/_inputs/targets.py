@@ -21,8 +21,9 @@ from fastelm._inputs.numbers import (
     reject_missing,
 )
 
+TASKS = ("auto", "regression", "classification")
 _MOST_CLASSES = 20  # integers with more distinct values than this are quantities
-_SURELY_QUANTITIES = 100
+SURELY_QUANTITIES = 100
 
 
 @dataclass(frozen=True)
@@ -77,16 +78,17 @@ def read_targets(y: Any, n_samples: int) -> tuple[Array, bool, bool]:
     return values, flat, categorical
 
 
-def _looks_like_classes(values: Array, used: Array | slice) -> bool:
+def is_classification(values: Array, task: str, categorical: bool) -> bool:
+    if task != "auto" or categorical:
+        return task != "regression"
     kind = values.dtype.kind
     if values.ndim == 2 or kind not in "iuf":
         return values.ndim == 1 and kind in "bUS"
-    values = values[used]
     for part in (values[:500], values):  # the first rows settle most cases without a sort
         if kind == "f" and not (np.isfinite(part) & (part == np.rint(part))).all():
             return False
         count = len(np.unique(part))
-        if count > _SURELY_QUANTITIES:
+        if count > SURELY_QUANTITIES:
             return False
     if kind != "f" and count <= _MOST_CLASSES:
         return True
@@ -123,10 +125,10 @@ def _code_classes(values: Array, used: Array | slice) -> Targets:
             f"y has a single class: {rows} is {classes[0].item()!r}; classification needs at "
             "least two classes (for a constant quantity, pass task='regression')"
         )
-    return Targets(_class_columns(codes, len(classes)), len(classes) == 2, classes, codes)
+    return Targets(class_columns(codes, len(classes)), len(classes) == 2, classes, codes)
 
 
-def _class_columns(codes: Array, n_classes: int) -> Array:
+def class_columns(codes: Array, n_classes: int) -> Array:
     require_memory(
         8.0 * len(codes) * n_classes,
         f"coding {n_classes:,} classes for {len(codes):,} rows",
@@ -158,16 +160,14 @@ def code_like(y: Any, n_samples: int, classes: Array | None) -> Array:
     if (unknown := np.flatnonzero(classes[codes] != labels)).size:
         row = unknown[0]
         raise ValueError(f"y has the unknown class {labels[row].item()!r} at row {row}")
-    return _class_columns(codes, len(classes))
+    return class_columns(codes, len(classes))
 
 
 def check_targets(y: Any, n_samples: int, task: str, used: Array | slice) -> Targets:
     """Check all of y, and return the targets of the rows in `used`."""
-    check_choice("task", task, ("auto", "regression", "classification"))
+    check_choice("task", task, TASKS)
     values, flat, categorical = read_targets(y, n_samples)
-    if task == "classification" or (
-        task == "auto" and (categorical or _looks_like_classes(values, used))
-    ):
+    if is_classification(values[used], task, categorical):
         return _code_classes(values, used)
     if values.dtype.kind in "US":
         raise ValueError(
@@ -177,24 +177,47 @@ def check_targets(y: Any, n_samples: int, task: str, used: Array | slice) -> Tar
     return Targets(read_only(finite_matrix("y", values)[used]), flat)
 
 
-def weigh_classes(class_weight: Any, targets: Targets, weights: Array | None) -> Array | None:
-    """Return the row weights with `class_weight` multiplied in."""
-    if class_weight is None:
-        return weights
-    if targets.classes is None or targets.codes is None:
+def check_classes(classes: Any, task: str) -> Array:
+    """Return declared labels, sorted."""
+    if task == "regression":
+        raise ValueError("classes has no meaning with task='regression'; leave one out")
+    labels, _, _ = read_targets(classes, len(classes))
+    check_labels(labels)
+    if len(distinct := np.unique(labels)) < 2:
+        raise ValueError(f"classes must name at least two labels, got {distinct.tolist()}")
+    return distinct
+
+
+def require_alike(values: Array, earlier: Array) -> None:
+    """Check a later batch of y against an earlier one."""
+    kinds = {values.dtype.kind, earlier.dtype.kind}
+    if values.shape[1:] != earlier.shape[1:] or (len(kinds) > 1 and kinds & {"U", "S"}):
+        raise ValueError(
+            f"y has dtype {values.dtype} and rows of shape {values.shape[1:]}, but earlier batches "
+            f"had {earlier.dtype} and {earlier.shape[1:]}; keep them alike"
+        )
+
+
+def require_still_classes(values: Array, classes: Array) -> None:
+    """Check that numbers which were guessed to be classes still look like them."""
+    if values.dtype.kind in "iuf":
+        labels = np.union1d(classes, values)
+        if len(labels) > _MOST_CLASSES or (labels % 1).any():
+            raise ValueError(
+                f"y was taken for classes from the first rows, but now has fractions or over "
+                f"{_MOST_CLASSES} values; start again with task='regression' or 'classification'"
+            )
+
+
+def class_factors(class_weight: Any, targets: Targets, totals: Array) -> Array:
+    """Return what `class_weight` multiplies each class by, given the classes' total weights."""
+    if targets.classes is None:
         raise ValueError("class_weight needs classes; pass task='classification', or leave it out")
     labels = targets.classes.tolist()
     if isinstance(class_weight, Mapping):
         if unknown := [label for label in class_weight if label not in labels]:
             raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {labels}")
-        factors = np.array(
-            [
-                check_number(f"class_weight[{c!r}]", class_weight.get(c, 1), 1e-30, 1e30)
-                for c in labels
-            ]
-        )
-    else:
-        check_choice("class_weight", class_weight, ("balanced",))
-        totals = np.bincount(targets.codes, weights)
-        factors = totals.mean() / totals
-    return np.asarray(factors[targets.codes] * (1 if weights is None else weights))
+        factors = {f"class_weight[{label!r}]": class_weight.get(label, 1) for label in labels}
+        return np.array([check_number(name, value, 1e-30, 1e30) for name, value in factors.items()])
+    check_choice("class_weight", class_weight, ("balanced",))
+    return np.asarray(totals.mean() / totals)

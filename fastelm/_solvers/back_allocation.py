@@ -136,7 +136,7 @@ class BackAllocation(Solver):
         return replace(literal, **settings)
 
     def _check(self, problem: Problem) -> None:
-        problem.require_float64("back_allocation")
+        problem.require_dense_float64("back_allocation")
         if problem.hidden != RandomNodes():
             raise ValueError(
                 "back_allocation computes its own sigmoid nodes; leave hidden out, or use "

@@ -63,13 +63,15 @@ class LeastSquares(Solver):
         λ. 0 gives the minimum-norm solution; "auto" chooses by generalised cross-validation.
     """
 
+    _reads_in_parts: ClassVar[bool] = True
+
     ridge: Literal["auto"] | float = "auto"
 
     def __post_init__(self) -> None:
         check_ridge(self.ridge)
 
     def _solve(self, problem: Problem) -> Solution:
-        n_samples = len(problem.X)
+        n_samples = problem.all_rows.n_rows if problem.all_rows else len(problem.X)
         if size := problem.n_hidden:
             require_summary_memory(n_samples, size + problem.Y.shape[1], size > n_samples, 1)
         targets = UnitTargets.of(problem)
@@ -78,7 +80,12 @@ class LeastSquares(Solver):
         layer, source = problem.layer_and_source(default_size(n_samples, n_columns))
         mapper = Mapper(layer, problem.dtype)
         ridge = None if self.ridge == "auto" else float(self.ridge)
-        fit = fit_ridge(mapper, problem, ridge, problem.intercept)
+        if problem.all_rows:
+            fit = problem.all_rows.fit(
+                mapper, targets.center, targets.scale, ridge, problem.intercept
+            )
+        else:
+            fit = fit_ridge(mapper, problem, ridge, problem.intercept)
 
         left_out = held_out_error = None
         if problem.codes is not None:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -15,9 +15,22 @@ from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
 from fastelm._core.nodes import NodeSource, RandomNodes
 from fastelm._core.report import Report
+from fastelm._core.ridge import RidgeFit
 from fastelm._core.summary import require_finite_nodes
 
 _CALIBRATION_ROWS = 1500
+
+
+class AllRows(Protocol):
+    """Data that is not in memory, of which a problem holds only a sample."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def fit(
+        self, mapper: Mapper, center: Array, scale: Array, ridge: float | None, intercept: bool
+    ) -> RidgeFit:
+        """Solve ridge regression for the targets (Y - center) / scale."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +38,13 @@ class Problem(Dataset):
     """Checked data and the settings that all solvers share."""
 
     classes: Array | None
-    class_order: tuple[Any, ...] | None  # declared by an ordered categorical y
     hidden: RandomNodes | HiddenLayer
     n_hidden: int | None
     intercept: bool
     dtype: np.dtype[Any]
     rng: np.random.Generator
+    class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
+    all_rows: AllRows | None = None
 
     @property
     def draws_from_targets(self) -> bool:
@@ -41,9 +55,14 @@ class Problem(Dataset):
         """The default size for solvers that tune their nodes."""
         return max(10, 2 * self.Y.shape[1])
 
-    def require_float64(self, solver: str) -> None:
+    def require_dense_float64(self, solver: str) -> None:
         if self.dtype != np.float64:
             raise ValueError(f"the {solver} solver works in float64 only; leave dtype out")
+        if not isinstance(self.X, np.ndarray):
+            size = 8e-9 * len(self.X) * self.X.shape[1]
+            raise ValueError(
+                f"the {solver} solver needs a dense X ({size:,.3g} GB); pass X.toarray()"
+            )
 
     def weighted_columns(self, layer: HiddenLayer) -> Array:
         """Return Hᵀ, whole, with each sample scaled by the root of its weight."""
@@ -92,6 +111,8 @@ class Solution:
 
 class Solver(ABC):
     """The base of the frozen settings classes that `fit` takes as `solver`."""
+
+    _reads_in_parts: ClassVar[bool] = False  # whether it honours `Problem.all_rows`
 
     @abstractmethod
     def _solve(self, problem: Problem) -> Solution:

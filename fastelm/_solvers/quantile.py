@@ -18,7 +18,7 @@ from fastelm._core.memory import require_memory
 from fastelm._core.nodes import default_size
 from fastelm._core.report import Report
 from fastelm._core.ridge import fit_ridge
-from fastelm._core.ridge.factor import as_factor, principal_axes
+from fastelm._core.ridge.factor import factor_if_safe, principal_axes
 from fastelm._core.summary import summarize
 from fastelm._solvers.protocol import Problem, Solution, Solver
 from fastelm._solvers.robust import RobustTargets, loss_weights, without_outliers
@@ -151,7 +151,9 @@ class _Orthonormalized:
         mapper = Mapper(layer, problem.dtype)
         summary_of_h = partial(summarize, mapper, replace(problem, Y=problem.Y[:, :0]))
         summary = (
-            as_factor(summary_of_h(factored=False), problem.dtype) if n_hidden < n_rows else None
+            factor_if_safe(summary_of_h(factored=False), problem.dtype)
+            if n_hidden < n_rows
+            else None
         )
         summary = summary or summary_of_h(factored=True)
         _, self._values, axes = principal_axes(summary, n_hidden, problem.intercept, problem.dtype)

@@ -89,7 +89,7 @@ class Refine(Solver):
             check_integer("max_rounds", self.max_rounds, 1)
 
     def _solve(self, problem: Problem) -> Solution:
-        problem.require_float64("refine")
+        problem.require_dense_float64("refine")
         targets = UnitTargets.of(problem)
         layer = _starting_layer(replace(problem, Y=targets.Y))
         nodes = np.column_stack([layer.weights.T, layer.bias])

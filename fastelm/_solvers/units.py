@@ -30,7 +30,7 @@ class UnitTargets:
         if problem.codes is not None:
             return cls(problem.Y, np.zeros(n_outputs), np.ones(n_outputs))
         center, scale = cls._center_and_scale(problem)
-        scale = np.where(scale > 0, scale, np.maximum(np.abs(center), 1e-300))
+        scale = np.where(scale > 0, scale, np.where(center == 0, 1.0, np.abs(center)))
         Y = problem.Y - center
         Y /= scale
         return cls(read_only(Y), center, scale)

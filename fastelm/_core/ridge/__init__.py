@@ -1,32 +1,58 @@
 """Ridge regression on a hidden layer, by the fastest method that is accurate."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+import numpy as np
+
+from fastelm._core.arrays import Array
 from fastelm._core.dataset import Dataset
 from fastelm._core.mapping import Mapper
 from fastelm._core.ridge.factor import solve_factor
 from fastelm._core.ridge.gram import gradient_from_rows, solve_gram
 from fastelm._core.ridge.path import Request
 from fastelm._core.ridge.result import RidgeFit
-from fastelm._core.summary import summarize
+from fastelm._core.summary import RowSummary, summarize
 
-__all__ = ["RidgeFit", "fit_ridge"]
+__all__ = ["RidgeFit", "fit_ridge", "fit_ridge_in_parts"]
+
+# reduce(work, combine) runs `work` on each part of the data, and combines the results.
+Reduce = Callable[[Callable[[Dataset], Any], Callable[[Any, Any], Any]], Any]
 
 
 def fit_ridge(
     mapper: Mapper, data: Dataset, ridge: float | None, intercept: bool, *, rough: bool = False
 ) -> RidgeFit:
-    """Try the Gram matrix, and go through the rows again for a factor if that was not safe.
-
-    A ridge of None is chosen. A `rough` fit, for pilots, takes any Gram solve that succeeds.
-    """
-    request = Request(
-        mapper.n_hidden, data.X.shape[1], data.codes is not None, ridge, intercept, mapper.dtype
+    """A ridge of None is chosen. A `rough` fit, for pilots, takes any Gram solve that succeeds."""
+    classes = data.codes is not None
+    return fit_ridge_in_parts(
+        mapper, lambda work, _: work(data), len(data.X), classes, ridge, intercept, rough=rough
     )
+
+
+def fit_ridge_in_parts(
+    mapper: Mapper,
+    reduce: Reduce,
+    n_rows: int,
+    classes: bool,
+    ridge: float | None,
+    intercept: bool,
+    *,
+    rough: bool = False,
+) -> RidgeFit:
+    """Try the Gram matrix, and go through the rows again if that was not safe."""
+    request = Request.of(mapper, classes, ridge, intercept)
     # With far fewer rows than nodes, the factor is the smaller of the two.
-    if ridge != 0 and mapper.n_hidden <= 4 * len(data.X):
-        summary = summarize(mapper, data, factored=False)
-        gradient = partial(gradient_from_rows, mapper, data, summary.mean * intercept)
+    if ridge != 0 and mapper.n_hidden <= 4 * n_rows:
+        summary = reduce(partial(summarize, mapper, factored=False), RowSummary.merge)
+
+        def gradient(weights: Array) -> Array:
+            work = partial(gradient_from_rows, mapper, summary.mean * intercept, weights)
+            return np.asarray(reduce(work, np.add))
+
         if fit := solve_gram(summary, request, gradient, rough=rough):
             return fit
-    return solve_factor(summarize(mapper, data, factored=True), request)
+    return solve_factor(
+        reduce(partial(summarize, mapper, factored=True), RowSummary.merge), request
+    )

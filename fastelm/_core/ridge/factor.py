@@ -16,7 +16,7 @@ from fastelm._core.summary import RowSummary
 _EPS = float(np.finfo(np.float64).eps)
 
 
-def as_factor(summary: RowSummary, dtype: np.dtype[Any]) -> RowSummary | None:
+def factor_if_safe(summary: RowSummary, dtype: np.dtype[Any]) -> RowSummary | None:
     """Turn a Gram summary into a factored one, if it is well enough conditioned to lose nothing
     that matters to a change of basis."""
     factor, failed = lapack.dpotrf(summary.spread.T, lower=1)
@@ -62,7 +62,8 @@ def principal_axes(
 
 def solve_factor(summary: RowSummary, request: Request) -> RidgeFit:
     """Solve by the SVD of the factor. A ridge of 0 gives the minimum-norm solution."""
-    n_hidden, _, _, ridge, intercept, dtype = request
+    n_hidden, ridge = request.n_hidden, request.ridge
+    intercept, dtype = request.intercept, request.dtype
     U, s, Vt = principal_axes(summary, n_hidden, intercept, dtype)
     rank = len(s)
     targets = (summary.spread if intercept else summary.about_origin())[n_hidden:].T

@@ -38,7 +38,8 @@ def solve_gram(
     With `gradient`, which gives Hᵀ(Y - Hβ) from the rows themselves, moderate errors are mended by
     iterative refinement. A `rough` fit is any for which Cholesky succeeds.
     """
-    n_hidden, _, _, ridge, intercept, dtype = request
+    n_hidden, ridge = request.n_hidden, request.ridge
+    intercept, dtype = request.intercept, request.dtype
     spread = summary.spread if intercept else summary.about_origin()
     gram, cross = spread[:n_hidden, :n_hidden], spread[:n_hidden, n_hidden:]
     totals = spread.diagonal()[n_hidden:]
@@ -112,7 +113,7 @@ def _refine(
     return False
 
 
-def gradient_from_rows(mapper: Mapper, data: Dataset, mean: Array, weights: Array) -> Array:
+def gradient_from_rows(mapper: Mapper, mean: Array, weights: Array, data: Dataset) -> Array:
     """Return Hᵀ(Y - Hβ) for the weighted rows, less `mean`. It costs far less than the Gram did."""
     h_mean, y_mean = mean[: mapper.n_hidden, None], mean[mapper.n_hidden :]
 

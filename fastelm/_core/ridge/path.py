@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastelm._core.arrays import Array
+from fastelm._core.mapping import Mapper
 from fastelm._core.summary import RowSummary
 from fastelm._kernels.ridge_path import resolvent_path
 
@@ -27,17 +28,36 @@ class Request(NamedTuple):
     ridge: float | None
     intercept: bool
     dtype: np.dtype[Any]
+    most_rows: float  # that count for GCV; a stream that forgets has fewer than it has seen
+
+    @classmethod
+    def of(
+        cls,
+        mapper: Mapper,
+        classes: bool,
+        ridge: float | None,
+        intercept: bool,
+        most_rows: float = math.inf,
+    ) -> "Request":
+        return cls(
+            mapper.n_hidden,
+            mapper.layer.n_features,
+            classes,
+            ridge,
+            intercept,
+            mapper.dtype,
+            most_rows,
+        )
 
     def path(
         self, summary: RowSummary, ridges: Array, squares: Array, parameters: Array
     ) -> "RidgePath":
         # GCV assumes that all rows have the same leverage. On wide data they nearly do; otherwise
         # it often picks far too little ridge, unless a parameter counts for 1.4.
-        caution = 1 + 0.4 * max(0.0, 1 - 2 * self.n_features / summary.n_rows)
+        n_rows = min(summary.n_rows, self.most_rows)
+        caution = 1 + 0.4 * max(0.0, 1 - 2 * self.n_features / n_rows)
         mean_squares = np.maximum(squares, 0) / summary.weight + self.classes * _CLASS_NOISE
-        return RidgePath(
-            ridges, mean_squares, (parameters + self.intercept) / summary.n_rows, caution
-        )
+        return RidgePath(ridges, mean_squares, (parameters + self.intercept) / n_rows, caution)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,108 @@
+"""On a real cluster of worker processes, on loopback."""
+
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastelm
+from tests.reference import random_layer, smooth_data
+
+LAYER = random_layer(4, 20)
+X, Y = smooth_data(9000, n_outputs=2)
+UNEVEN = (1, 0, 3999, 0, 2000, 3000)
+LAZY = da.from_array(X, chunks=(UNEVEN, 2))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def client():
+    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize("ridge", [0, "auto"])
+@pytest.mark.parametrize("y", [da.from_array(Y, (UNEVEN, 2)), da.from_array(Y, (700, 1)), Y])
+def test_uneven_and_empty_chunks_give_the_fit_in_memory(y, ridge):
+    settings = {
+        "hidden": LAYER,
+        "solver": fastelm.LeastSquares(ridge),
+        "sample_weight": np.arange(9000) % 4,
+    }
+    predicted = fastelm.fit(LAZY, y, **settings).predict(LAZY)
+    assert isinstance(predicted, da.Array)
+    assert predicted.shape == Y.shape
+    assert_allclose(predicted.compute(), fastelm.fit(X, Y, **settings).predict(X), atol=1e-8)
+
+
+def test_unknown_chunks():
+    keep, lazy_keep = X[:, 0] > 0, LAZY[:, 0] > 0
+    for y in (da.from_array(Y[:, 0], (UNEVEN,))[lazy_keep], Y[keep, 0]):
+        model = fastelm.fit(LAZY[lazy_keep], y, hidden=LAYER)
+        expected = fastelm.fit(X[keep], Y[keep, 0], hidden=LAYER).predict(X[keep])
+        assert_allclose(model.predict(LAZY[lazy_keep]).compute(), expected, atol=1e-8)
+
+
+def test_frames_with_a_class_that_most_chunks_lack():
+    labels = np.where(Y[:, 0] > 0, "up", "down").astype(object)
+    labels[-3:] = "rare"
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(label=labels)
+    lazy = dd.from_pandas(frame, npartitions=7)
+    model = fastelm.fit(lazy[list("abcd")], lazy["label"], n_hidden=60, rng=0)
+    solver = fastelm.LeastSquares(model.report.ridge)
+    expected = fastelm.fit(X, labels, hidden=model.hidden, solver=solver)
+    shuffled = lazy[list("dcab")]
+    assert model.classes.tolist() == ["down", "rare", "up"]
+    assert_allclose(
+        model.decision_function(shuffled).compute(), expected.decision_function(X), atol=1e-8
+    )
+    assert_array_equal(model.predict(shuffled).compute(), expected.predict(X))
+    assert model.score(shuffled, lazy["label"]) > 0.9
+
+
+def test_the_data_is_read_twice_at_most_and_blas_is_restored(client, tmp_path):
+    def logged(block, block_id=None):
+        with open(tmp_path / "reads", "a") as log:
+            print(block_id[0], file=log)
+        return block
+
+    def blas_threads():
+        from threadpoolctl import threadpool_info
+
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    before = client.run(blas_threads)
+    source = da.from_array(X, (1000, 4)).map_blocks(logged, meta=X[:0])
+    fastelm.fit(source, Y, n_hidden=30, solver=fastelm.LeastSquares(1))
+    assert sorted((tmp_path / "reads").read_text().split()) == sorted("012345678" * 2)
+    assert client.run(blas_threads) == before
+
+
+def test_errors():
+    with pytest.raises(ValueError, match=r"in chunk 2: X has a missing value \(NaN\) at row 4"):
+        fastelm.fit(da.where(X[5, 1] == LAZY, np.nan, LAZY), Y)
+    with pytest.raises(ValueError, match=r"Quantile solver needs all rows .*0\.000288 GB"):
+        fastelm.fit(LAZY, Y, solver="quantile")
+    with pytest.raises(ValueError, match="y has 8999 rows"):
+        fastelm.fit(LAZY, Y[1:])
+    with pytest.raises(ValueError, match="3 columns"):
+        fastelm.fit(X, Y, hidden=LAYER).predict(LAZY[:, :3])
+
+
+def test_a_worker_that_dies_mid_fit_changes_nothing(client, tmp_path):
+    def fatal_once(block, block_id=None):
+        if block_id[0] == 5 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return block
+
+    source = da.from_array(X, (1000, 4)).map_blocks(fatal_once, meta=X[:0])
+    model = fastelm.fit(source, Y[:, 0], hidden=LAYER)
+    assert (tmp_path / "died").exists()
+    assert_allclose(model.predict(X), fastelm.fit(X, Y[:, 0], hidden=LAYER).predict(X), atol=1e-8)
+    client.wait_for_workers(2, timeout=60)

@@ -1,0 +1,231 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastelm
+from fastelm import LeastSquares, Stream
+from tests.reference import random_layer, smooth_data
+
+LAYER = random_layer(4, 25)
+X, Y = smooth_data(900, n_outputs=2)
+LABELS = np.array(["b", "c", "a"])[np.digitize(Y[:, 0], [-0.4, 0.4])]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def small_buffer():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fastelm._stream._FLUSH_ROWS", 20)
+        yield
+
+
+def fed(stream, X, y, size, weights=None):
+    for start in range(0, len(X), size):
+        rows = slice(start, start + size)
+        stream.update(X[rows], y[rows], None if weights is None else weights[rows])
+    return stream
+
+
+def assert_same_outputs(found, expected, tolerance=1e-8):
+    outputs = (model.decision_function(X) for model in (found, expected))
+    assert_allclose(*outputs, rtol=0, atol=tolerance, strict=True)
+
+
+@given(
+    size=st.sampled_from([1, 7, 64, 900]),
+    ridge=st.sampled_from([0, 1e-10, 1e-6, 1, "auto"]),
+    gain=st.sampled_from([0.15, 1]),
+    y=st.sampled_from([Y, Y[:, :1], Y[:, 0] + 1e3, LABELS, LABELS == "a"]),
+    intercept=st.booleans(),
+    weighted=st.booleans(),
+)
+def test_equals_one_fit_for_any_batches_and_order(size, ridge, gain, y, intercept, weighted):
+    settings = {"hidden": random_layer(4, 25, gain), "intercept": intercept}
+    weights = np.random.default_rng(0).integers(0, 4, 900) if weighted else np.ones(900)
+    order = np.argsort(Y[:, 0])  # sorted rows: the last class comes late
+    stream = fed(
+        Stream(ridge=ridge, warmup_rows=1, **settings), X[order], y[order], size, weights[order]
+    )
+    model = stream.model()
+    solver = LeastSquares(model.report.ridge)
+    expected = fastelm.fit(X, y, solver=solver, sample_weight=weights, **settings)
+    assert stream.n_samples == np.count_nonzero(weights)
+    assert_same_outputs(model, expected, 1e-8 * (1 if ridge != "auto" else 1e4))
+    assert_array_equal(model.classes, expected.classes)
+    assert model.sharpness == pytest.approx(expected.sharpness, rel=1e-4)
+
+
+def test_an_automatic_ridge_is_that_of_fit():
+    assert_same_outputs(
+        fed(Stream(hidden=LAYER), X, Y, 50).model(), fastelm.fit(X, Y, hidden=LAYER)
+    )
+
+
+def test_a_well_conditioned_stream_returns_to_the_gram_matrix():
+    tally = fed(
+        Stream(hidden=random_layer(4, 6), ridge=0, warmup_rows=1), X, Y, 30
+    )._state.learnt.tally
+    assert tally.gram.n_rows > 10 * tally.factor.n_rows
+
+
+@pytest.mark.parametrize("y", [Y * [1, 1e-3], LABELS])
+@pytest.mark.parametrize("ridge", [0, 0.1])
+@pytest.mark.parametrize("warmup_rows", [1, 5000])
+def test_merged_streams_equal_one_fit(y, ridge, warmup_rows):
+    parts = np.array_split(np.argsort(Y[:, 0]), 3)
+    first, *others = (
+        fed(Stream(hidden=LAYER, ridge=ridge, warmup_rows=warmup_rows), X[p], y[p], 70)
+        for p in parts
+    )
+    for other in (*others, Stream(hidden=LAYER, ridge=ridge)):
+        first.merge(other)
+    assert (first.n_samples, others[0].n_samples) == (900, 300)
+    assert_same_outputs(first.model(), fastelm.fit(X, y, hidden=LAYER, solver=LeastSquares(ridge)))
+
+
+def test_streams_that_do_not_belong_together_do_not_merge():
+    stream = Stream(hidden=LAYER).update(X, Y)
+    for other, message in (
+        (Stream(hidden=random_layer(4, 25, seed=9)).update(X, Y), "different hidden layers"),
+        (Stream(n_hidden=25, warmup_rows=10).update(X, Y), "different hidden layers"),
+        (Stream(hidden=LAYER, ridge=1).update(X, Y), "ridge"),
+        (Stream(hidden=LAYER).update(X, LABELS), "alike"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            stream.merge(other)
+    assert stream.n_samples == 900
+
+
+@pytest.mark.parametrize("size", [1, 33, 900])
+@pytest.mark.parametrize(("forgetting", "ridge"), [(0.99, 0), (0.99, 0.1), (0.5, 0.1)])
+def test_forgetting_is_a_weight_that_falls_with_each_row(size, forgetting, ridge):
+    stream = Stream(hidden=LAYER, ridge=ridge, forgetting=forgetting, warmup_rows=1)
+    weights = forgetting ** np.arange(900)[::-1]
+    expected = fastelm.fit(X, Y, hidden=LAYER, solver=LeastSquares(ridge), sample_weight=weights)
+    assert_same_outputs(fed(stream, X, Y, size).model(), expected)
+
+
+def test_a_tiny_first_batch_does_not_fix_the_scaling():
+    stream = Stream(warmup_rows=500, rng=0).update(1e-3 * X[:2], [0.5, 0.7])
+    assert stream.model().predict(X).shape == (900,)
+    assert fed(stream, X, Y[:, 0], 100).model().score(X, Y[:, 0]) > 0.9
+
+
+def test_an_unrepresentative_start_warns_once():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    stream = Stream(warmup_rows=100, n_hidden=10).update(frame, Y)
+    with pytest.warns(UserWarning, match="column 'c' lie far outside") as caught:
+        fed(stream, frame.assign(c=frame.c + 50)[list("dcba")], Y, 5)
+    assert len(caught) == 1
+
+
+def test_declared_classes_are_kept_and_enforced():
+    stream = Stream(hidden=LAYER, classes=["c", "a", "b", "z"]).update(X, LABELS)
+    assert stream.model().classes.tolist() == ["a", "b", "c", "z"]
+    assert stream.model().score(X, LABELS) > 0.7
+    with pytest.raises(ValueError, match="unknown class 'q'"):
+        stream.update(X[:1], ["q"])
+
+
+def test_a_wrong_guess_of_the_task_is_not_silent():
+    stream = Stream(hidden=LAYER, warmup_rows=5).update(X[:6], np.arange(6) % 2)
+    with pytest.raises(ValueError, match="task='regression'"):
+        stream.update(X[:50], np.arange(50))
+    with pytest.raises(ValueError, match="single class"):
+        Stream().update(X[:3], [1, 1, 1]).model()
+    with pytest.raises(ValueError, match="no rows"):
+        Stream().model()
+
+
+@pytest.mark.parametrize("size", [2, 100])
+def test_a_rejected_or_interrupted_batch_changes_nothing(size, monkeypatch):
+    stream = fed(Stream(hidden=random_layer(4, 9, activation="relu"), warmup_rows=1), X, Y, 100)
+    before = pickle.dumps(stream)
+    A, B = X[:size], Y[:size]
+    for bad in (
+        (A * np.nan, B),
+        (A, B * np.inf),
+        (A[:, :3], B),
+        (A, B[:, 0]),
+        (A * 1e200, B),
+        (A, B * 1e200),
+    ):
+        with pytest.raises(ValueError, match=r"X |y |overflows"):
+            stream.update(*bad)
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fastelm._core.summary.RowSummary.merge", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        stream.update(X, Y)
+    assert pickle.dumps(stream) == before
+
+
+def test_the_callers_buffer_may_be_reused():
+    stream, buffer = Stream(hidden=LAYER, ridge=1), np.empty((1, 4))
+    for buffer[0], y in zip(X[:60], Y[:60], strict=True):
+        stream.update(buffer, [y])
+    assert_same_outputs(
+        stream.model(), fastelm.fit(X[:60], Y[:60], hidden=LAYER, solver=LeastSquares(1))
+    )
+
+
+@pytest.mark.parametrize("saved_at", [0, 50, 310])
+@pytest.mark.parametrize(("y", "ridge"), [(Y, 0), (LABELS, "auto")])
+def test_saving_and_loading_goes_on_exactly(saved_at, y, ridge, tmp_path):
+    stream = Stream(n_hidden=20, ridge=ridge, warmup_rows=200, forgetting=0.999, rng=0)
+    fed(stream, X[:saved_at], y[:saved_at], 10).save(tmp_path / "stream")
+    copies = (stream, Stream.load(tmp_path / "stream"), pickle.loads(pickle.dumps(stream)))
+    first, *others = (fed(copy, X[saved_at:], y[saved_at:], 10).model() for copy in copies)
+    for other in others:
+        assert_same_outputs(other, first, 0)
+        assert other.sharpness == first.sharpness
+    with pytest.raises(fastelm.FileFormatError, match="not a fastelm model"):
+        fastelm.load(tmp_path / "stream")
+
+
+def test_a_stream_killed_while_saving_resumes_to_the_same_model(tmp_path):
+    np.savez(tmp_path / "data.npz", X=X, Y=Y)
+    Stream(hidden=LAYER, ridge=0.1, warmup_rows=1).save(tmp_path / "stream")
+    script = """
+import fastelm, numpy, time
+data, stream = dict(numpy.load("data.npz")), fastelm.Stream.load("stream")
+for row in range(900):
+    stream.update(data["X"][row : row + 1], data["Y"][row : row + 1]).save("stream")
+    print(flush=True)
+time.sleep(60)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as child:
+        child.stdout.read(30)
+        child.kill()
+    stream = Stream.load(tmp_path / "stream")
+    assert stream.n_samples >= 30
+    fed(stream, X[stream.n_samples :], Y[stream.n_samples :], 100)
+    assert_same_outputs(stream.model(), fastelm.fit(X, Y, hidden=LAYER, solver=LeastSquares(0.1)))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"gram.spread": np.ones((3, 3))},
+        {"sample.X": np.ones((2, 4))},
+        {"unit": np.zeros(2)},
+        {"gram.n_rows": -1},
+    ],
+)
+def test_inconsistent_files(changes, tmp_path):
+    Stream(hidden=LAYER, warmup_rows=1).update(X, Y).save(path := tmp_path / "stream.npz")
+    with np.load(path) as file:
+        entries = dict(file) | changes
+    np.savez(path, **entries)
+    with pytest.raises(fastelm.FileFormatError):
+        Stream.load(path)
