@@ -10,11 +10,10 @@ from numpy.typing import DTypeLike
 
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.checks import check_choice, check_flag, check_integer, check_rng
+from fastelm._core.copies import merge_copies
 from fastelm._core.hidden import HiddenLayer
-from fastelm._core.mapping import Mapper, Network
 from fastelm._core.monitor import Monitor, Step
 from fastelm._core.nodes import RandomNodes
-from fastelm._core.probabilities import fit_sharpness, scores_per_class
 from fastelm._core.sparse import take_rows
 from fastelm._core.threads import resolve_threads, serial_blas
 from fastelm._inputs import frames
@@ -25,7 +24,8 @@ from fastelm._large.dask_chunks import DaskChunks, is_dask
 from fastelm._large.passes import ChunkedRows, survey
 from fastelm._model import Model
 from fastelm._solvers import SOLVERS
-from fastelm._solvers.protocol import Problem, Solution, Solver
+from fastelm._solvers.calibration import sharpness_for
+from fastelm._solvers.protocol import Problem, Solver
 
 
 def fit(
@@ -129,6 +129,8 @@ def fit(
                 else np.empty(0)
             )
             problem = problem.reweighted(class_factors(class_weight, targets, totals))
+        if isinstance(hidden, RandomNodes) or solver._cross_validates():
+            problem = merge_copies(problem)
         return solve(solver, replace(problem, class_order=frames.declared_order(y)), targets.flat)
 
 
@@ -181,7 +183,9 @@ def _chunked_problem(
     if class_weight is not None:
         totals = np.array([weight for _, weight in sorted(found.label_weights.items())])
         problem = problem.reweighted(factors := class_factors(class_weight, targets, totals))
-    all_rows = ChunkedRows(chunks, found.n_rows, targets.classes, factors, threads_per_chunk)
+    all_rows = ChunkedRows(
+        chunks, found.n_rows, targets.classes, factors, problem.effective_share(), threads_per_chunk
+    )
     return replace(problem, all_rows=all_rows), targets.flat
 
 
@@ -189,7 +193,7 @@ def solve(solver: Solver, problem: Problem, flat: bool) -> Model:
     """Run the solver, and wrap its solution in a model whose outputs are 1-D if `flat`."""
     with serial_blas:
         solution = solver._solve(problem)
-        sharpness = _sharpness(problem, solution)
+        sharpness = sharpness_for(solver, problem, solution)
     return Model(
         hidden=solution.hidden,
         output_weights=solution.output_weights[:, 0] if flat else solution.output_weights,
@@ -227,15 +231,3 @@ def _check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     except TypeError:
         name = dtype
     return np.dtype(check_choice("dtype", name, ("float64", "float32")))
-
-
-def _sharpness(problem: Problem, solution: Solution) -> float:
-    if problem.codes is None:
-        return 1.0
-    sample, scores = problem.take(problem.calibration_rows()), solution.left_out
-    if scores is None:  # solvers with few nodes fit their own rows little better than new ones
-        network = Network(
-            Mapper(solution.hidden, problem.dtype), solution.output_weights, solution.intercept
-        )
-        scores = network.outputs(sample.X, problem.n_threads)
-    return fit_sharpness(scores_per_class(scores), np.asarray(sample.codes), sample.weights)

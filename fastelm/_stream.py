@@ -147,7 +147,9 @@ class Stream:
                 "another, or name them all with classes="
             )
         problem = self._problem(state, learnt.sample.rows, learnt.classes, learnt.layer)
-        problem = replace(problem, all_rows=TalliedRows(learnt, self._forgetting))
+        problem = replace(
+            problem, all_rows=TalliedRows(learnt, self._forgetting, problem.effective_share())
+        )
         return solve(
             self._solver,
             problem,

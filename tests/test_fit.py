@@ -1,8 +1,11 @@
 """What `fit` promises whichever solver runs."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
 
 import fastelm
 from fastelm._solvers import SOLVERS
@@ -96,3 +99,59 @@ def test_an_impossible_size_is_refused_with_the_figure(solver):
 def test_bad_settings(settings, error, message):
     with pytest.raises(error, match=message):
         fastelm.fit(*smooth_data(), **settings)
+
+
+@pytest.mark.parametrize("solver", ["least_squares", "incremental", "quantile", "refine"])
+def test_copied_rows_are_not_mistaken_for_evidence(solver):
+    X, y = smooth_data(1200, 3, noise=0.5)
+    model = fastelm.fit(np.tile(X[:200], (3, 1)), np.tile(y[:200], 3), solver=solver, rng=0)
+    assert np.std((model.predict(X) - y)[200:]) < 0.62
+
+
+@every_solver
+@pytest.mark.parametrize("classes", [False, True])
+def test_on_few_rows_weights_equal_shuffled_repeats(solver, classes, rng):
+    X, y = smooth_data(15, 30)
+    y, counts = y > 0 if classes else y, rng.integers(0, 5, 15)
+    rows = rng.permutation(np.repeat(np.arange(15), counts))
+    weighted = fastelm.fit(X, y, sample_weight=counts, solver=solver, rng=0)
+    repeated = fastelm.fit(X[rows], y[rows], solver=solver, rng=0)
+    assert_array_equal(weighted.decision_function(X), repeated.decision_function(X))
+
+
+@pytest.mark.parametrize("repeats", [1, 50])
+def test_a_truth_table_is_learnt(repeats):
+    X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (repeats, 1))
+    y = X[:, 0] ^ X[:, 1]
+    assert [fastelm.fit(X, y, rng=seed).score(X, y) for seed in range(5)] == [1] * 5
+
+
+@pytest.mark.parametrize("solver", ["least_squares", "quantile"])
+@pytest.mark.parametrize(("n_heavy", "weight"), [(1, 1e4), (150, 1e6)])
+def test_uneven_weights_do_not_mislead_the_ridge(solver, n_heavy, weight):
+    X, y = smooth_data(2000, 3, noise=0.3)
+    weights = np.where(np.arange(1000) < n_heavy, weight, 1)
+    model = fastelm.fit(X[:1000], y[:1000], sample_weight=weights, solver=solver, rng=0)
+    assert np.std((model.predict(X) - y)[1000:]) < 0.42
+
+
+@pytest.mark.parametrize("weight", [1e-44, 1e40])
+def test_float32_does_not_mind_the_scale_of_the_weights(weight):
+    X, y = smooth_data()
+    fit = partial(fastelm.fit, X, y, hidden=random_layer(4, 20), dtype="float32")
+    assert fit(sample_weight=np.full(200, weight)).score(X, y) == pytest.approx(
+        fit().score(X, y), abs=1e-3
+    )
+
+
+@every_solver
+def test_probabilities_are_modest_where_rows_are_few(solver):
+    X, y = smooth_data(560, 30, noise=0.5)
+    model = fastelm.fit(X[:60], y[:60] > 0, solver=solver, rng=0)
+    assert log_loss(y[60:] > 0, model.predict_proba(X[60:])) < 0.75
+
+
+@every_solver
+def test_all_zero_targets(solver):
+    X, _ = smooth_data(50)
+    assert_allclose(fastelm.fit(X, np.zeros(50), solver=solver).predict(X), 0, atol=1e-9)

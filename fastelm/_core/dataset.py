@@ -10,6 +10,7 @@ from fastelm._core.monitor import Monitor
 from fastelm._core.sparse import take_rows
 
 _ROWS_PER_CLASS = 10
+_HEAVY_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,19 @@ class Dataset:
 
     def weight_roots(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)
+
+    def tamed_weights(self) -> Array | None:
+        """The weights, capped so that a few very heavy rows cannot pass for all of the data."""
+        if self.weights is None:
+            return None
+        place = len(self.weights) - 1 - min(_HEAVY_ROWS, len(self.weights) // 10)
+        return read_only(np.minimum(self.weights, np.partition(self.weights, place)[place]))
+
+    def effective_share(self) -> float:
+        """What these rows are worth as evidence, relative to as many of equal weight (Kish)."""
+        if (weights := self.tamed_weights()) is None:
+            return 1.0
+        return float(1 / np.mean(np.square(weights / weights.mean())))
 
     def reweighted(self, class_factors: Array) -> Self:
         weights = class_factors[self.codes] * (1 if self.weights is None else self.weights)

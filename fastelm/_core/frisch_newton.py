@@ -3,13 +3,12 @@
 import numpy as np
 from scipy.linalg import lapack as scipy_lapack
 
-from fastelm._core import lapack
 from fastelm._core.arrays import Array
 from fastelm._core.threads import by_parts
+from fastelm._core.tiled_gram import tiled_gram
 from fastelm._kernels import interior_point as kernels
 
 _RELATIVE_GAP, _GAP_PER_ROW = 1e-10, 1e-14
-_TILE_ROWS = 1000
 _TO_BOUNDARY = 0.9995
 _LARGE_STEP = 10.0
 
@@ -58,16 +57,10 @@ class FrischNewton:
         size, n_rows = self._design.shape
         roots = np.sqrt(self._d)
 
-        def gram_of(part: slice) -> Array:
-            padded = size + -size % 4  # BLAS is slower on a ragged edge than on rows of zeros
-            gram, buffer = np.zeros((padded, padded)), np.zeros((padded, _TILE_ROWS))
-            for start in range(part.start, part.stop, _TILE_ROWS):
-                width = min(_TILE_ROWS, part.stop - start)
-                kernels.scale_columns(self._design, roots[start : start + width], start, buffer)
-                lapack.add_gram(buffer[:, :width], gram)
-            return gram[:size, :size]
+        def fill(rows: slice, tile: Array) -> None:
+            kernels.scale_columns(self._design, roots[rows], rows.start, tile)
 
-        gram = np.asarray(sum(by_parts(gram_of, n_rows, size * (size + 30), self._n_threads)))
+        gram = tiled_gram(fill, size, n_rows, self._n_threads)
         diagonal = gram.diagonal() + self._curvature
         # With ties, fewer rows than unknowns may carry weight. The next step mends the nudge.
         for nudge in (0.0, 1e-14, 1e-11, 1e-8):

@@ -1,7 +1,7 @@
 """The hidden layer: the whole map from raw X to H."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,7 +99,7 @@ class HiddenLayer:
         """Return this layer with the given feature names, unless it has some already."""
         if self.feature_names or not feature_names:
             return self
-        return HiddenLayer(**{**vars(self), "feature_names": feature_names})
+        return replace(self, feature_names=tuple(feature_names))
 
     def __repr__(self) -> str:
         return (
@@ -113,7 +113,7 @@ class HiddenLayer:
 
 def with_nodes(layer: HiddenLayer, weights: Array, bias: Array) -> HiddenLayer:
     """Return a layer with the scaling, names and activation of `layer`, and other nodes."""
-    return HiddenLayer(**{**vars(layer), "weights": weights, "bias": bias})
+    return replace(layer, weights=weights, bias=bias)
 
 
 def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:

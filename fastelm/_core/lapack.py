@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
+from scipy.linalg.lapack import dpotrf
 
 from fastelm._core.arrays import Array
 
@@ -83,3 +84,11 @@ def divide_by_lower(matrix: Array, lower: Array) -> None:
 def solve_transposed(upper: Array, matrix: Array) -> None:
     """Overwrite `matrix` with U⁻ᵀ @ matrix."""
     _call("dtrsm", b"R", b"L", b"T", b"N", matrix.shape[1], len(matrix), 1.0, upper, matrix)
+
+
+def shifted_factor(upper: Array, shift: float) -> Array | None:
+    """Return the lower Cholesky factor of a matrix plus shift·I; None if it is not positive."""
+    matrix = upper.copy()
+    matrix.flat[:: len(matrix) + 1] += shift
+    factor, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)
+    return None if failed else np.asarray(factor)

@@ -4,11 +4,19 @@ Only a distribution is learnt, and the final nodes are fresh draws from it. Keep
 nodes themselves would fit the noise, and make the final ridge and error estimate optimistic.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastelm._core.arrays import Array
+from fastelm._core.dataset import Dataset
+from fastelm._core.hidden import HiddenLayer
+from fastelm._core.mapping import Mapper, Network
 from fastelm._core.node_kinds import KINDS, Placer, choose
+from fastelm._core.ridge import RidgeFit, fit_ridge
 
+_PILOT_NODES, _PILOT_ROUNDS = 200, 6
+_FEWEST_ROWS_TO_JUDGE = 10
 _OFFSPRING_SHARE, _JITTER = 0.5, 0.5
 _FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
 
@@ -56,3 +64,46 @@ def _reweigh(chances: Array, membership: Array, usefulness: Array, prior: float)
     updated = chances * (usefulness @ membership + prior) / (membership.sum(axis=0) + prior)
     possible = chances > 0
     return np.asarray((1 - _FLOOR) * updated / updated.sum() + _FLOOR * possible / possible.sum())
+
+
+class Search:
+    """Pilot fits on a sample. make_layer(nodes, linear nodes) builds each one's layer."""
+
+    def __init__(
+        self,
+        mixture: Mixture,
+        sample: Dataset,
+        make_layer: Callable[[Array, Array | None], HiddenLayer],
+    ) -> None:
+        self._mixture, self._sample, self._make_layer = mixture, sample, make_layer
+
+    def _fit(self, nodes: Array, linear: Array | None = None) -> tuple[RidgeFit, Mapper]:
+        mapper = Mapper(self._make_layer(nodes, linear))
+        return fit_ridge(mapper, self._sample, None, intercept=True, rough=True), mapper
+
+    def adapt(self, size: int) -> float:
+        """Teach the mixture, and return the last pilot's estimated error."""
+        sample = self._sample
+        for _ in range(_PILOT_ROUNDS):
+            nodes, kinds = self._mixture.draw(max(40, min(size, _PILOT_NODES, len(sample.X))))
+            fit, mapper = self._fit(nodes)
+            fitted = Network(mapper, fit.output_weights, fit.intercept).outputs(
+                sample.X, sample.n_threads
+            )
+            self._mixture.learn(nodes, kinds, fit.usefulness(), sample.Y - fitted)
+        return fit.estimated_error
+
+    def weigh_linear(self, size: int, pilot_error: float) -> tuple[Array, int]:
+        """Return the linear nodes to start with, if they rival the pilot, and the best size."""
+        linear, n_rows = self._mixture.placer.linear(size), len(self._sample.X)
+
+        def error_with(extra: int) -> float:
+            return self._fit(self._mixture.draw(extra)[0], linear)[0].estimated_error
+
+        errors = {0: error_with(0)}
+        if errors[0] > pilot_error or n_rows < _FEWEST_ROWS_TO_JUDGE:
+            return linear[:0], size
+        room = min(size - len(linear), n_rows // 2, 4 * _PILOT_NODES)
+        errors |= {extra: error_with(extra) for extra in sorted({room // 8, room} - {0})}
+        extra = min(errors, key=errors.__getitem__)
+        return linear, size if extra == room else len(linear) + extra

@@ -9,17 +9,16 @@ from fastelm._core.arrays import Array
 from fastelm._core.checks import check_choice, check_flag
 from fastelm._core.dataset import Dataset
 from fastelm._core.hidden import HiddenLayer, in_scaling_of, with_nodes
-from fastelm._core.mapping import Mapper, Network
+from fastelm._core.mapping import Mapper
 from fastelm._core.memory import require_memory
 from fastelm._core.node_kinds import FAMILIES, KINDS, Placer
-from fastelm._core.node_search import Mixture
-from fastelm._core.ridge import RidgeFit, fit_ridge
+from fastelm._core.node_search import Mixture, Search
 from fastelm._core.scaling import center_and_spread, robust_center_and_spread
 from fastelm._core.sparse import SparseRows
 from fastelm._kernels.activations import ACTIVATE
 
 _BLIND_SCHEMES = ("uniform", "normal")
-_PILOT_ROWS, _PILOT_NODES, _PILOT_ROUNDS = 3000, 200, 6
+_PILOT_ROWS = 3000
 _USUAL_SIZE = 900
 # Where each activation is straightest.
 _STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
@@ -130,38 +129,15 @@ class NodeSource:
             self.best_size = len(self._first_nodes)
         if self._scheme != "auto":
             return
-        for _ in range(_PILOT_ROUNDS):
-            nodes, kinds = mixture.draw(max(40, min(size, _PILOT_NODES, len(Z))))
-            fit, network = self._pilot(sample, self._layer(nodes))
-            residuals = sample.Y - network.outputs(sample.X, sample.n_threads)
-            mixture.learn(nodes, kinds, fit.usefulness(), residuals)
+        search = Search(mixture, sample, self._layer)
+        pilot_error = search.adapt(size)
         if may_be_linear:
-            self._weigh_linear(sample, mixture, size, fit.estimated_error)
+            self._first_nodes, self.best_size = search.weigh_linear(size, pilot_error)
 
-    def _weigh_linear(
-        self, sample: Dataset, mixture: Mixture, size: int, pilot_error: float
-    ) -> None:
-        """If a linear model rivals the pilot, start with it, and add only as much as helps."""
-        linear = mixture.placer.linear(size)
-
-        def error_with(extra: int) -> float:
-            layer = self._layer(mixture.draw(extra)[0], linear)
-            return self._pilot(sample, layer)[0].estimated_error
-
-        errors = {0: error_with(0)}
-        if errors[0] > pilot_error:
-            return
-        room = min(size - len(linear), len(sample.X) // 2, 4 * _PILOT_NODES)
-        errors |= {extra: error_with(extra) for extra in {room // 8, room} - {0}}
-        extra = min(sorted(errors), key=errors.__getitem__)
-        self._first_nodes = linear
-        self.best_size = size if extra == room else len(linear) + extra
-
-    @staticmethod
-    def _pilot(sample: Dataset, layer: HiddenLayer) -> tuple[RidgeFit, Network]:
-        mapper = Mapper(layer)
-        fit = fit_ridge(mapper, sample, None, intercept=True, rough=True)
-        return fit, Network(mapper, fit.output_weights, fit.intercept)
+    @property
+    def n_linear(self) -> int:
+        """How many of the next nodes are the linear ones."""
+        return len(self._first_nodes)
 
     def _layer(self, placed: Array, linear: Array | None = None) -> HiddenLayer:
         """Adapt nodes that were placed as sigmoids to the layer's activation."""

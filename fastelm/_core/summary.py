@@ -116,7 +116,10 @@ class Accumulator:
         if self._factored:
             tile = tile.astype(np.float64, copy=False)
         weights = _UNWEIGHTED if weights is None else weights
-        self._weight = center_tile(tile, weights, np.sqrt(weights), self._mean, self._weight)
+        # Weights may lie outside float32's range.
+        unit = weights.max() if len(weights) and tile.dtype != np.float64 else np.float64(1)
+        roots = np.sqrt(weights / unit)
+        self._weight = center_tile(tile, weights, roots, self._mean, self._weight)
         if self._factored:
             self._spread = _widened(self._spread, tile)
         elif tile.dtype == np.float64:
@@ -125,7 +128,7 @@ class Accumulator:
             if self._single is None:
                 self._single = np.zeros(self._spread.shape, np.float32)
             lapack.add_gram(tile, self._single, keep=0.0)
-            self._spread += self._single
+            self._spread += self._single if unit == 1 else unit * self._single
         self._n_rows += tile.shape[1]
 
     def summary(self) -> RowSummary:

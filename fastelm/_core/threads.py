@@ -9,7 +9,8 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -139,11 +140,14 @@ def share_out(
             failed = True
             raise
 
-    futures = [_pool().submit(attempt, run) for run in range(1, n_runs)]
+    futures: list[Future[list[Result]]] = []
     try:
+        with suppress(RuntimeError):  # no new threads, as after the main thread has ended
+            for run in range(1, n_runs):
+                futures.append(_pool().submit(attempt, run))
         results = attempt(0)
-        for future in futures:
-            results += future.result()
+        for run in range(1, n_runs):
+            results += futures[run - 1].result() if run <= len(futures) else attempt(run)
     except BaseException:
         failed = True
         wait(futures)

@@ -112,7 +112,8 @@ def check_labels(values: Array) -> None:
         finite_matrix("y", values)
     elif values.dtype.kind not in "biuUS":
         raise ValueError(
-            f"y has labels like {values[0]!r}; labels must be text, booleans or real numbers"
+            f"y has labels like {values[0]!r}; labels must be text, booleans or real numbers, "
+            "so convert them, for example with .astype(str)"
         )
 
 

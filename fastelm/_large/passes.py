@@ -14,6 +14,7 @@ from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
 from fastelm._core.ridge import RidgeFit, fit_ridge_in_parts
+from fastelm._core.ridge.path import Request
 from fastelm._core.threads import serial_blas
 from fastelm._inputs.rows import Rows, Sample, check_batch
 from fastelm._inputs.targets import SURELY_QUANTITIES, class_columns
@@ -113,6 +114,7 @@ class ChunkedRows:
     n_rows: int
     classes: Array | None
     class_factors: Array | None
+    effective_share: float
     n_threads: int  # for each chunk
 
     def fit(
@@ -133,6 +135,6 @@ class ChunkedRows:
         ) -> Any:
             return self.chunks.reduce(coder(work).run, combine)
 
-        return fit_ridge_in_parts(
-            mapper, reduce, self.n_rows, self.classes is not None, ridge, intercept
-        )
+        evidence = self.n_rows * self.effective_share
+        request = Request.of(mapper, self.classes is not None, ridge, intercept, evidence)
+        return fit_ridge_in_parts(mapper, reduce, self.n_rows, request)

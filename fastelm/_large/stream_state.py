@@ -117,6 +117,7 @@ class TalliedRows:
 
     learnt: Learnt
     forgetting: float
+    effective_share: float  # of the sample
 
     @property
     def n_rows(self) -> int:
@@ -131,7 +132,13 @@ class TalliedRows:
         else:
             matrix, offset = 2 * np.eye(len(classes))[:, -len(center) :], -np.ones(len(center))
         memory = math.inf if self.forgetting == 1 else (1 + self.forgetting) / (1 - self.forgetting)
-        request = Request.of(mapper, classes is not None, ridge, intercept, most_rows=memory)
+        request = Request.of(
+            mapper,
+            classes is not None,
+            ridge,
+            intercept,
+            min(memory, self.n_rows * self.effective_share),
+        )
         return self.learnt.tally.recoded(matrix, offset).solve(request)
 
 

@@ -125,7 +125,7 @@ class BackAllocation(Solver):
         Any setting may be overridden. The paper also has no intercept: pass ``intercept=False``.
         """
         literal = cls(
-            coding="ordered" if settings.get("class_order") is not None else "auto",
+            coding="ordered",
             margin=0.01,
             ridge=0.0,
             min_alpha=1e-12,
@@ -142,7 +142,7 @@ class BackAllocation(Solver):
                 "back_allocation computes its own sigmoid nodes; leave hidden out, or use "
                 "solver='refine' to start from given nodes"
             )
-        if problem.codes is None and (self.class_order is not None or self.coding != "auto"):
+        if problem.codes is None and (self.class_order is not None or self.coding == "per_class"):
             raise ValueError("class_order and coding need classes; pass task='classification'")
 
     def _codings(self, projection: Projection, profiles: Array | None) -> list[list[TargetCoding]]:
@@ -257,9 +257,9 @@ class BackAllocation(Solver):
             ridge=self._ridge(projection),
         )
         readout = coding.outputs(point.readout)
-        return Solution(
-            allocation.layer(point.alpha), *targets.restore(readout[:-1], readout[-1]), report
-        )
+        weights, intercept = targets.restore(readout[:-1], readout[-1])
+        layer = allocation.layer(point.alpha)
+        return Solution(layer, weights, intercept, report, n_parameters=layer.n_features)
 
 
 class _Trial(NamedTuple):

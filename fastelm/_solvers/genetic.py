@@ -146,6 +146,9 @@ class Genetic(Solver):
             mean_gap,
         )
 
+    def _cross_validates(self) -> bool:
+        return False
+
     def _solve(self, problem: Problem) -> Solution:
         serial = replace(problem, n_threads=1)  # sums must not depend on the thread count
         targets = RobustTargets.of(problem)
@@ -178,7 +181,9 @@ class Genetic(Solver):
             initial_objective=history[0],
             chromosomes=winners,
         )
-        return Solution(layer, *targets.restore(*space.readout(genes)), report)
+        return Solution(
+            layer, *targets.restore(*space.readout(genes)), report, n_parameters=layer.n_hidden
+        )
 
     def _evolve(
         self, problem: Problem, populations: list[Population], scales: Array

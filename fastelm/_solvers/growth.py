@@ -30,7 +30,7 @@ class Node(NamedTuple):
 
 def _start_fit(problem: Problem, Y: Array, roots: Array, ridge: float, cap: int) -> GrowingFit:
     """Return a fit of weighted targets that holds the intercept, if there is one."""
-    capacity = (cap if ridge else min(cap, len(Y))) + 1 + BLOCK
+    capacity = min(cap, len(Y)) + 1 + BLOCK
     tolerance = dependence_tolerance(problem.dtype)
     fit = GrowingFit(Y, Basis(len(Y), capacity, ridge > 0, tolerance, problem.n_threads))
     if problem.intercept:
@@ -61,6 +61,8 @@ class _HeldOut:
     def _follow(self, columns: Array) -> list[Array]:
         """Put the unseen part of the newest independent columns through the same steps."""
         basis = self.fit.basis
+        if (missing := len(basis.vectors) - len(self._vectors)) > 0:
+            self._vectors = np.pad(self._vectors, ((0, missing), (0, 0)))
         new = slice(basis.rank - len(columns), basis.rank)
         self._vectors[new] = columns - basis.lower[new, : new.start] @ self._vectors[: new.start]
         lapack.solve_lower(basis.lower[new, new], self._vectors[new])

@@ -98,7 +98,9 @@ class Incremental(Solver):
         problem = replace(problem, Y=targets.Y)
         source = problem.node_source(min(cap, _DEFAULT_CAP)) if cap > n_given else None
         if self.ridge == "auto":
-            ridge = _pilot_ridge(problem, source, min(cap, _PILOT_NODES))
+            ridge = _pilot_ridge(
+                problem, source, min(cap, max(_PILOT_NODES, source.n_linear if source else 0))
+            )
         else:
             ridge = float(self.ridge)
         hold_out = self.early_stopping and self.candidates > 1

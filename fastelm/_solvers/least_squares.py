@@ -70,6 +70,9 @@ class LeastSquares(Solver):
     def __post_init__(self) -> None:
         check_ridge(self.ridge)
 
+    def _cross_validates(self) -> bool:
+        return self.ridge == "auto"
+
     def _solve(self, problem: Problem) -> Solution:
         n_samples = problem.all_rows.n_rows if problem.all_rows else len(problem.X)
         if size := problem.n_hidden:
@@ -112,6 +115,6 @@ class LeastSquares(Solver):
             ridge_errors=fit.path.criterion if fit.path else None,
         )
         problem.monitor.should_stop(1, report.objective)
-        return Solution(
-            layer, *targets.restore(fit.output_weights, fit.intercept), report, left_out
-        )
+        readout = targets.restore(fit.output_weights, fit.intercept)
+        n_parameters = layer.n_features * problem.draws_from_targets  # the features' relevance
+        return Solution(layer, *readout, report, left_out, n_parameters, fit.summary)

@@ -80,9 +80,13 @@ class Population:
         self._objective, self.coding, self._rules, self._seed = objective, coding, rules, seed
         dtype = objective.tiles.dtype.type
         unit = np.abs(objective.weights).max()
+        # No gene can change the sign of a larger residual, so the excess is a constant.
+        reach = np.maximum(coding.high - objective.origin, objective.origin - coding.low) @ np.abs(
+            objective.design
+        )
         self._land = Landscape(
             objective.tiles,
-            tiled(objective.residual, dtype),
+            tiled(np.clip(objective.residual, -reach, reach), dtype),
             tiled(objective.weights / unit, dtype),
             coding.low - objective.origin,
             coding.step,

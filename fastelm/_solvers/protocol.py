@@ -16,7 +16,7 @@ from fastelm._core.monitor import Monitor
 from fastelm._core.nodes import NodeSource, RandomNodes
 from fastelm._core.report import Report
 from fastelm._core.ridge import RidgeFit
-from fastelm._core.summary import require_finite_nodes
+from fastelm._core.summary import RowSummary, require_finite_nodes
 
 _CALIBRATION_ROWS = 1500
 
@@ -107,12 +107,18 @@ class Solution:
     intercept: Array  # (n_outputs,)
     report: Report
     left_out: Array | None = None  # leave-one-out scores of the calibration rows, for classes
+    n_parameters: int = 0  # fitted for each output, and not allowed for by those scores
+    summary: RowSummary | None = None  # of [H | unit targets], from which a stream can go on
 
 
 class Solver(ABC):
     """The base of the frozen settings classes that `fit` takes as `solver`."""
 
     _reads_in_parts: ClassVar[bool] = False  # whether it honours `Problem.all_rows`
+
+    def _cross_validates(self) -> bool:
+        """Whether a choice depends on how many independent rows there are."""
+        return True
 
     @abstractmethod
     def _solve(self, problem: Problem) -> Solution:

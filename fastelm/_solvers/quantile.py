@@ -76,6 +76,9 @@ class Quantile(Solver):
         check_number("quantile", self.quantile, 0, 1, strict=True)
         check_ridge(self.ridge)
 
+    def _cross_validates(self) -> bool:
+        return self.ridge == "auto"
+
     def _solve(self, problem: Problem) -> Solution:
         if problem.codes is not None and self.quantile != 0.5:
             raise ValueError(
@@ -116,7 +119,7 @@ class Quantile(Solver):
             rank=basis.rank,
         )
         readout = basis.readout(np.column_stack([fit.x for fit in fits]))
-        return Solution(layer, *targets.restore(*readout), report)
+        return Solution(layer, *targets.restore(*readout), report, n_parameters=basis.rank)
 
     def _choose_ridges(self, guide: Problem, layer: HiddenLayer) -> Array:
         """Return, for each output, the λ that shrinks as much as least squares would want.

@@ -36,10 +36,11 @@ class RobustTargets(UnitTargets):
 
     @staticmethod
     def _center_and_scale(problem: Problem) -> tuple[Array, Array]:
-        center = _median(problem.Y, problem.weights) * problem.intercept
+        weights = problem.tamed_weights()
+        center = _median(problem.Y, weights) * problem.intercept
         deviations = problem.Y - center
         floor = np.abs(deviations).max(axis=0) / _WIDEST_RANGE
-        return center, np.maximum(typical_size(deviations, problem.weights), floor)
+        return center, np.maximum(typical_size(deviations, weights), floor)
 
 
 def loss_weights(problem: Problem, output: int) -> Array:
@@ -56,7 +57,9 @@ def loss_weights(problem: Problem, output: int) -> Array:
 
 def without_outliers(problem: Problem, targets: RobustTargets) -> Problem:
     """Return a sample of the problem in unit targets, with outliers replaced by fitted values."""
-    sample = replace(problem, Y=targets.Y).sample(_PILOT_ROWS, problem.rng)
+    sample = replace(problem, Y=targets.Y, weights=problem.tamed_weights()).sample(
+        _PILOT_ROWS, problem.rng
+    )
     if problem.codes is not None:
         return sample
     pilot = replace(sample, hidden=RandomNodes("normal"), n_hidden=None, intercept=True)

@@ -10,7 +10,9 @@ from fastelm._core.hidden import HiddenLayer
 from fastelm._kernels.evolution import Rules
 from fastelm._solvers.population import Coding, Objective, Population, tiled
 from fastelm._solvers.protocol import Problem
-from fastelm._solvers.robust import RobustTargets, loss_weights
+from fastelm._solvers.robust import RobustTargets, loss_weights, typical_size
+
+_GROSS, _MOST_CLIPPINGS = 30.0, 6  # in median absolute residuals
 
 
 class SearchSpace:
@@ -65,14 +67,28 @@ class SearchSpace:
         seeds[n_exact:] += noise * self._problem.rng.standard_normal(seeds[n_exact:].shape)
         return seeds if self._orthonormal else self._to_weights(seeds)
 
+    def _least_squares(self, y: Array) -> tuple[Array, float]:
+        """Return the fit's coordinates and residual norm, which is how far the optimum may lie.
+
+        Gross outliers are clipped, or they would stretch the range until no gene was fine enough.
+        """
+        fitted = np.zeros(len(y))
+        for _ in range(_MOST_CLIPPINGS):
+            residuals = (y - fitted) / self._roots
+            limit = _GROSS * typical_size(residuals, None)
+            clipped = fitted + np.clip(residuals, -limit, limit) * self._roots
+            fit = self._vectors @ clipped
+            fitted = fit @ self._vectors
+            if np.abs(residuals).max() <= limit:
+                break
+        return fit, float(np.linalg.norm(clipped - fitted))
+
     def populate(
         self, output: int, size: int, seeded: bool, bounds: tuple[float, float] | None, rules: Rules
     ) -> Population:
         problem, targets = self._problem, self._targets
         y = targets.Y[:, output] * self._roots
-        fit = self._vectors @ y
-        # Outliers drag the least-squares fit away, so the range must be wide enough to come back.
-        reach = float(np.linalg.norm(y - fit @ self._vectors))
+        fit, reach = self._least_squares(y)
         seeds = self._seeds(fit, 0.5 * reach / np.sqrt(len(y)), (size + 1) // 2)
         if bounds is None:
             unit_moves = (

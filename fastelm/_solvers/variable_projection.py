@@ -5,19 +5,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack as scipy_lapack
 
-from fastelm._core import lapack
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
 from fastelm._core.ridge.factor import thin_svd
 from fastelm._core.threads import by_parts
+from fastelm._core.tiled_gram import tiled_gram
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.curvature import fill_derivatives
 from fastelm._solvers.protocol import Problem
-
-_TILE_ROWS = 1000
 
 # Each takes h, and a function that gives the nodes' inputs z where h does not determine the slope.
 _SLOPES: dict[str, Callable[[Array, Callable[[], Array]], Array]] = {
@@ -111,18 +108,12 @@ class VariableProjection:
         count, rows = point.nodes.size, self._weighted(point.hidden)
         size = count + len(rows)
 
-        def gram_of(part: slice) -> Array:
-            padded = size + -size % 4  # BLAS is slower on a ragged edge than on rows of zeros
-            gram = np.zeros((padded, padded))
-            tile = np.zeros((padded, min(_TILE_ROWS, part.stop - part.start)))
-            for start in range(part.start, part.stop, _TILE_ROWS):
-                width = min(_TILE_ROWS, part.stop - start)
-                fill_derivatives(slopes, self._inputs, start, width, tile)
-                tile[count:size, :width] = rows[:, start : start + width]
-                lapack.add_gram(tile[:, :width], gram)
-            return gram
+        def fill(samples: slice, tile: Array) -> None:
+            width = samples.stop - samples.start
+            fill_derivatives(slopes, self._inputs, samples.start, width, tile)
+            tile[count:size, :width] = rows[:, samples]
 
-        gram = self._sum(gram_of, size * size)
+        gram = tiled_gram(fill, size, rows.shape[1], self._problem.n_threads)
         cross = gram[:count, count:size]
         projected = gram[:count, :count] - cross @ np.linalg.solve(point.gram, cross.T)
         n_hidden, n_inputs = point.nodes.shape
@@ -148,11 +139,3 @@ class KroneckerCurvature:
         outside = rotated - along @ self._input_axes.T if along.shape != rotated.shape else 0.0
         inside = along / (self.values + decay) @ self._input_axes.T
         return np.asarray(self._node_axes @ (inside + outside / decay))
-
-
-def shifted_factor(upper: Array, shift: float) -> Array | None:
-    """Return the lower Cholesky factor of a matrix plus shift·I; None if it is not positive."""
-    matrix = upper.copy()
-    matrix.flat[:: len(matrix) + 1] += shift
-    factor, failed = scipy_lapack.dpotrf(matrix.T, lower=1, overwrite_a=1)
-    return None if failed else np.asarray(factor)

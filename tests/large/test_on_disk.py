@@ -56,7 +56,10 @@ def test_automatic_choices_see_all_of_sorted_data(store):
     order = np.argsort(X[:, 0])
     model = fastelm.fit(store(X[order].astype("f4")), Y[order, 0], n_hidden=100, rng=0)
     assert abs(model.hidden.center[0]) < 0.1
-    assert model.score(X, Y[:, 0]) > fastelm.fit(X, Y[:, 0], n_hidden=100, rng=0).score(X, Y[:, 0]) - 0.02
+    assert (
+        model.score(X, Y[:, 0])
+        > fastelm.fit(X, Y[:, 0], n_hidden=100, rng=0).score(X, Y[:, 0]) - 0.02
+    )
 
 
 def test_errors_name_the_row_of_the_whole_array(store):

@@ -151,3 +151,11 @@ def test_many_classes_do_not_collapse_to_the_majority(solver):
 def test_bad_settings(settings):
     with pytest.raises((ValueError, TypeError), match=next(iter(settings))):
         fastelm.fit(*smooth_data(), solver=Genetic(**settings))
+
+
+@pytest.mark.parametrize("size", [1e3, 1e9])
+def test_gross_outliers_do_not_coarsen_the_search(size):
+    X, y = smooth_data(500)
+    settings = {"X": X, "y": y + size * (np.arange(500) < 25), "hidden": random_layer(4, 10)}
+    exact = fastelm.fit(solver=fastelm.Quantile(ridge=0), **settings).predict(X)
+    assert np.std(fastelm.fit(solver="genetic", rng=0, **settings).predict(X) - exact) < 0.05

@@ -164,3 +164,10 @@ def test_a_callback_stops_the_growth_at_its_node():
 def test_bad_settings(settings):
     with pytest.raises((ValueError, TypeError), match=next(iter(settings))):
         Incremental(**settings)
+
+
+def test_a_generous_cap_costs_nothing_and_wide_linear_data_is_fitted(rng):
+    X = rng.standard_normal((1500, 300))
+    y = X.sum(axis=1) + rng.standard_normal(1500)
+    model = fastelm.fit(X[:1000], y[:1000], solver="incremental", n_hidden=100_000, rng=0)
+    assert np.std((model.predict(X) - y)[1000:]) < 1.4

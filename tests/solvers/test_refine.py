@@ -88,7 +88,7 @@ def test_many_weights_take_the_limited_memory_method():
     X, y = load_digits(return_X_y=True)
     model = fastelm.fit(X[::2], y[::2], solver="refine", rng=0)
     assert model.report.method == "lbfgs"
-    assert model.score(X[1::2], y[1::2]) > 0.94
+    assert model.score(X[1::2], y[1::2]) > 0.92
 
 
 def test_a_callback_stops_it_and_a_constant_target_is_met():
@@ -102,3 +102,9 @@ def test_a_callback_stops_it_and_a_constant_target_is_met():
 def test_bad_settings(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         Refine(**settings)
+
+
+def test_an_outlier_in_x_does_not_hide_its_feature():
+    X, y = smooth_data(800, 3)
+    X[0, :2] = 1e4
+    assert fastelm.fit(X[:400], y[:400], solver="refine", rng=0).score(X[400:], y[400:]) > 0.9

@@ -25,30 +25,21 @@ def fit_ridge(
     mapper: Mapper, data: Dataset, ridge: float | None, intercept: bool, *, rough: bool = False
 ) -> RidgeFit:
     """A ridge of None is chosen. A `rough` fit, for pilots, takes any Gram solve that succeeds."""
-    classes = data.codes is not None
-    return fit_ridge_in_parts(
-        mapper, lambda work, _: work(data), len(data.X), classes, ridge, intercept, rough=rough
-    )
+    evidence = len(data.X) * data.effective_share() if ridge is None else len(data.X)
+    request = Request.of(mapper, data.codes is not None, ridge, intercept, evidence)
+    return fit_ridge_in_parts(mapper, lambda work, _: work(data), len(data.X), request, rough=rough)
 
 
 def fit_ridge_in_parts(
-    mapper: Mapper,
-    reduce: Reduce,
-    n_rows: int,
-    classes: bool,
-    ridge: float | None,
-    intercept: bool,
-    *,
-    rough: bool = False,
+    mapper: Mapper, reduce: Reduce, n_rows: int, request: Request, *, rough: bool = False
 ) -> RidgeFit:
     """Try the Gram matrix, and go through the rows again if that was not safe."""
-    request = Request.of(mapper, classes, ridge, intercept)
     # With far fewer rows than nodes, the factor is the smaller of the two.
-    if ridge != 0 and mapper.n_hidden <= 4 * n_rows:
+    if request.ridge != 0 and mapper.n_hidden <= 4 * n_rows:
         summary = reduce(partial(summarize, mapper, factored=False), RowSummary.merge)
 
         def gradient(weights: Array) -> Array:
-            work = partial(gradient_from_rows, mapper, summary.mean * intercept, weights)
+            work = partial(gradient_from_rows, mapper, summary.mean * request.intercept, weights)
             return np.asarray(reduce(work, np.add))
 
         if fit := solve_gram(summary, request, gradient, rough=rough):

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from fastelm._core.arrays import Array
 from fastelm._core.dataset import Dataset
-from fastelm._core.lapack import solve_transposed
+from fastelm._core.lapack import shifted_factor, solve_transposed
 from fastelm._core.mapping import Mapper
 from fastelm._core.ridge.path import Request, gram_path, ridge_grid
 from fastelm._core.ridge.result import RidgeFit, intercept_for
@@ -57,10 +57,7 @@ def solve_gram(
                 return None  # the targets are so clean that far less ridge would pay
         ridge = float(path.ridges[path.best])
 
-    shifted = gram.copy()
-    shifted.flat[:: n_hidden + 1] += ridge
-    factor, failed = lapack.dpotrf(shifted.T, lower=1, clean=0, overwrite_a=1)
-    if failed:
+    if (factor := shifted_factor(gram, ridge)) is None:
         return None
     weights, fit_errors, weight_error = _solve_and_estimate(factor, gram, cross, dtype)
     fit_tolerance, weight_tolerance = _TOLERANCES[dtype.itemsize]

@@ -28,7 +28,7 @@ class Request(NamedTuple):
     ridge: float | None
     intercept: bool
     dtype: np.dtype[Any]
-    most_rows: float  # that count for GCV; a stream that forgets has fewer than it has seen
+    evidence: float  # the rows that count for GCV: fewer than there are, if weights are uneven
 
     @classmethod
     def of(
@@ -37,7 +37,7 @@ class Request(NamedTuple):
         classes: bool,
         ridge: float | None,
         intercept: bool,
-        most_rows: float = math.inf,
+        evidence: float,
     ) -> "Request":
         return cls(
             mapper.n_hidden,
@@ -46,7 +46,7 @@ class Request(NamedTuple):
             ridge,
             intercept,
             mapper.dtype,
-            most_rows,
+            evidence,
         )
 
     def path(
@@ -54,7 +54,7 @@ class Request(NamedTuple):
     ) -> "RidgePath":
         # GCV assumes that all rows have the same leverage. On wide data they nearly do; otherwise
         # it often picks far too little ridge, unless a parameter counts for 1.4.
-        n_rows = min(summary.n_rows, self.most_rows)
+        n_rows = self.evidence
         caution = 1 + 0.4 * max(0.0, 1 - 2 * self.n_features / n_rows)
         mean_squares = np.maximum(squares, 0) / summary.weight + self.classes * _CLASS_NOISE
         return RidgePath(ridges, mean_squares, (parameters + self.intercept) / n_rows, caution)
