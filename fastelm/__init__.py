@@ -1,5 +1,8 @@
 """Extreme Learning Machines: one hidden layer, trained by linear algebra. Start with `fit`."""
 
+import importlib
+from types import ModuleType
+
 from fastelm import diagnostics
 from fastelm._core.archive import FileFormatError
 from fastelm._core.hidden import HiddenLayer
@@ -18,6 +21,7 @@ from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
 from fastelm._solvers.refine import Refine, RefineReport
 from fastelm._stream import Stream
+from fastelm._warmup import warmup
 
 __version__ = "0.1.0"
 
@@ -48,4 +52,11 @@ __all__ = [
     "fit",
     "load",
     "sigmoid",
+    "warmup",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("onnx", "plots", "sklearn"):  # these import optional packages, so they wait
+        return importlib.import_module(f"fastelm.{name}")
+    raise AttributeError(f"module 'fastelm' has no attribute {name!r}")

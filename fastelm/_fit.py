@@ -85,8 +85,7 @@ def fit(
     -------
     Model
     """
-    if not isinstance(solver, Solver):
-        solver = _named_solver(solver)
+    solver = check_solver(solver)
     hidden = check_hidden(hidden)
     check_choice("task", task, TASKS)
     settings: dict[str, Any] = {
@@ -205,7 +204,9 @@ def solve(solver: Solver, problem: Problem, flat: bool) -> Model:
     )
 
 
-def _named_solver(name: object) -> Solver:
+def check_solver(name: object) -> Solver:
+    if isinstance(name, Solver):
+        return name
     if isinstance(name, type) and issubclass(name, Solver):
         raise TypeError(f"solver must be an instance: write {name.__name__}(), with the brackets")
     return SOLVERS[check_choice("solver", name, SOLVERS)]()

@@ -200,6 +200,15 @@ class Model:
         )
 
 
+def require_model(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"model must be a fastelm.Model, got {type(model).__name__}; "
+            "a fitted scikit-learn estimator has one as model_"
+        )
+    return model
+
+
 def _is_chunked(X: Any) -> bool:
     return type(X) is not np.ndarray and (is_dask(X) or is_large(X))
 

@@ -19,7 +19,7 @@ from fastelm._core.ridge.factor import noise_floor, thin_svd
 from fastelm._inputs.features import check_features
 from fastelm._inputs.numbers import check_columns
 from fastelm._inputs.targets import code_like
-from fastelm._model import Model
+from fastelm._model import Model, require_model
 
 __all__ = ["Diagnosis", "Stability", "Stage", "diagnose", "numerical_rank", "stability"]
 
@@ -237,10 +237,8 @@ def diagnose(
     rng : int or numpy.random.Generator
         Draws the perturbation.
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a fastelm.Model, got {type(model).__name__}")
     check_number("perturbation", perturbation, 0)
-    layer = model.hidden
+    layer = require_model(model).hidden
     X, _ = check_features(X, layer)
     if not isinstance(X, np.ndarray):
         raise TypeError("X is sparse; pass a sample of its rows with .toarray()")

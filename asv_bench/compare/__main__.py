@@ -21,6 +21,7 @@ TABLES = (
     "back_allocation",
     "refine",
     "large_data",
+    "start_up",
 )
 
 

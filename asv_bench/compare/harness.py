@@ -18,17 +18,21 @@ SETTLE_SECONDS = 0.15  # OpenBLAS workers spin for a while, which would slow the
 
 
 def race(
-    contenders: dict[str, Callable[[], Any]], rounds: int = 7, calls: int = 1
+    contenders: dict[str, Callable[[], Any]],
+    rounds: int = 7,
+    calls: int = 1,
+    *,
+    warm_up: bool = True,
 ) -> tuple[dict[str, float], dict[str, Any]]:
-    """Return median seconds per call over interleaved rounds, and each warm-up call's result."""
-    results = {name: run() for name, run in contenders.items()}
+    """Return median seconds per call over interleaved rounds, and each contender's result."""
+    results = {name: run() for name, run in contenders.items() if warm_up}
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
             time.sleep(SETTLE_SECONDS)
             started = time.perf_counter()
             for _ in range(calls):
-                run()
+                results[name] = run()
             times[name].append((time.perf_counter() - started) / calls)
     return {name: statistics.median(values) for name, values in times.items()}, results
 

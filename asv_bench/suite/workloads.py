@@ -59,3 +59,12 @@ def ordered_classes(n_samples: int) -> tuple[np.ndarray, np.ndarray]:
     X = rng.standard_normal((n_samples, 20))
     score = X @ rng.standard_normal(20) / np.sqrt(20) + 0.3 * rng.standard_normal(n_samples)
     return X, np.digitize(score, [-0.5, 0.5])
+
+
+def stream(
+    X: np.ndarray, y: np.ndarray, layer: fastelm.HiddenLayer, batch_rows: int
+) -> fastelm.Model:
+    learner = fastelm.Stream(hidden=layer, ridge=RIDGE)
+    for start in range(0, len(X), batch_rows):
+        learner.update(X[start : start + batch_rows], y[start : start + batch_rows])
+    return learner.model()

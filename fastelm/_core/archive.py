@@ -6,9 +6,10 @@ import os
 import shutil
 import uuid
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -31,21 +32,16 @@ def _check_path(path: FilePath) -> Path:
     return Path(path)
 
 
-def write_archive(path: FilePath, kind: str, entries: Mapping[str, Any]) -> None:
-    """Write the entries that are not None. The file at `path` is replaced whole or not at all."""
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """Yield a file that replaces the one at `path` whole, or not at all."""
     target = _check_path(path).resolve()  # write through a symbolic link, not over it
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: its folder does not exist")
-    entries = {"format": kind, "format_version": FORMAT_VERSION, **entries}
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, value in entries.items():
-                    if value is None:
-                        continue
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, value, allow_pickle=False)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if target.is_file():
@@ -53,6 +49,16 @@ def write_archive(path: FilePath, kind: str, entries: Mapping[str, Any]) -> None
         os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_archive(path: FilePath, kind: str, entries: Mapping[str, Any]) -> None:
+    """Write the entries that are not None."""
+    entries = {"format": kind, "format_version": FORMAT_VERSION, **entries}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, value in entries.items():
+            if value is not None:
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, value, allow_pickle=False)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

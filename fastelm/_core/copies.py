@@ -7,6 +7,7 @@ import numpy as np
 
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.dataset import Dataset
+from fastelm._core.sparse import SparseRows
 
 Data = TypeVar("Data", bound=Dataset)
 
@@ -35,6 +36,9 @@ def merge_copies(data: Data) -> Data:
 
     Repeats of discrete features, as in a truth table, are real observations and stay apart.
     """
+    if isinstance(data.X, SparseRows) and len(data.X) <= _MOST_SORTED_ROWS:
+        columns, dense = data.X.busiest_columns()
+        data = replace(data, X=dense) if len(columns) == data.X.shape[1] else data
     if not isinstance(data.X, np.ndarray) or data.X.size > _MOST_VALUES:
         return data
     table = np.column_stack([data.X, data.Y if data.codes is None else data.codes])

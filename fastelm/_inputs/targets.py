@@ -123,8 +123,8 @@ def _code_classes(values: Array, used: Array | slice) -> Targets:
     if len(classes) < 2:
         rows = "every row" if isinstance(used, slice) else "every row with a positive weight"
         raise ValueError(
-            f"y has a single class: {rows} is {classes[0].item()!r}; classification needs at "
-            "least two classes (for a constant quantity, pass task='regression')"
+            f"y has a single class: {rows} is {classes[0].item()!r}; classification needs "
+            "more than one class (for a constant quantity, pass task='regression')"
         )
     return Targets(class_columns(codes, len(classes)), len(classes) == 2, classes, codes)
 

@@ -61,7 +61,7 @@ class Problem(Dataset):
         if not isinstance(self.X, np.ndarray):
             size = 8e-9 * len(self.X) * self.X.shape[1]
             raise ValueError(
-                f"the {solver} solver needs a dense X ({size:,.3g} GB); pass X.toarray()"
+                f"the {solver} solver takes no sparse X; pass X.toarray() ({size:,.3g} GB)"
             )
 
     def weighted_columns(self, layer: HiddenLayer) -> Array:

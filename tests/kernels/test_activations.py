@@ -65,6 +65,7 @@ def test_activations_at_nan_and_infinity(name, dtype):
         assert_array_equal(activate(name, z), ACTIVATIONS[name](z))
 
 
+@pytest.mark.skipif(bool(numba.config.BOUNDSCHECK), reason="bounds checks make loops scalar")
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
 @pytest.mark.parametrize(("itemsize", "instruction"), [(8, "divpd"), (4, "divps")])
 def test_the_sigmoid_loop_is_vectorised(itemsize, instruction):

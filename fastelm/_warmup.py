@@ -1,0 +1,43 @@
+"""Compile every kernel ahead of its first use."""
+
+import numpy as np
+
+from fastelm._core.nodes import RandomNodes
+from fastelm._fit import fit
+from fastelm._kernels.activations import ACTIVATE
+from fastelm._sigmoid import sigmoid
+from fastelm._solvers import SOLVERS
+from fastelm._solvers.genetic import Genetic
+
+
+def warmup() -> None:
+    """Fill Numba's cache on disk, so that later processes compile nothing.
+
+    Call it when building a container image. The cache is for one CPU model, and the threaded
+    kernel of `Genetic` is compiled only where there are several cores.
+    """
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, 3))
+    y = X.sum(axis=1) + rng.standard_normal(len(X))
+    for dtype in ("float64", "float32"):
+        sigmoid(X.astype(dtype))
+        for activation in ACTIVATE:
+            nodes = RandomNodes("normal", activation)
+            for solver in ("least_squares", "incremental"):
+                model = fit(
+                    X,
+                    y,
+                    solver=solver,
+                    n_hidden=5,
+                    hidden=nodes,
+                    dtype=dtype,
+                    rng=rng,
+                    progress=False,
+                )
+            model.transform(X)
+            model.predict(X[:1])
+    for solver in SOLVERS:
+        fit(X[:100], y[:100], solver=solver, n_hidden=5, rng=rng, progress=False)
+    for search in (Genetic(generations=1), Genetic.paper(generations=1)):
+        for n_threads in (1, 2):
+            fit(X, y, solver=search, n_hidden=8, rng=rng, n_threads=n_threads, progress=False)

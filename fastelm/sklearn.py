@@ -1,0 +1,294 @@
+"""scikit-learn estimators.
+
+The settings of a solver or a `RandomNodes` are nested parameters, so a search can range over
+``solver__ridge`` or ``hidden__activation``.
+"""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from fastelm._core.arrays import Array
+from fastelm._core.extras import needs_extra
+from fastelm._core.nodes import RandomNodes
+from fastelm._fit import check_hidden, check_solver, fit
+from fastelm._resumable import fit_with_stream
+from fastelm._solvers.least_squares import LeastSquares
+from fastelm._solvers.protocol import Solver
+from fastelm._stream import Stream
+
+with needs_extra("sklearn", "scikit-learn"):
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        ClassNamePrefixFeaturesOutMixin,
+        RegressorMixin,
+        TransformerMixin,
+    )
+    from sklearn.utils import check_random_state
+    from sklearn.utils.class_weight import compute_sample_weight
+    from sklearn.utils.metaestimators import available_if
+    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+__all__ = ["ELMClassifier", "ELMRegressor", "HiddenLayerTransformer"]
+
+_SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
+
+
+class _Estimator(BaseEstimator):
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params: dict[str, Any] = super().get_params(deep)
+        for name in _SETTINGS_OBJECTS if deep else ():
+            if isinstance(settings := params.get(name), Solver | RandomNodes):
+                params |= {f"{name}__{key}": value for key, value in vars(settings).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        for name in _SETTINGS_OBJECTS.keys() & self.get_params(deep=False).keys():
+            keys = [key for key in params if key.startswith(f"{name}__")]
+            if changes := {key.partition("__")[2]: params.pop(key) for key in keys}:
+                settings: Any = _SETTINGS_OBJECTS[name](params.get(name, getattr(self, name)))
+                if unknown := changes.keys() - vars(settings).keys():
+                    raise ValueError(f"{type(settings).__name__} has no setting {unknown.pop()!r}")
+                params[name] = dataclasses.replace(settings, **changes)
+        super().set_params(**params)
+        return self
+
+    def _rng(self) -> int | np.random.Generator | None:
+        if self.random_state is None or isinstance(self.random_state, int | np.random.Generator):
+            return self.random_state
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _sparse_form(self) -> str | bool:
+        return "csr" if self.__sklearn_tags__().input_tags.sparse else False
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, accept_sparse="csr")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _can_stream(estimator: Any) -> bool:
+    solver = estimator.solver
+    return isinstance(solver, LeastSquares) or (
+        isinstance(solver, str) and solver == "least_squares"
+    )
+
+
+class _Predictor(_Estimator):
+    def __init__(
+        self,
+        n_hidden: int | None = None,
+        *,
+        solver: Any = "least_squares",
+        hidden: Any = "auto",
+        intercept: bool = True,
+        dtype: str = "float64",
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_hidden, self.solver, self.hidden = n_hidden, solver, hidden
+        self.intercept, self.dtype = intercept, dtype
+        self.random_state, self.n_threads = random_state, n_threads
+
+    def _shared_settings(self) -> dict[str, Any]:
+        names = ("n_hidden", "hidden", "intercept", "n_threads")
+        return {name: getattr(self, name) for name in names} | {"rng": self._rng()}
+
+    def _fit(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
+        if sample_weight is not None:
+            sample_weight = _check_sample_weight(sample_weight, X)
+        settings |= self._shared_settings() | {"dtype": self.dtype, "sample_weight": sample_weight}
+        if isinstance(solver := check_solver(self.solver), LeastSquares):
+            self.model_, self.stream_ = fit_with_stream(X, y, solver, **settings)
+        else:
+            self.model_, self.stream_ = fit(X, y, solver=solver, **settings), None
+
+    def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
+        if np.dtype(self.dtype) != np.float64:
+            raise ValueError("partial_fit works in float64 only; set dtype='float64'")
+        if hasattr(self, "model_"):
+            if (stream := self.stream_) is None:
+                raise ValueError("partial_fit can follow only a least-squares fit of dense X")
+        else:
+            ridge: Any = getattr(self.solver, "ridge", "auto")
+            stream = Stream(ridge=ridge, **settings, **self._shared_settings())
+        self.model_, self.stream_ = stream.update(X, y, sample_weight).model(), stream
+
+    def predict(self, X: Any) -> Array:
+        """Return the predicted values or labels."""
+        X = self._checked(X)
+        return self.model_.predict(X, n_threads=self.n_threads)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        name = self.solver if isinstance(self.solver, str) else type(self.solver).__name__
+        tags.input_tags.sparse = name not in (
+            "refine",
+            "Refine",
+            "back_allocation",
+            "BackAllocation",
+        )
+        return tags
+
+
+class ELMRegressor(RegressorMixin, _Predictor):
+    """An ELM for regression. The parameters are those of `fastelm.fit`; `random_state` is `rng`.
+
+    Attributes
+    ----------
+    model_ : fastelm.Model
+    stream_ : fastelm.Stream or None
+        What `partial_fit` goes on from. It holds up to 1,500 training rows.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(
+            self, X, y, accept_sparse=self._sparse_form(), multi_output=True, y_numeric=True
+        )
+        self._fit(X, y, sample_weight, task="regression")
+        return self
+
+    @available_if(_can_stream)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls, or of `fit`. Only least squares can do this."""
+        first = not hasattr(self, "model_")
+        X, y = validate_data(self, X, y, reset=first, multi_output=True, y_numeric=True)
+        self._update(X, y, sample_weight, task="regression")
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class ELMClassifier(ClassifierMixin, _Predictor):
+    """An ELM for classification, with the parameters of `ELMRegressor` and `class_weight`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    model_ : fastelm.Model
+    stream_ : fastelm.Stream or None
+    """
+
+    def __init__(
+        self,
+        n_hidden: int | None = None,
+        *,
+        solver: Any = "least_squares",
+        hidden: Any = "auto",
+        intercept: bool = True,
+        class_weight: Any = None,
+        dtype: str = "float64",
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_hidden,
+            solver=solver,
+            hidden=hidden,
+            intercept=intercept,
+            dtype=dtype,
+            random_state=random_state,
+            n_threads=n_threads,
+        )
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, accept_sparse=self._sparse_form())
+        check_classification_targets(y)
+        self._fit(X, y, sample_weight, task="classification", class_weight=self.class_weight)
+        self.classes_ = np.array(self.model_.classes, dtype=y.dtype)
+        return self
+
+    @available_if(_can_stream)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls, or of `fit`. Only least squares can do this.
+
+        `classes`, on the first call, fixes the labels; without it they are learnt as they appear.
+        """
+        first = not hasattr(self, "model_")
+        X, y = validate_data(self, X, y, reset=first)
+        check_classification_targets(y)
+        if not (first or classes is None or np.array_equal(np.unique(classes), self.classes_)):
+            raise ValueError(f"classes must stay {self.classes_.tolist()}, got {list(classes)}")
+        if isinstance(self.class_weight, str):
+            raise ValueError("partial_fit cannot balance classes; give class_weight as a dict")
+        if self.class_weight is not None:
+            present = {label: self.class_weight.get(label, 1) for label in np.unique(y).tolist()}
+            sample_weight = _check_sample_weight(sample_weight, X) * compute_sample_weight(
+                present, y
+            )
+        self._update(X, y, sample_weight, task="classification", classes=classes)
+        self.classes_ = np.array(self.model_.classes, dtype=object if y.dtype == object else None)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return the predicted labels."""
+        return super().predict(X).astype(self.classes_.dtype, copy=False)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability, in the order of `classes_`."""
+        X = self._checked(X)
+        return self.model_.predict_proba(X, n_threads=self.n_threads)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score; two classes share one."""
+        X = self._checked(X)
+        return self.model_.decision_function(X, n_threads=self.n_threads)
+
+
+class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+    """Map X to H, for any later estimator. With y, ``hidden="auto"`` adapts the nodes to it.
+
+    Attributes
+    ----------
+    model_ : fastelm.Model
+        Its `hidden` is the layer.
+    """
+
+    def __init__(
+        self,
+        n_hidden: int | None = 100,
+        *,
+        hidden: Any = "auto",
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_hidden, self.hidden = n_hidden, hidden
+        self.random_state, self.n_threads = random_state, n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X = validate_data(self, X, accept_sparse="csr")
+        y = np.zeros(X.shape[0]) if y is None else np.asarray(y)
+        few_labels = type_of_target(y) in ("binary", "multiclass") and 1 < len(np.unique(y)) <= 20
+        self.model_ = fit(
+            X,
+            y,
+            n_hidden=self.n_hidden,
+            hidden=self.hidden,
+            task="classification"
+            if few_labels or (y.size and isinstance(y.flat[0], str))
+            else "regression",
+            sample_weight=None if sample_weight is None else _check_sample_weight(sample_weight, X),
+            rng=self._rng(),
+            n_threads=self.n_threads,
+        )
+        self._n_features_out = self.model_.n_hidden
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Return H, of shape (n_samples, n_hidden)."""
+        X = self._checked(X)
+        return self.model_.transform(X, n_threads=self.n_threads)

@@ -1,0 +1,229 @@
+"""Every solver in awkward processes. Each case runs in an interpreter of its own."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import fastelm
+from fastelm._solvers import SOLVERS
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+PRELUDE = """
+import sys, numba, numpy as np, fastelm
+from fastelm._solvers import SOLVERS
+from threadpoolctl import threadpool_info
+
+rng = np.random.default_rng(0)
+X = rng.standard_normal((N_ROWS, 6))
+y = np.sin(X[:, 0]) + 0.3 * rng.standard_normal(len(X))
+
+def answers(_=None):
+    solvers = [fastelm.Genetic(generations=20) if s == "genetic" else s for s in SOLVERS]
+    settings = dict(n_hidden=N_HIDDEN, rng=0, n_threads=2)
+    models = [fastelm.fit(X, y, solver=solver, **settings) for solver in solvers]
+    return np.array([model.predict(X, n_threads=2) for model in models])
+
+def thread_settings():
+    blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return numba.get_num_threads(), blas
+
+def compilations():
+    modules = [m for name, m in list(sys.modules.items()) if name.startswith("fastelm._kernels.")]
+    found = [value for module in modules for value in vars(module).values()]
+    for _ in range(2):
+        found += [v for table in found if isinstance(table, dict) for v in table.values()]
+    kernels = {k for k in found if isinstance(k, numba.core.dispatcher.Dispatcher)}
+    assert len(kernels) > 30
+    return sorted(k.py_func.__qualname__ for k in kernels if k.stats.cache_misses)
+"""
+
+
+def start(code, *, size=(6000, 24), cwd=None, **environment):
+    script = f"N_ROWS, N_HIDDEN = {size}\n{PRELUDE}\n{code}"
+    environment = {name: str(value) for name, value in environment.items()}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    inherited = {k: v for k, v in os.environ.items() if cwd is None or k != "NUMBA_CACHE_DIR"}
+    return subprocess.Popen(
+        [sys.executable, "-c", script], cwd=cwd, env=inherited | environment, **pipes
+    )
+
+
+def finish(process):
+    try:
+        output, errors = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return output.strip()
+
+
+def run(code, **settings):
+    return finish(start(code, **settings))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def warm_cache():
+    run("fastelm.warmup()", NUMBA_NUM_THREADS=2)
+
+
+@pytest.fixture
+def install(tmp_path):
+    """A folder with a copy of the package and no compiled code."""
+    source = Path(fastelm.__file__).parent
+    shutil.copytree(source, tmp_path / "fastelm", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path
+
+
+@pytest.fixture(params=["omp", "workqueue"])
+def layer(request):
+    if request.param == "omp":
+        pytest.importorskip("numba.np.ufunc.omppool", exc_type=ImportError)
+    return {"NUMBA_THREADING_LAYER": request.param, "NUMBA_NUM_THREADS": 2}
+
+
+def test_eight_threads_at_once(layer):
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+numba.set_num_threads(1)
+before, expected = thread_settings(), answers()
+with ThreadPoolExecutor(8) as pool:
+    print(all((found == expected).all() for found in pool.map(answers, range(8))))
+print(thread_settings() == before, numba.threading_layer())
+"""
+    assert run(code, **layer).split() == ["True", "True", layer["NUMBA_THREADING_LAYER"]]
+
+
+@posix_only
+def test_a_forked_child_after_a_parallel_fit(layer):
+    code = """
+import multiprocessing
+expected = answers()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print((pool.apply_async(answers).get(120) == expected).all())
+"""
+    assert run(code, **layer) == "True"
+
+
+def test_joblib_workers():
+    code = """
+from joblib import Parallel, delayed
+found = Parallel(n_jobs=2)(delayed(answers)() for _ in range(2))
+print(np.allclose(found, answers(), rtol=0, atol=1e-12))
+"""
+    assert run(code) == "True"
+
+
+def test_a_thread_that_outlives_the_main_one():
+    code = """
+import threading
+expected = answers()
+late = lambda: (threading.main_thread().join(), print((answers() == expected).all()))
+threading.Thread(target=late).start()
+"""
+    assert run(code) == "True"
+
+
+def test_after_warmup_nothing_compiles_whatever_the_input():
+    code = """
+answers()
+frozen = X[:300].copy(); frozen.flags.writeable = False
+for data in (frozen, np.asfortranarray(X[:300]), X[:600:2, ::2], X[:300, :1], X[:300].astype("f4")):
+    for solver in SOLVERS:
+        for target, weights in ((y[:300] > 0, None), (X[:300, :2], frozen[:, 0] ** 2)):
+            model = fastelm.fit(data, target, solver=solver, n_hidden=3, sample_weight=weights)
+            model.predict(data), model.predict(data[:1]), model.transform(data)
+    fastelm.Stream(n_hidden=5, warmup_rows=9).update(data, y[:300]).update(data, y[:300]).model()
+    fastelm.IncrementalQR(y[:300]).add(data), fastelm.sigmoid(data)
+print(compilations())
+"""
+    assert run(code, NUMBA_NUM_THREADS=2) == "[]"
+
+
+def test_import_is_light():
+    optional = {"sklearn", "matplotlib", "onnx", "dask", "tqdm"}
+    code = f"print(compilations(), {optional} & set(sys.modules))"
+    assert run(code) == "[] set()"
+
+
+@pytest.mark.parametrize(
+    ("extra", "package"), [("sklearn",) * 2, ("plots", "matplotlib"), ("onnx",) * 2]
+)
+def test_a_missing_extra_names_the_install_command(extra, package):
+    code = (
+        f"sys.modules[{package!r}] = None\ntry: fastelm.{extra}\nexcept ImportError as e: print(e)"
+    )
+    assert f'pip install ".[{extra}]"' in run(code)
+
+
+CHECKSUM = "print(answers().round(6).sum(axis=1).round(3).tolist(), compilations() != [])"
+TINY = (60, 3)
+
+
+def test_no_writable_cache(install):
+    # Files in the folders' places stop even root, whom permissions would not.
+    for blocked in (install / "fastelm/_kernels/__pycache__", install / "home"):
+        blocked.touch()
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"), install / "home")
+    assert run(CHECKSUM, size=TINY, cwd=install, **homes) == run(CHECKSUM, size=TINY).replace(
+        "False", "True"
+    )
+    assert not list(install.rglob("*.nbi"))
+
+
+def test_cold_processes_at_once_then_an_upgrade_of_one_callee(install):
+    expected = run(CHECKSUM, size=TINY)
+    for process in [start(CHECKSUM, size=TINY, cwd=install) for _ in range(3)]:
+        assert finish(process) == expected.replace("False", "True")
+    assert run(CHECKSUM, size=TINY, cwd=install) == expected
+
+    probe = "print(fastelm.sigmoid(z := np.zeros(9), z)[0])"
+    assert run(probe, cwd=install) == "0.5"
+    callee = install / "fastelm/_kernels/elementary.py"
+    callee.write_text(
+        callee.read_text("utf-8").replace("return base / (", "return 2 * base / ("), "utf-8"
+    )
+    assert run(probe, cwd=install) == "1.0"
+
+
+@posix_only
+def test_ctrl_c_ends_each_long_fit_and_the_next_fit_works():
+    code = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+before, expected = thread_settings(), answers()
+A, b = rng.standard_normal((300_000, 6)), rng.standard_normal(300_000)
+for solver, size in (
+    (fastelm.LeastSquares(0), 1500),
+    (fastelm.Incremental(1, early_stopping=False), 1000),
+    (fastelm.Quantile(ridge=1), 400),
+    (fastelm.Genetic(generations=10**6), 20),
+    (fastelm.BackAllocation(method="alternation", tol=0, max_rounds=10**6), 20),
+    (fastelm.Refine(1e-3, tol=0, max_rounds=10**6), 20),
+):
+    try:
+        print("started", flush=True)
+        fastelm.fit(A, b, solver=solver, n_hidden=size)
+    except KeyboardInterrupt:
+        print("interrupted", flush=True)
+        print((answers() == expected).all() and thread_settings() == before, flush=True)
+"""
+    with start(code) as process:
+        try:
+            for _ in SOLVERS:
+                assert process.stdout.readline() == "started\n"
+                time.sleep(0.7)
+                process.send_signal(signal.SIGINT)
+                assert [process.stdout.readline() for _ in range(2)] == ["interrupted\n", "True\n"]
+        finally:
+            process.kill()
+
+
+def test_the_kernels_run_as_plain_python():
+    code = "print(answers().round(4).sum(axis=1).round(1).tolist())"
+    assert run(code, size=TINY, NUMBA_DISABLE_JIT=1) == run(code, size=TINY)

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import GridSearchCV
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastelm
+from fastelm._solvers import SOLVERS
+from fastelm.sklearn import ELMClassifier, ELMRegressor, HiddenLayerTransformer
+from tests.reference import smooth_data
+
+QUICK = [
+    fastelm.Genetic(generations=50) if name == "genetic" else name for name in list(SOLVERS)[1:]
+]
+
+
+@pytest.mark.filterwarnings("ignore")  # the checks provoke warnings, and look for those they want
+@parametrize_with_checks(
+    [
+        ELMRegressor(),
+        ELMClassifier(),
+        HiddenLayerTransformer(),
+        *(make(16, solver=solver) for make in (ELMRegressor, ELMClassifier) for solver in QUICK),
+    ]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_estimator_is_the_model_of_fit(iris):
+    expected = fastelm.fit(*iris, rng=3).predict_proba(iris[0])
+    assert_array_equal(ELMClassifier(random_state=3).fit(*iris).predict_proba(iris[0]), expected)
+
+
+def test_a_search_reaches_the_settings_of_solvers_and_nodes():
+    X, y = smooth_data(300)
+    grid = [
+        {"solver__ridge": [1e-3, 1e9], "hidden__activation": ["tanh"]},
+        {"solver": ["quantile"], "solver__quantile": [0.01]},
+    ]
+    search = GridSearchCV(ELMRegressor(30, random_state=0), grid, cv=3).fit(X, y)
+    model = search.best_estimator_.model_
+    assert (model.report.ridge, model.hidden.activation) == (1e-3, "tanh")
+    assert search.best_estimator_.get_params()["solver__ridge"] == 1e-3
+    with pytest.raises(ValueError, match="no setting 'alpha'"):
+        ELMRegressor().set_params(solver__alpha=1)
+
+
+@pytest.mark.parametrize("first_call", ["fit", "partial_fit"])
+@pytest.mark.parametrize("ridge", [0, 0.5])
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_partial_fit_equals_one_fit(first_call, ridge, n_classes):
+    X, y = smooth_data(600)
+    y = np.digitize(y, [0, 0.5][: n_classes - 1]) if n_classes else 30 * y + 7
+    estimator = (ELMClassifier if n_classes else ELMRegressor)(
+        20, solver=fastelm.LeastSquares(ridge)
+    )
+    getattr(estimator, first_call)(X[:200], y[:200])
+    model = estimator.partial_fit(X[200:201], y[200:201]).partial_fit(X[201:], y[201:]).model_
+    expected = fastelm.fit(X, y, hidden=model.hidden, solver=estimator.solver)
+    assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-7)
+    assert not hasattr(ELMRegressor(solver="refine"), "partial_fit")
+
+
+def test_feature_names(iris):
+    frame = pd.DataFrame(iris[0], columns=list("abcd"))
+    transformer = HiddenLayerTransformer(3).set_output(transform="pandas").fit(frame)
+    assert transformer.transform(frame).columns[-1] == "hiddenlayertransformer2"
+    with pytest.raises(ValueError, match="feature names"):
+        ELMClassifier().fit(frame, iris[1]).predict(frame[list("dcba")])
