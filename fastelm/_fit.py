@@ -148,7 +148,7 @@ def _problem(
         codes=targets.codes,
         classes=targets.classes,
         feature_names=names,
-        hidden=hidden.named(names) if isinstance(hidden, HiddenLayer) else hidden,
+        hidden=hidden._named(names) if isinstance(hidden, HiddenLayer) else hidden,
         **settings,
     )
 

@@ -271,7 +271,7 @@ class Stream:
         problem = self._problem(state, rows, classes, self._hidden)
         units = UnitTargets.of(problem)
         layer = replace(problem, Y=units.Y).layer(default_size(self._warmup_rows))
-        layer = layer.named(state.feature_names)
+        layer = layer._named(state.feature_names)
         unit = np.ones(1) if classes is not None else np.hypot(units.center, units.scale)
         watched = None if isinstance(self._hidden, HiddenLayer) else Range.of(rows.X)
         return replace(state, learnt=Learnt(layer, classes, unit, Tally()), range=watched)
@@ -295,7 +295,9 @@ class Stream:
             codes=codes,
             classes=classes,
             feature_names=state.feature_names,
-            hidden=hidden.named(state.feature_names) if isinstance(hidden, HiddenLayer) else hidden,
+            hidden=hidden._named(state.feature_names)
+            if isinstance(hidden, HiddenLayer)
+            else hidden,
             n_hidden=None if isinstance(hidden, HiddenLayer) else self._n_hidden,
             intercept=self._intercept,
             dtype=np.dtype(np.float64),

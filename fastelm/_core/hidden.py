@@ -95,7 +95,7 @@ class HiddenLayer:
     def n_hidden(self) -> int:
         return int(self.weights.shape[1])
 
-    def named(self, feature_names: Sequence[str] | None) -> "HiddenLayer":
+    def _named(self, feature_names: Sequence[str] | None) -> "HiddenLayer":
         """Return this layer with the given feature names, unless it has some already."""
         if self.feature_names or not feature_names:
             return self
