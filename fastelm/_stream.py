@@ -25,7 +25,7 @@ from fastelm._solvers.protocol import Problem
 from fastelm._solvers.units import UnitTargets
 
 _FILE_KIND = "fastelm stream"
-_FLUSH_ROWS, _FLUSH_VALUES = 10_000, 2_000_000
+_FLUSH_ROWS, _FLUSH_VALUES = 20_000, 2_000_000
 _HARMLESS = 1e30  # smaller values cannot overflow a summary, so their batch may wait its turn
 
 

@@ -14,13 +14,13 @@ import numpy as np
 COLUMNS = ("work", "fastelm", "against", "theirs", "ratio", "target", "met")
 Row = tuple[str, ...]
 
+_LEAST_SECONDS = 0.1  # quick calls repeat for this long, so that they are measured warm
 SETTLE_SECONDS = 0.15  # OpenBLAS workers spin for a while, which would slow the next contender
 
 
 def race(
     contenders: dict[str, Callable[[], Any]],
     rounds: int = 7,
-    calls: int = 1,
     *,
     warm_up: bool = True,
 ) -> tuple[dict[str, float], dict[str, Any]]:
@@ -30,10 +30,11 @@ def race(
     for _ in range(rounds):
         for name, run in contenders.items():
             time.sleep(SETTLE_SECONDS)
-            started = time.perf_counter()
-            for _ in range(calls):
+            started, calls, elapsed = time.perf_counter(), 0, 0.0
+            while elapsed < _LEAST_SECONDS:
                 results[name] = run()
-            times[name].append((time.perf_counter() - started) / calls)
+                calls, elapsed = calls + 1, time.perf_counter() - started
+            times[name].append(elapsed / calls)
     return {name: statistics.median(values) for name, values in times.items()}, results
 
 

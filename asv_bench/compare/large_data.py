@@ -29,7 +29,8 @@ def fit_hdf5(folder: str) -> fastelm.Model:
 
 
 def fit_hpelm(folder: str) -> hpelm.HPELM:
-    model, layer = hpelm.HPELM(20, 1, norm=RIDGE), uniform_layer(20, 200)
+    """With large batches, which suit it far better than its default of 1,000 rows."""
+    model, layer = hpelm.HPELM(20, 1, norm=RIDGE, batch=50_000), uniform_layer(20, 200)
     model.add_neurons(200, "sigm", -layer.weights, -layer.bias)
     with contextlib.redirect_stdout(io.StringIO()):
         model.train(f"{folder}/X.h5", f"{folder}/y.h5", "r")
@@ -96,7 +97,7 @@ def stream_rows() -> Iterator[Row]:
         "one fit": partial(fastelm.fit, X, y, hidden=layer, solver=solver),
         "pyoselm": partial(fit_oselm, X, y),
     }
-    times, results = race(contenders, 3)
+    times, results = race(contenders, 2)
     work = "`Stream`, 200 batches of 1,000, 200 nodes"
     require_close(work, results["fastelm"].predict(X), results["one fit"].predict(X), 1e-8)
     # pyoselm draws its own nodes, so only the quality of the fits can agree.

@@ -71,7 +71,7 @@ def fit_rows(shape: tuple[int, int, int], rounds: int, targets: dict[str, Any]) 
     }
     if "bare BLAS" in targets:
         contenders["bare BLAS"] = bare_blas(X, layer)
-    times, results = race(contenders, rounds, calls=max(1, 20_000 // n_samples))
+    times, results = race(contenders, rounds)
     work = f"fit {n_samples:,} × {n_features}, {n_hidden:,} nodes"
     model, sample = results["fastelm"], X[:1000]
     require_close(work, model.predict(sample), results["hpelm"].predict(sample), 1e-7)
@@ -109,7 +109,7 @@ def predict_rows() -> Iterator[Row]:
     mlp.coefs_ = [layer.weights, model.output_weights[:, None]]
     mlp.intercepts_ = [layer.bias, np.zeros(1)]
     models = {"fastelm": model, "scikit-learn MLP": mlp, "hpelm": peer}
-    times, results = race({n: partial(m.predict, X[:1]) for n, m in models.items()}, calls=2000)
+    times, results = race({n: partial(m.predict, X[:1]) for n, m in models.items()})
     require_close("one row", results["fastelm"], results["scikit-learn MLP"], 1e-10)
     yield faster("predict one row, 100 nodes", times, "scikit-learn MLP", 5)
     yield faster("predict one row, 100 nodes", times, "hpelm")
@@ -131,8 +131,8 @@ def memory_rows() -> Iterator[Row]:
 def rows(data: Path | None) -> Iterator[Row]:
     yield from sigmoid_rows()
     yield from fit_rows((150, 4, 20), 7, {})
-    yield from fit_rows((100_000, 20, 100), 15, {"hpelm": 8, "NumPy": 2.5})
-    yield from fit_rows((100_000, 20, 500), 7, {"hpelm": 3, "bare BLAS": 1.2})
+    yield from fit_rows((100_000, 20, 100), 9, {"hpelm": 8, "NumPy": 2.5})
+    yield from fit_rows((100_000, 20, 500), 5, {"hpelm": 3, "bare BLAS": 1.2})
     yield from fit_rows((50_000, 100, 2000), 3, {"hpelm": 2, "bare BLAS": 1.2})
     yield from variant_rows()
     yield from predict_rows()

@@ -38,11 +38,13 @@ def rows(data: Path | None) -> Iterator[Row]:
             ("import and fit iris, warm cache", default_fit, False, 7, 2),
             ("the same, empty cache", default_fit, True, 3, 6),
             *(
-                (f"`{name}`, empty cache", FIT.format(name), True, 1, 15)
+                (f"`{name}`, empty cache", FIT.format(name), True, 2, 15)
                 for name in list(SOLVERS)[1:]
             ),
         ):
             times, _ = race(
-                {"fastelm": partial(run, code, folder, cold=cold), FLOOR: floor}, rounds
+                {"fastelm": partial(run, code, folder, cold=cold), FLOOR: floor},
+                rounds,
+                warm_up=not cold,
             )
             yield within(work, times, FLOOR, target)

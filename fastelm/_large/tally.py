@@ -47,18 +47,22 @@ class Tally:
     def add(self, mapper: Mapper, data: Dataset, ridge: float | None) -> "Tally":
         """Return the tally with these rows. A ridge of None will be chosen to suit the Gram."""
         tally, n_hidden = self, mapper.n_hidden
-        if ridge is not None and self.factor and self.n_rows >= 2 * max(self.measured_at, n_hidden):
+        expected = self._expected_trace(data, n_hidden)
+        has_grown = self.n_rows >= 2 * max(self.measured_at, n_hidden)
+        if has_grown and expected >= self._allowed_trace(ridge, n_hidden):
             values = scipy.linalg.svdvals(self._whole_factor().spread[:n_hidden])
             tally = replace(self, least=float(values[-1]) ** 2, measured_at=self.n_rows)
-        allowed = (
-            math.inf if ridge is None else _SAFE_TRACE * math.sqrt(n_hidden) * (ridge + tally.least)
-        )
-        if tally._expected_trace(data, n_hidden) < allowed:
+        if expected < (allowed := tally._allowed_trace(ridge, n_hidden)):
             added = summarize(mapper, data, factored=False)
             gram = tally.gram.merge(added) if tally.gram else added
             if gram.spread.diagonal()[:n_hidden].sum() < allowed:
                 return replace(tally, gram=gram)
         return replace(tally, factor=_merged(tally.factor, summarize(mapper, data, factored=True)))
+
+    def _allowed_trace(self, ridge: float | None, n_hidden: int) -> float:
+        return (
+            math.inf if ridge is None else _SAFE_TRACE * math.sqrt(n_hidden) * (ridge + self.least)
+        )
 
     def _expected_trace(self, data: Dataset, n_hidden: int) -> float:
         """A guess that saves building a Gram matrix only to throw it away."""
@@ -92,6 +96,7 @@ class Tally:
         return replace(self, gram=gram, factor=factor)
 
     def solve(self, request: Request) -> RidgeFit:
-        if self.gram and not self.factor and (fit := solve_gram(self.gram, request, rough=True)):
+        only_gram = self.gram if self.factor is None and request.ridge != 0 else None
+        if only_gram and (fit := solve_gram(only_gram, request, rough=True)):
             return fit
         return solve_factor(self._whole_factor(), request)

@@ -8,9 +8,8 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from fastelm._core.arrays import Array
+from fastelm._core.arrays import Array, read_only
 from fastelm._core.damping import Damping
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import require_memory
@@ -18,6 +17,7 @@ from fastelm._core.ridge.factor import thin_svd
 from fastelm._core.scaling import center_and_spread
 from fastelm._core.threads import by_parts
 from fastelm._kernels import allocation as kernels
+from fastelm._kernels.activations import ACTIVATE
 from fastelm._solvers.protocol import Problem
 
 _INPUT_NOISE = 1e-12  # directions of X with less of the variance than this are rounding error
@@ -108,7 +108,8 @@ class Allocation:
         """Return [H | 1] transposed; the last row is 0 without an intercept."""
         inputs = self.projection.coefficients(self._allocate(alpha)[: len(alpha)])
         rows = np.full((len(alpha) + 1, len(self.Y)), float(self._problem.intercept))
-        rows[:-1] = expit(inputs @ self.projection.features)
+        np.matmul(inputs, self.projection.features, out=rows[:-1])
+        ACTIVATE["sigmoid"][8](rows[:-1], read_only(np.zeros(len(alpha))))
         return rows
 
     def _moments(self, alpha: Array, readout: Array) -> Array:
