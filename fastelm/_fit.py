@@ -98,15 +98,11 @@ def fit(
     }
     with closing(settings["monitor"]):
         if is_dask(X) or is_large(X):
-            chunks = (DaskChunks if is_dask(X) else DiskChunks)(
-                X, y, sample_weight, settings["monitor"]
-            )
+            source = DaskChunks if is_dask(X) else DiskChunks
+            chunks = source(X, y, sample_weight, settings["monitor"], n_threads)
             if solver._reads_in_parts:
-                # Dask runs the chunks side by side, so each gets one thread.
-                threads = (n_threads or 1) if is_dask(X) else settings["n_threads"]
                 return solve(
-                    solver,
-                    *_chunked_problem(chunks, y, hidden, task, class_weight, threads, settings),
+                    solver, *_chunked_problem(chunks, y, hidden, task, class_weight, settings)
                 )
             X, y, sample_weight = chunks.load(type(solver).__name__)
         X, names = check_features(X, hidden if isinstance(hidden, HiddenLayer) else None)
@@ -159,7 +155,6 @@ def _chunked_problem(
     hidden: RandomNodes | HiddenLayer,
     task: str,
     class_weight: Any,
-    threads_per_chunk: int,
     settings: dict[str, Any],
 ) -> tuple[Problem, bool]:
     """Return a problem on a sample that leads to all the rows, and whether outputs are 1-D."""
@@ -183,7 +178,7 @@ def _chunked_problem(
         totals = np.array([weight for _, weight in sorted(found.label_weights.items())])
         problem = problem.reweighted(factors := class_factors(class_weight, targets, totals))
     all_rows = ChunkedRows(
-        chunks, found.n_rows, targets.classes, factors, problem.effective_share(), threads_per_chunk
+        chunks, found.n_rows, targets.classes, factors, problem.effective_share()
     )
     return replace(problem, all_rows=all_rows), targets.flat
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import numpy as np
 from fastelm._core.arrays import Array
 from fastelm._core.memory import require_memory
 from fastelm._core.monitor import Monitor
+from fastelm._core.threads import resolve_threads, serial_blas, share_out
 from fastelm._inputs.features import require_length
 
 Result = TypeVar("Result")
@@ -23,6 +25,7 @@ _CHUNK_VALUES = 2_000_000
 
 class Chunks(ABC):
     n_features: int
+    threads_per_chunk: int
     feature_names: tuple[str, ...] | None = None
 
     @abstractmethod
@@ -85,9 +88,15 @@ def map_on_disk(function: Callable[[Array], Array], X: Any) -> Array:
 
 
 class DiskChunks(Chunks):
-    def __init__(self, X: Any, y: Any, weights: Any, monitor: Monitor) -> None:
+    def __init__(
+        self, X: Any, y: Any, weights: Any, monitor: Monitor, n_threads: int | None
+    ) -> None:
         self._X, self._monitor, self.n_features = X, monitor, X.shape[1]
-        self._others = y, weights
+        self._others, self._ranges = (y, weights), row_ranges(X)
+        # With chunks to spare, each thread takes its own, and computes while another reads.
+        n_threads = resolve_threads(n_threads)
+        self._n_readers = n_threads if len(self._ranges) >= 4 * n_threads else 1
+        self.threads_per_chunk = n_threads // self._n_readers
         require_length("y", y, X.shape[0])
         if weights is not None:
             require_length("sample_weight", weights, X.shape[0])
@@ -99,15 +108,23 @@ class DiskChunks(Chunks):
         *,
         with_X: bool = True,
     ) -> Result | None:
-        total = None
+        reading = threading.Lock()  # not every file library may be called from two threads
+
+        def run(chunks: Iterator[tuple[int, slice]]) -> Result | None:
+            total = None
+            for position, rows in chunks:
+                with reading:
+                    X = np.asarray(self._X[rows]) if with_X else None
+                    others = [a if a is None else getattr(a, "iloc", a)[rows] for a in self._others]
+                with counting_rows_from(rows.start):
+                    total = combine_present(combine, total, work(position, X, *others))
+                self._monitor.advance(rows.stop - rows.start)
+            return total
+
         self._monitor.begin(self._X.shape[0], "row")
-        for position, rows in enumerate(row_ranges(self._X)):
-            others = (None if a is None else getattr(a, "iloc", a)[rows] for a in self._others)
-            with counting_rows_from(rows.start):
-                part = work(position, np.asarray(self._X[rows]) if with_X else None, *others)
-            total = combine_present(combine, total, part)
-            self._monitor.advance(rows.stop - rows.start)
-        return total
+        with serial_blas:
+            totals = share_out(run, list(enumerate(self._ranges)), self._n_readers)
+        return combine_present(combine, *totals)
 
     def load(self, solver: str) -> tuple[Any, Any, Any]:
         require_memory(

@@ -68,8 +68,11 @@ def _in_chunk(work: Work[Result], position: int, X: Any, y: Any, weights: Any) -
 
 
 class DaskChunks(Chunks):
-    def __init__(self, X: Any, y: Any, weights: Any, monitor: Monitor) -> None:
+    def __init__(
+        self, X: Any, y: Any, weights: Any, monitor: Monitor, n_threads: int | None
+    ) -> None:
         self._X, self._monitor = _check_matrix(X), monitor
+        self.threads_per_chunk = n_threads or 1  # Dask runs the chunks side by side
         self.n_features = int(X.shape[1])
         self.feature_names = tuple(map(str, X.columns)) if _is_frame(X) else None
         self._y = self._aligned("y", y)

@@ -115,7 +115,6 @@ class ChunkedRows:
     classes: Array | None
     class_factors: Array | None
     effective_share: float
-    n_threads: int  # for each chunk
 
     def fit(
         self, mapper: Mapper, center: Array, scale: Array, ridge: float | None, intercept: bool
@@ -127,7 +126,7 @@ class ChunkedRows:
             class_factors=self.class_factors,
             center=center,
             scale=scale,
-            n_threads=self.n_threads,
+            n_threads=self.chunks.threads_per_chunk,
         )
 
         def reduce(
