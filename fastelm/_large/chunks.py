@@ -92,10 +92,10 @@ class DiskChunks(Chunks):
         self, X: Any, y: Any, weights: Any, monitor: Monitor, n_threads: int | None
     ) -> None:
         self._X, self._monitor, self.n_features = X, monitor, X.shape[1]
-        self._others, self._ranges = (y, weights), row_ranges(X)
+        self._others = y, weights
         # With chunks to spare, each thread takes its own, and computes while another reads.
         n_threads = resolve_threads(n_threads)
-        self._n_readers = n_threads if len(self._ranges) >= 4 * n_threads else 1
+        self._n_readers = n_threads if math.prod(X.shape) >= 4 * n_threads * _CHUNK_VALUES else 1
         self.threads_per_chunk = n_threads // self._n_readers
         require_length("y", y, X.shape[0])
         if weights is not None:
@@ -123,7 +123,7 @@ class DiskChunks(Chunks):
 
         self._monitor.begin(self._X.shape[0], "row")
         with serial_blas:
-            totals = share_out(run, list(enumerate(self._ranges)), self._n_readers)
+            totals = share_out(run, list(enumerate(row_ranges(self._X))), self._n_readers)
         return combine_present(combine, *totals)
 
     def load(self, solver: str) -> tuple[Any, Any, Any]:
