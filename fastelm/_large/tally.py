@@ -97,6 +97,6 @@ class Tally:
 
     def solve(self, request: Request) -> RidgeFit:
         only_gram = self.gram if self.factor is None and request.ridge != 0 else None
-        if only_gram and (fit := solve_gram(only_gram, request, rough=True)):
+        if only_gram and (fit := solve_gram(only_gram, request, rough=request.ridge is None)):
             return fit
         return solve_factor(self._whole_factor(), request)
