@@ -1,8 +1,5 @@
 """Extreme Learning Machines: one hidden layer, trained by linear algebra. Start with `fit`."""
 
-import importlib
-from types import ModuleType
-
 from fastelm import diagnostics
 from fastelm._core.archive import FileFormatError
 from fastelm._core.hidden import HiddenLayer
@@ -18,9 +15,10 @@ from fastelm._solvers.back_allocation import BackAllocation, BackAllocationRepor
 from fastelm._solvers.genetic import Genetic, GeneticReport
 from fastelm._solvers.incremental import Incremental, IncrementalReport
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
+from fastelm._solvers.protocol import Solver
 from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
 from fastelm._solvers.refine import Refine, RefineReport
-from fastelm._stream import Stream
+from fastelm._streaming.stream import Stream
 from fastelm._warmup import warmup
 
 __version__ = "0.1.0"
@@ -46,6 +44,7 @@ __all__ = [
     "Refine",
     "RefineReport",
     "Report",
+    "Solver",
     "Step",
     "Stream",
     "diagnostics",
@@ -56,7 +55,9 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> object:
     if name in ("onnx", "plots", "sklearn"):  # these import optional packages, so they wait
-        return importlib.import_module(f"fastelm.{name}")
+        from importlib import import_module
+
+        return import_module(f"fastelm.{name}")
     raise AttributeError(f"module 'fastelm' has no attribute {name!r}")

@@ -1,31 +1,24 @@
 """The entry point: check, encode the targets, run one solver, build the model."""
 
 from collections.abc import Callable, Mapping
-from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.checks import check_choice, check_flag, check_integer, check_rng
-from fastelm._core.copies import merge_copies
+from fastelm._core.arrays import frozen_copy
 from fastelm._core.hidden import HiddenLayer
-from fastelm._core.monitor import Monitor, Step
+from fastelm._core.monitor import Step
 from fastelm._core.nodes import RandomNodes
-from fastelm._core.sparse import take_rows
-from fastelm._core.threads import resolve_threads, serial_blas
-from fastelm._inputs import frames
-from fastelm._inputs.features import check_features, check_weights
-from fastelm._inputs.targets import TASKS, Targets, check_targets, class_factors
-from fastelm._large.chunks import Chunks, DiskChunks, is_large
-from fastelm._large.dask_chunks import DaskChunks, is_dask
-from fastelm._large.passes import ChunkedRows, survey
+from fastelm._core.records import unchecked
+from fastelm._core.threads import serial_blas
+from fastelm._large.chunks import DiskChunks
+from fastelm._large.dask_chunks import DaskChunks, is_chunked, is_dask
+from fastelm._large.problem import problem_in_chunks
 from fastelm._model import Model
-from fastelm._solvers import SOLVERS
+from fastelm._problem import check_settings, problem_in_memory
 from fastelm._solvers.calibration import sharpness_for
-from fastelm._solvers.protocol import Problem, Solver
+from fastelm._solvers.protocol import Problem, Solution, Solver
 
 
 def fit(
@@ -85,145 +78,49 @@ def fit(
     -------
     Model
     """
-    solver = check_solver(solver)
-    hidden = check_hidden(hidden)
-    check_choice("task", task, TASKS)
-    settings: dict[str, Any] = {
-        "n_hidden": None if n_hidden is None else check_integer("n_hidden", n_hidden, 1, 2**31 - 1),
-        "intercept": check_flag("intercept", intercept),
-        "dtype": _check_dtype(dtype),
-        "rng": check_rng(rng),
-        "n_threads": resolve_threads(n_threads),
-        "monitor": Monitor(progress, callback),
-    }
-    with closing(settings["monitor"]):
-        if is_dask(X) or is_large(X):
+    settings = check_settings(
+        solver,
+        n_hidden,
+        hidden,
+        task,
+        intercept,
+        class_weight,
+        dtype,
+        rng,
+        n_threads,
+        progress,
+        callback,
+    )
+    solver = settings.solver
+    try:
+        if is_chunked(X):
             source = DaskChunks if is_dask(X) else DiskChunks
-            chunks = source(X, y, sample_weight, settings["monitor"], n_threads)
+            chunks = source(X, y, sample_weight, settings.monitor, n_threads)
             if solver._reads_in_parts:
-                return solve(
-                    solver, *_chunked_problem(chunks, y, hidden, task, class_weight, settings)
-                )
+                return solve(solver, problem_in_chunks(chunks, y, settings))[0]
             X, y, sample_weight = chunks.load(type(solver).__name__)
-        X, names = check_features(X, hidden if isinstance(hidden, HiddenLayer) else None)
-        weights = check_weights(sample_weight, len(X))
-        used = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
-        targets = check_targets(y, len(X), task, used)
-        problem = _problem(
-            take_rows(X, used),
-            targets,
-            None if weights is None else weights[used],
-            names,
-            hidden,
-            settings,
-        )
-        if class_weight is not None:
-            totals = (
-                np.bincount(targets.codes, problem.weights)
-                if targets.codes is not None
-                else np.empty(0)
-            )
-            problem = problem.reweighted(class_factors(class_weight, targets, totals))
-        if isinstance(hidden, RandomNodes) or solver._cross_validates():
-            problem = merge_copies(problem)
-        return solve(solver, replace(problem, class_order=frames.declared_order(y)), targets.flat)
+        problem = problem_in_memory(X, y, sample_weight, settings)
+        if solution := solver._solve_small(problem):
+            return unchecked(Model, **_model_fields(solver, problem, solution))
+        return solve(solver, problem)[0]
+    finally:
+        settings.monitor.close()
 
 
-def _problem(
-    X: Any,
-    targets: Targets,
-    weights: Array | None,
-    names: tuple[str, ...] | None,
-    hidden: RandomNodes | HiddenLayer,
-    settings: dict[str, Any],
-) -> Problem:
-    return Problem(
-        X=X,
-        Y=targets.Y,
-        weights=None if weights is None else read_only(weights),
-        codes=targets.codes,
-        classes=targets.classes,
-        feature_names=names,
-        hidden=hidden._named(names) if isinstance(hidden, HiddenLayer) else hidden,
-        **settings,
-    )
-
-
-def _chunked_problem(
-    chunks: Chunks,
-    y: Any,
-    hidden: RandomNodes | HiddenLayer,
-    task: str,
-    class_weight: Any,
-    settings: dict[str, Any],
-) -> tuple[Problem, bool]:
-    """Return a problem on a sample that leads to all the rows, and whether outputs are 1-D."""
-    layer = hidden if isinstance(hidden, HiddenLayer) else None
-    is_numeric = task == "regression" or (
-        task == "auto" and str(getattr(y, "dtype", "")).startswith("float")
-    )
-    seed = int(settings["rng"].spawn(1)[0].integers(2**63))
-    # Rows of X are needed only to draw nodes and to calibrate probabilities.
-    found = survey(chunks, layer, task, seed, with_X=layer is None or not is_numeric)
-    X, values, _ = rows = found.sample.rows
-    task = "classification" if task == "auto" and found.categorical else task
-    targets = check_targets(
-        values if found.flat else values.reshape(len(X), -1), len(X), task, slice(None)
-    )
-    problem = _problem(
-        read_only(X), targets, rows.uneven_weights, chunks.feature_names, hidden, settings
-    )
-    factors = None
-    if class_weight is not None:
-        totals = np.array([weight for _, weight in sorted(found.label_weights.items())])
-        problem = problem.reweighted(factors := class_factors(class_weight, targets, totals))
-    all_rows = ChunkedRows(
-        chunks, found.n_rows, targets.classes, factors, problem.effective_share()
-    )
-    return replace(problem, all_rows=all_rows), targets.flat
-
-
-def solve(solver: Solver, problem: Problem, flat: bool) -> Model:
-    """Run the solver, and wrap its solution in a model whose outputs are 1-D if `flat`."""
+def solve(solver: Solver, problem: Problem) -> tuple[Model, Solution]:
     with serial_blas:
         solution = solver._solve(problem)
-        sharpness = sharpness_for(solver, problem, solution)
-    return Model(
-        hidden=solution.hidden,
-        output_weights=solution.output_weights[:, 0] if flat else solution.output_weights,
-        intercept=solution.intercept[0] if flat else solution.intercept,
-        report=solution.report,
-        classes=problem.classes,
-        sharpness=sharpness,
-        dtype=problem.dtype.name,
-    )
+        return Model(**_model_fields(solver, problem, solution)), solution
 
 
-def check_solver(name: object) -> Solver:
-    if isinstance(name, Solver):
-        return name
-    if isinstance(name, type) and issubclass(name, Solver):
-        raise TypeError(f"solver must be an instance: write {name.__name__}(), with the brackets")
-    return SOLVERS[check_choice("solver", name, SOLVERS)]()
-
-
-def check_hidden(hidden: object) -> RandomNodes | HiddenLayer:
-    if isinstance(hidden, RandomNodes | HiddenLayer):
-        return hidden
-    if not isinstance(hidden, str):
-        raise TypeError(
-            f"hidden must be a scheme's name, a RandomNodes or a HiddenLayer, got {hidden!r}; "
-            "the number of nodes is n_hidden"
-        )
-    try:
-        return RandomNodes(hidden)
-    except ValueError as error:
-        raise ValueError(f"hidden: {error}") from None
-
-
-def _check_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    try:
-        name: object = np.dtype(dtype).name
-    except TypeError:
-        name = dtype
-    return np.dtype(check_choice("dtype", name, ("float64", "float32")))
+def _model_fields(solver: Solver, problem: Problem, solution: Solution) -> dict[str, Any]:
+    weights, intercept = solution.output_weights, solution.intercept
+    return {
+        "hidden": solution.hidden,
+        "output_weights": weights[:, 0] if problem.flat else weights,
+        "intercept": intercept[0, ...] if problem.flat else intercept,
+        "report": solution.report,
+        "classes": None if problem.classes is None else frozen_copy(problem.classes, None),
+        "sharpness": sharpness_for(solver, problem, solution),
+        "dtype": "float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
+    }

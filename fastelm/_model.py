@@ -12,7 +12,7 @@ from fastelm._core.checks import check_choice, check_number
 from fastelm._core.hidden import HiddenLayer, check_parameter, layer_from
 from fastelm._core.mapping import Mapper, Network
 from fastelm._core.probabilities import scores_per_class, softmax
-from fastelm._core.report import REPORT_TYPES, Report
+from fastelm._core.report import Report, report_from
 from fastelm._core.threads import resolve_threads
 from fastelm._inputs.features import (
     as_clean_features,
@@ -23,13 +23,13 @@ from fastelm._inputs.features import (
 from fastelm._inputs.numbers import require_finite
 from fastelm._inputs.targets import code_like, read_labels
 from fastelm._kernels.rows import all_finite
-from fastelm._large.chunks import is_large, map_on_disk
-from fastelm._large.dask_chunks import is_dask, map_dask
+from fastelm._large.chunks import map_on_disk
+from fastelm._large.dask_chunks import is_chunked, is_dask, map_dask
 
 _FILE_KIND = "fastelm model"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
     """A fitted ELM, made by `fit` or `load`. It is immutable and safe to call from many threads.
 
@@ -69,9 +69,9 @@ class Model:
             vars(self).update(classes=classes)
         if outputs == (0,):
             raise ValueError("output_weights must have at least one column")
-        check_number("sharpness", self.sharpness, 0, strict=True)
         check_choice("dtype", self.dtype, ("float64", "float32"))
         vars(self).update(
+            sharpness=check_number("sharpness", self.sharpness, 0, strict=True),
             output_weights=check_parameter(
                 "output_weights", self.output_weights, (self.n_hidden, *outputs)
             ),
@@ -98,7 +98,7 @@ class Model:
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""
-        if _is_chunked(X):
+        if is_chunked(X):
             return self._by_chunks("transform", X, n_threads)
         X, _ = check_features(X, self.hidden)
         return _without_overflow(self._network.mapper.transform(X, resolve_threads(n_threads)))
@@ -130,14 +130,14 @@ class Model:
         There is one column per class, except that two classes share a 1-D score that is positive
         for ``classes[1]``. For regression this equals `predict`.
         """
-        if _is_chunked(X):
+        if is_chunked(X):
             return self._by_chunks("decision_function", X, n_threads)
         outputs = self._outputs(X, n_threads)
         return outputs.reshape(-1) if self.output_weights.ndim == 1 else outputs
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return predicted values, or for classification the predicted labels."""
-        if _is_chunked(X):
+        if is_chunked(X):
             return self._by_chunks("predict", X, n_threads)
         scores = self.decision_function(X, n_threads=n_threads)
         if self.classes is None:
@@ -152,7 +152,7 @@ class Model:
                 "predict_proba needs a classifier, but this model does regression; "
                 "fit with task='classification'"
             )
-        if _is_chunked(X):
+        if is_chunked(X):
             return self._by_chunks("predict_proba", X, n_threads)
         scores = scores_per_class(self._outputs(X, n_threads))
         probabilities = softmax(scores, self.sharpness)
@@ -209,10 +209,6 @@ def require_model(model: object) -> Model:
     return model
 
 
-def _is_chunked(X: Any) -> bool:
-    return type(X) is not np.ndarray and (is_dask(X) or is_large(X))
-
-
 def _without_overflow(values: Array) -> Array:
     if not all_finite(read_only(values)):
         row = np.argwhere(~np.isfinite(values))[0, 0]
@@ -238,13 +234,12 @@ def _r_squared(Y: Array, predicted: Array, weights: Array | None) -> float:
 
 
 def _from_entries(entries: dict[str, Array]) -> Model:
-    solver = check_choice("its solver", entries["solver"].item(), REPORT_TYPES)
     task = check_choice("its task", entries["task"].item(), ("regression", "classification"))
     return Model(
         hidden=layer_from(entries_under("hidden", entries)),
         output_weights=entries["output_weights"],
         intercept=entries["intercept"],
-        report=REPORT_TYPES[solver](**entries_under("report", entries)),
+        report=report_from(entries["solver"].item(), entries_under("report", entries)),
         classes=entries["classes"] if task == "classification" else None,
         sharpness=entries["sharpness"].item(),
         dtype=entries["dtype"].item(),

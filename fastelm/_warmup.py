@@ -8,6 +8,7 @@ from fastelm._kernels.activations import ACTIVATE
 from fastelm._sigmoid import sigmoid
 from fastelm._solvers import SOLVERS
 from fastelm._solvers.genetic import Genetic
+from fastelm._solvers.least_squares import LeastSquares
 
 
 def warmup() -> None:
@@ -36,6 +37,7 @@ def warmup() -> None:
                 )
             model.transform(X)
             model.predict(X[:1])
+    fit(X[:100], y[:100] > 0, solver=LeastSquares(1), n_hidden=5, hidden="normal", rng=rng)
     for solver in SOLVERS:
         fit(X[:100], y[:100], solver=solver, n_hidden=5, rng=rng, progress=False)
     for search in (Genetic(generations=1), Genetic.paper(generations=1)):

@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastelm._core.archive import FilePath, replacing
-from fastelm._core.checks import check_choice
+from fastelm._core.checks import check_dtype
 from fastelm._core.extras import needs_extra
 from fastelm._model import Model, require_model
 
@@ -42,7 +43,7 @@ def _declare(name: str, dtype: Any, *shape: int) -> Any:
     return helper.make_tensor_value_info(name, element, ["n_samples", *shape])
 
 
-def export(model: Model, path: FilePath, *, input_dtype: str | None = None) -> None:
+def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None) -> None:
     """Write the whole model, with its scaling, labels and probabilities, as an ONNX graph.
 
     The input is "X", (n_samples, n_features), in the training order of the columns. The outputs are
@@ -57,7 +58,7 @@ def export(model: Model, path: FilePath, *, input_dtype: str | None = None) -> N
         The type of X; by default the model's `dtype`.
     """
     layer, graph = require_model(model).hidden, _Graph()
-    input_dtype = check_choice("input_dtype", input_dtype or model.dtype, ("float64", "float32"))
+    input_dtype = check_dtype("input_dtype", model.dtype if input_dtype is None else input_dtype)
     value = graph.apply("Cast", "X", to=helper.np_dtype_to_tensor_dtype(np.dtype(np.float64)))
     steps = (
         ("Sub", layer.center),

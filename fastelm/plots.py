@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastelm import IncrementalReport, LeastSquaresReport
 from fastelm._core.extras import needs_extra
 from fastelm._model import Model, require_model
-from fastelm._solvers.incremental import IncrementalReport
-from fastelm._solvers.least_squares import LeastSquaresReport
 from fastelm.diagnostics import numerical_rank
 
 with needs_extra("plots", "matplotlib"):
@@ -45,7 +44,7 @@ def growth_curve(model: Model, ax: Axes | None = None) -> Axes:
     if top := report.training_rmse[0]:  # validation errors soar near interpolation
         ax.set_ylim(0, 1.25 * top)
     ax.set(xlabel="nodes", ylabel="RMSE")
-    return _mark(ax, report.n_hidden, f"{report.n_hidden} nodes kept")
+    return _mark(ax, model.n_hidden, f"{model.n_hidden} nodes kept")
 
 
 def convergence(model: Model, ax: Axes | None = None) -> Axes:
@@ -76,10 +75,10 @@ def ridge_path(model: Model, ax: Axes | None = None) -> Axes:
     if (
         not isinstance(report, LeastSquaresReport)
         or report.ridges is None
-        or report.ridge_errors is None
+        or report.ridge_criterion is None
     ):
         raise ValueError("ridge_path needs a least-squares model fitted with ridge='auto'")
-    ax, errors = _axes(ax), report.ridge_errors
+    ax, errors = _axes(ax), report.ridge_criterion
     shown = errors <= 3 * errors[-1]  # the criterion has a pole where the ridge gets too small
     ax.loglog(report.ridges[shown], errors[shown], marker=".")
     ax.set(xlabel="ridge", ylabel="cross-validation criterion")

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastelm import HiddenLayer, LeastSquares, Model, RandomNodes, Solver, Stream, fit
 from fastelm._core.arrays import Array
 from fastelm._core.extras import needs_extra
-from fastelm._core.nodes import RandomNodes
-from fastelm._fit import check_hidden, check_solver, fit
-from fastelm._resumable import fit_with_stream
-from fastelm._solvers.least_squares import LeastSquares
-from fastelm._solvers.protocol import Solver
-from fastelm._stream import Stream
+from fastelm._core.nodes import check_hidden
+from fastelm._inputs.frames import match_columns
+from fastelm._inputs.targets import MOST_CLASSES
+from fastelm._solvers import SOLVERS, check_solver
+from fastelm._streaming.after_fit import fit_with_stream
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import (
@@ -35,6 +35,7 @@ with needs_extra("sklearn", "scikit-learn"):
 __all__ = ["ELMClassifier", "ELMRegressor", "HiddenLayerTransformer"]
 
 _SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
+_TRANSFORMER_NODES = 100
 
 
 class _Estimator(BaseEstimator):
@@ -60,6 +61,20 @@ class _Estimator(BaseEstimator):
         if self.random_state is None or isinstance(self.random_state, int | np.random.Generator):
             return self.random_state
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _hidden_for_columns(self) -> Any:
+        """scikit-learn hands on bare arrays, so a layer with names is put in the columns' order."""
+        layer, names = self.hidden, getattr(self, "feature_names_in_", None)
+        if names is None or not (isinstance(layer, HiddenLayer) and layer.feature_names):
+            return layer
+        rows = np.argsort(match_columns(names, layer.feature_names))
+        parts = {part: getattr(layer, part)[rows] for part in ("weights", "center", "scale")}
+        return dataclasses.replace(layer, feature_names=tuple(names), **parts)
+
+    def _keep(self, model: Model) -> None:
+        """Store the model with its column names, so that it matches frames when used alone."""
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        self.model_ = dataclasses.replace(model, hidden=model.hidden._named(names))
 
     def _sparse_form(self) -> str | bool:
         return "csr" if self.__sklearn_tags__().input_tags.sparse else False
@@ -98,28 +113,41 @@ class _Predictor(_Estimator):
         self.random_state, self.n_threads = random_state, n_threads
 
     def _shared_settings(self) -> dict[str, Any]:
-        names = ("n_hidden", "hidden", "intercept", "n_threads")
-        return {name: getattr(self, name) for name in names} | {"rng": self._rng()}
+        settings = {name: getattr(self, name) for name in ("n_hidden", "intercept", "n_threads")}
+        return settings | {"hidden": self._hidden_for_columns(), "rng": self._rng()}
+
+    def _model_settings(self) -> dict[str, Any]:
+        """What cannot change between the calls that build one model."""
+        objects = {name: check(getattr(self, name)) for name, check in _SETTINGS_OBJECTS.items()}
+        return objects | {"n_hidden": self.n_hidden, "intercept": self.intercept}
 
     def _fit(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X)
         settings |= self._shared_settings() | {"dtype": self.dtype, "sample_weight": sample_weight}
         if isinstance(solver := check_solver(self.solver), LeastSquares):
-            self.model_, self.stream_ = fit_with_stream(X, y, solver, **settings)
+            model, self._stream = fit_with_stream(X, y, solver, **settings)
         else:
-            self.model_, self.stream_ = fit(X, y, solver=solver, **settings), None
+            model, self._stream = fit(X, y, solver=solver, **settings), None
+        self._first_settings = self._model_settings()
+        self._keep(model)
 
     def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
         if np.dtype(self.dtype) != np.float64:
             raise ValueError("partial_fit works in float64 only; set dtype='float64'")
-        if hasattr(self, "model_"):
-            if (stream := self.stream_) is None:
-                raise ValueError("partial_fit can follow only a least-squares fit of dense X")
+        current = self._model_settings()
+        if not hasattr(self, "model_"):
+            stream = Stream(ridge=current["solver"].ridge, **settings, **self._shared_settings())
+        elif self._stream is None:
+            raise ValueError("partial_fit can follow only a least-squares fit of dense X")
+        elif changed := [name for name in current if current[name] != self._first_settings[name]]:
+            raise ValueError(
+                f"{changed[0]} has changed since the first rows; restore it, or fit anew"
+            )
         else:
-            ridge: Any = getattr(self.solver, "ridge", "auto")
-            stream = Stream(ridge=ridge, **settings, **self._shared_settings())
-        self.model_, self.stream_ = stream.update(X, y, sample_weight).model(), stream
+            stream = self._stream
+        self._keep(stream.update(X, y, sample_weight).model())
+        self._stream, self._first_settings = stream, current
 
     def predict(self, X: Any) -> Array:
         """Return the predicted values or labels."""
@@ -131,13 +159,8 @@ class _Predictor(_Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        name = self.solver if isinstance(self.solver, str) else type(self.solver).__name__
-        tags.input_tags.sparse = name not in (
-            "refine",
-            "Refine",
-            "back_allocation",
-            "BackAllocation",
-        )
+        solver = SOLVERS.get(self.solver) if isinstance(self.solver, str) else self.solver
+        tags.input_tags.sparse = getattr(solver, "_takes_sparse", True)
         return tags
 
 
@@ -147,8 +170,6 @@ class ELMRegressor(RegressorMixin, _Predictor):
     Attributes
     ----------
     model_ : fastelm.Model
-    stream_ : fastelm.Stream or None
-        What `partial_fit` goes on from. It holds up to 1,500 training rows.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -179,7 +200,6 @@ class ELMClassifier(ClassifierMixin, _Predictor):
     ----------
     classes_ : ndarray
     model_ : fastelm.Model
-    stream_ : fastelm.Stream or None
     """
 
     def __init__(
@@ -225,6 +245,10 @@ class ELMClassifier(ClassifierMixin, _Predictor):
             raise ValueError(f"classes must stay {self.classes_.tolist()}, got {list(classes)}")
         if isinstance(self.class_weight, str):
             raise ValueError("partial_fit cannot balance classes; give class_weight as a dict")
+        if classes is not None:
+            for name, labels in (("y", y), ("class_weight", list(self.class_weight or ()))):
+                if unknown := set(np.asarray(labels).tolist()) - set(classes):
+                    raise ValueError(f"{name} has {unknown.pop()!r}, which is not in classes")
         if self.class_weight is not None:
             present = {label: self.class_weight.get(label, 1) for label in np.unique(y).tolist()}
             sample_weight = _check_sample_weight(sample_weight, X) * compute_sample_weight(
@@ -252,6 +276,8 @@ class ELMClassifier(ClassifierMixin, _Predictor):
 class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
     """Map X to H, for any later estimator. With y, ``hidden="auto"`` adapts the nodes to it.
 
+    `n_hidden` defaults to 100, or to the size of a given layer.
+
     Attributes
     ----------
     model_ : fastelm.Model
@@ -260,7 +286,7 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def __init__(
         self,
-        n_hidden: int | None = 100,
+        n_hidden: int | None = None,
         *,
         hidden: Any = "auto",
         random_state: Any = None,
@@ -272,20 +298,22 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         X = validate_data(self, X, accept_sparse="csr")
         y = np.zeros(X.shape[0]) if y is None else np.asarray(y)
-        few_labels = type_of_target(y) in ("binary", "multiclass") and 1 < len(np.unique(y)) <= 20
-        self.model_ = fit(
+        has_labels = type_of_target(y) in ("binary", "multiclass")
+        is_text = y.size and isinstance(y.flat[0], str)
+        classifies = is_text or (has_labels and 1 < len(np.unique(y)) <= MOST_CLASSES)
+        default_size = None if isinstance(self.hidden, HiddenLayer) else _TRANSFORMER_NODES
+        model = fit(
             X,
             y,
-            n_hidden=self.n_hidden,
-            hidden=self.hidden,
-            task="classification"
-            if few_labels or (y.size and isinstance(y.flat[0], str))
-            else "regression",
+            n_hidden=default_size if self.n_hidden is None else self.n_hidden,
+            hidden=self._hidden_for_columns(),
+            task="classification" if classifies else "regression",
             sample_weight=None if sample_weight is None else _check_sample_weight(sample_weight, X),
             rng=self._rng(),
             n_threads=self.n_threads,
         )
-        self._n_features_out = self.model_.n_hidden
+        self._keep(model)
+        self._n_features_out = model.n_hidden
         return self
 
     def transform(self, X: Any) -> Array:

@@ -30,7 +30,7 @@ def test_growth_curve(ax):
 def test_ridge_path(ax):
     model = fastelm.fit(X, Y, rng=0)
     path, chosen = plots.ridge_path(model, ax).lines
-    assert min(path.get_ydata()) == model.report.ridge_errors.min()
+    assert min(path.get_ydata()) == model.report.ridge_criterion.min()
     assert chosen.get_xdata()[0] == model.report.ridge
     with pytest.raises(ValueError, match="incremental"):
         plots.growth_curve(model)

@@ -203,8 +203,8 @@ for solver, size in (
     (fastelm.Incremental(1, early_stopping=False), 1000),
     (fastelm.Quantile(ridge=1), 400),
     (fastelm.Genetic(generations=10**6), 20),
-    (fastelm.BackAllocation(method="alternation", tol=0, max_rounds=10**6), 20),
-    (fastelm.Refine(1e-3, tol=0, max_rounds=10**6), 20),
+    (fastelm.BackAllocation(method="alternation", rtol=0, max_rounds=10**6), 20),
+    (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
 ):
     try:
         print("started", flush=True)

@@ -21,7 +21,7 @@ LABELS = np.array(["b", "c", "a"])[np.digitize(Y[:, 0], [-0.4, 0.4])]
 @pytest.fixture(autouse=True, scope="module")
 def small_buffer():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fastelm._stream._FLUSH_ROWS", 20)
+        patch.setattr("fastelm._streaming.stream._FLUSH_ROWS", 20)
         yield
 
 

@@ -51,14 +51,14 @@ def numpy_alternation(X: np.ndarray, codes: np.ndarray, n_hidden: int, goal: flo
 def speed_row(name: str, X: np.ndarray, codes: np.ndarray, n_hidden: int, rounds: int) -> Row:
     solver = fastelm.BackAllocation(range(codes.max() + 1), margin=MARGIN, prune=False)
     ours = partial(fastelm.fit, X, codes, solver=solver, n_hidden=n_hidden)
-    goal = ours().report.objective * (1 + solver.tol)
+    goal = ours().report.objective * (1 + solver.rtol)
     peer = "NumPy alternation"
     times, results = race(
         {"fastelm": ours, peer: partial(numpy_alternation, X, codes, n_hidden, goal)}, rounds
     )
     short = " (NumPy stops short of it)" if results[peer] > goal else ""
     return faster(
-        f"{name}, {n_hidden} nodes, to the same loss within `tol`{short}", times, peer, 20
+        f"{name}, {n_hidden} nodes, to the same loss within `rtol`{short}", times, peer, 20
     )
 
 

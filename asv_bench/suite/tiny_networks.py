@@ -26,5 +26,5 @@ class Refine:
         self.time_fit(method)
 
     def time_fit(self, method: str) -> None:
-        solver = fastelm.Refine(method=method, tol=0, max_rounds=30)
+        solver = fastelm.Refine(method=method, rtol=0, max_rounds=30)
         fastelm.fit(self.X, self.y, solver=solver, n_hidden=10, rng=0)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastelm._kernels.jit import Array
 
-__all__ = ["Array", "frozen_copy", "read_only"]
+__all__ = ["UNWEIGHTED", "Array", "frozen_copy", "read_only"]
 
 
 def read_only(array: Array) -> Array:
@@ -20,3 +20,6 @@ def frozen_copy(values: ArrayLike, dtype: DTypeLike | None = np.float64) -> Arra
     owner = np.array(values, dtype=dtype, order="C")
     owner.setflags(write=False)
     return owner.view()
+
+
+UNWEIGHTED = read_only(np.empty(0))  # what kernels take for equal weights

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
+
+_DTYPES = {name: np.dtype(name) for name in ("float64", "float32")}
 
 
 def check_integer(name: str, value: object, low: int, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):  # int is quicker
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if not low <= int(value) <= high:
         allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
@@ -21,7 +25,7 @@ def check_number(
     name: str, value: object, low: float, high: float = math.inf, *, strict: bool = False
 ) -> float:
     """Check a finite number in [low, high], or in (low, high) if `strict`."""
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, (float, Real)):
         raise TypeError(f"{name} must be a number, got {value!r}")
     number = float(value)
     if not (math.isfinite(number) and (low < number < high if strict else low <= number <= high)):
@@ -34,7 +38,7 @@ def check_number(
 
 
 def check_flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
@@ -59,3 +63,22 @@ def check_rng(rng: Any) -> np.random.Generator:
     except (TypeError, ValueError) as error:
         message = f"rng must be a non-negative integer or a numpy.random.Generator, got {rng!r}"
         raise type(error)(message) from None
+
+
+def check_dtype(name: str, value: DTypeLike) -> np.dtype[Any]:
+    if not (isinstance(value, str) and value in _DTYPES):
+        with suppress(TypeError):
+            value = np.dtype(value).name
+    return _DTYPES[check_choice(name, value, _DTYPES)]
+
+
+class Randomness:
+    """A checked seed. Its generator is slow to make, so that waits until it is needed."""
+
+    def __init__(self, rng: Any) -> None:
+        self._seed = rng if rng is None or (type(rng) is int and rng >= 0) else check_rng(rng)
+
+    @property
+    def generator(self) -> np.random.Generator:
+        self._seed = generator = np.random.default_rng(self._seed)
+        return generator

@@ -19,7 +19,7 @@ class Damping:
         self._value = value
 
     def improve(
-        self, current: Point, attempt: Callable[[float], Point | None], tol: float
+        self, current: Point, attempt: Callable[[float], Point | None], rtol: float
     ) -> Point:
         """Raise the damping until attempt(damping) lowers the loss, or else return `current`."""
         value = self._value
@@ -28,7 +28,7 @@ class Damping:
             if trial is not None and trial.loss < current.loss:
                 self._value = max(value / 3, _LEAST)
                 return trial
-            if trial is not None and trial.loss <= current.loss * (1 + 1e-3 * tol):
+            if trial is not None and trial.loss <= current.loss * (1 + 1e-3 * rtol):
                 break  # shorter steps cannot change the loss enough to matter
             value *= 5
         return current

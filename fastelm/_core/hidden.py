@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastelm._core.arrays import Array, frozen_copy
 from fastelm._core.checks import check_choice
+from fastelm._core.records import altered, unchecked
 from fastelm._kernels.activations import ACTIVATE
 
 
@@ -22,7 +23,8 @@ def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None 
         raise TypeError(f"{name} must hold real numbers, got dtype {array.dtype}")
     if shape is not None and array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
-    if np.ma.is_masked(values) or not np.isfinite(array).all():
+    masked = values is not array and np.ma.is_masked(values)
+    if masked or np.count_nonzero(np.isfinite(array)) < array.size:
         raise ValueError(f"{name} must be finite, but holds NaN, infinity or masked values")
     return frozen_copy(array)
 
@@ -113,7 +115,9 @@ class HiddenLayer:
 
 def with_nodes(layer: HiddenLayer, weights: Array, bias: Array) -> HiddenLayer:
     """Return a layer with the scaling, names and activation of `layer`, and other nodes."""
-    return replace(layer, weights=weights, bias=bias)
+    return altered(
+        layer, weights=check_parameter("weights", weights), bias=check_parameter("bias", bias)
+    )
 
 
 def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
@@ -127,3 +131,26 @@ def layer_from(entries: dict[str, Any]) -> HiddenLayer:
     """Rebuild a saved layer. Nothing but the names may be absent."""
     parts = (entries[name] for name in ("weights", "bias", "activation", "center", "scale"))
     return HiddenLayer(*parts, feature_names=entries.get("feature_names"))
+
+
+def trusted_layer(
+    nodes: Array, activation: str, center: Array, scale: Array, names: tuple[str, ...] | None
+) -> HiddenLayer:
+    """Build a layer from finite parts without checks. A row of `nodes` ends with its bias."""
+    return unchecked(
+        HiddenLayer,
+        weights=frozen_copy(nodes[:, :-1].T),
+        bias=frozen_copy(nodes[:, -1]),
+        activation=activation,
+        center=frozen_copy(center),
+        scale=frozen_copy(scale),
+        feature_names=names,
+    )
+
+
+def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
+    if n_hidden not in (None, layer.n_hidden):
+        raise ValueError(
+            f"n_hidden={n_hidden}, but the given hidden layer has {layer.n_hidden} nodes; "
+            "leave n_hidden out"
+        )

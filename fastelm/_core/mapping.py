@@ -26,10 +26,12 @@ class Mapper:
     def __init__(self, layer: HiddenLayer, dtype: DTypeLike = np.float64) -> None:
         self.layer = layer
         self.dtype = np.dtype(dtype)
-        self.n_hidden = layer.n_hidden
-        self.operations_per_row = layer.n_hidden * (2 * layer.n_features + _ACTIVATION_OPERATIONS)
-        self._weights = layer.weights.astype(dtype, copy=False).T
-        self._bias = read_only(layer.bias.astype(dtype, copy=False))
+        n_features, self.n_hidden = layer.weights.shape
+        self.operations_per_row = self.n_hidden * (2 * n_features + _ACTIVATION_OPERATIONS)
+        self._weights, self._bias = layer.weights.T, layer.bias
+        if self.dtype.itemsize != 8:
+            self._weights = layer.weights.astype(dtype).T
+            self._bias = read_only(layer.bias.astype(dtype))
         self._activate = ACTIVATE[layer.activation][self.dtype.itemsize]
 
     def scaled(self, X: Array) -> Array:

@@ -12,7 +12,7 @@ from fastelm._core.checks import check_flag
 _QUIET_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Step:
     """What a callback is told after each node, generation or round. Returning True stops the fit.
 
@@ -48,7 +48,8 @@ class Monitor:
         self._started = time.perf_counter()
         self._lock = threading.Lock()
         self._bar: Any = None
-        self.begin(None, "")
+        self._total: int | None = None
+        self._done, self._unit = 0, ""
 
     def begin(self, total: int | None, unit: str) -> None:
         """Start a stage of `total` units of work, if that is known."""
@@ -77,7 +78,16 @@ class Monitor:
         if self.callback is None:
             return False
         elapsed = time.perf_counter() - self._started
-        return bool(self.callback(Step(iteration, float(objective), elapsed)))
+        return bool(
+            self.callback(Step(iteration=iteration, objective=float(objective), elapsed=elapsed))
+        )
+
+    def finish_at_once(self, total: int, unit: str, objective: float) -> None:
+        """Report a whole fit that took a single, short step."""
+        if self._progress or self.callback:
+            self.begin(total, unit)
+            self.advance(total)
+            self.should_stop(1, objective)
 
     def close(self) -> None:
         if self._bar is not None:

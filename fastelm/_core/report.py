@@ -6,6 +6,7 @@ from typing import Any, ClassVar, get_args
 import numpy as np
 
 from fastelm._core.arrays import Array, frozen_copy
+from fastelm._core.checks import check_choice
 
 REPORT_TYPES: dict[str, type["Report"]] = {}
 
@@ -31,21 +32,19 @@ class Report:
     history: Array
 
     def __init_subclass__(cls) -> None:
-        REPORT_TYPES[cls.solver] = cls
+        REPORT_TYPES.setdefault(cls.solver, cls)  # a user's subclass must not take over `load`
 
     def __post_init__(self) -> None:
-        self.__setstate__(dict(vars(self)))
-        for field in fields(self):  # a loaded file may hold anything
-            value = getattr(self, field.name)
-            kinds: Any = (Array,) if field.type == Array else get_args(field.type) or (field.type,)
-            if not isinstance(value, tuple(np.ndarray if k == Array else k for k in kinds)):
-                raise TypeError(f"the report's {field.name} cannot be a {type(value).__name__}")
+        self.__setstate__(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        values = vars(self)
+        values.update(state)
         for name, value in state.items():
             if isinstance(value, np.ndarray):
-                value = frozen_copy(value, None)
-            vars(self)[name] = value.item() if isinstance(value, np.generic) else value
+                values[name] = frozen_copy(value, None)
+            elif isinstance(value, np.generic):
+                values[name] = value.item()
 
     def __repr__(self) -> str:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -56,6 +55,17 @@ class Report:
             if value is not None
         ]
         return "\n".join([type(self).__name__, *lines])
+
+
+def report_from(solver: object, entries: dict[str, Any]) -> Report:
+    """Rebuild a saved report, whose entries may hold anything."""
+    report = REPORT_TYPES[check_choice("its solver", solver, REPORT_TYPES)](**entries)
+    for field in fields(report):
+        value = getattr(report, field.name)
+        kinds: Any = (Array,) if field.type == Array else get_args(field.type) or (field.type,)
+        if not isinstance(value, tuple(np.ndarray if k == Array else k for k in kinds)):
+            raise TypeError(f"the report's {field.name} cannot be a {type(value).__name__}")
+    return report
 
 
 def _brief(value: object) -> str:

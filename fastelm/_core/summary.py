@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastelm._core import lapack
-from fastelm._core.arrays import Array, read_only
+from fastelm._core.arrays import UNWEIGHTED, Array
 from fastelm._core.dataset import Dataset
 from fastelm._core.mapping import Mapper, tile_view
 from fastelm._core.memory import require_memory
@@ -17,7 +17,6 @@ from fastelm._kernels.rows import center_tile
 
 _TILE_ROWS = 1000
 _TILE_VALUES = 300_000  # narrow tiles get more rows, to keep Python's share of the time small
-_UNWEIGHTED = read_only(np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ class Accumulator:
         """Add a tile, destroying it."""
         if self._factored:
             tile = tile.astype(np.float64, copy=False)
-        weights = _UNWEIGHTED if weights is None else weights
+        weights = UNWEIGHTED if weights is None else weights
         # Weights may lie outside float32's range.
         unit = weights.max() if len(weights) and tile.dtype != np.float64 else np.float64(1)
         roots = np.sqrt(weights / unit)

@@ -71,8 +71,9 @@ class _SerialBlas:
         with self._lock:
             if not self._holders:
                 self._saved = [(library, library.num_threads) for library in _blas_libraries()]
+            is_nested = threading.get_ident() in self._holders
             self._holders.append(threading.get_ident())
-            for library, _ in self._saved:
+            for library, _ in () if is_nested else self._saved:
                 _set_threads(library, 1)
 
     def __exit__(self, *exception: object) -> None:
@@ -177,5 +178,7 @@ def by_parts(
 ) -> list[Result]:
     """Cut range(length) into one part for each useful thread, and return `work` of each."""
     n_parts = min(useful_threads(n_threads, operations_each * length), length)
+    if n_parts == 1:
+        return [work(slice(0, length))]
     edges = [length * part // n_parts for part in range(n_parts + 1)]
     return share_out(lambda parts: work(next(parts)), list(map(slice, edges, edges[1:])), n_parts)

@@ -13,6 +13,7 @@ from fastelm._inputs.numbers import (
     finite_matrix,
     frame_to_array,
     is_sparse,
+    require_finite,
     require_numbers,
 )
 
@@ -22,6 +23,9 @@ def check_features(X: Any, layer: HiddenLayer | None = None) -> tuple[Any, tuple
 
     Given a layer, X must have that layer's features; a frame's columns are matched by name.
     """
+    if layer is not None and (clean := as_clean_features(X, layer)) is not None:
+        require_finite("X", clean)
+        return clean, None
     names = None
     if frames.is_frame(X):
         names = frames.column_names("X", X)

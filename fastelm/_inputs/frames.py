@@ -10,6 +10,8 @@ from fastelm._core.arrays import Array
 
 
 def _library(data: object) -> str | None:
+    if type(data) is np.ndarray:
+        return None
     for ancestor in type(data).__mro__:
         if (name := ancestor.__module__.partition(".")[0]) in ("pandas", "polars"):
             return name

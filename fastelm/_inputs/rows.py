@@ -12,6 +12,8 @@ from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.numbers import finite_matrix
 from fastelm._inputs.targets import check_labels, read_targets
 
+_ROWS_PER_LABEL = 10
+
 
 class Rows(NamedTuple):
     """y holds labels or numbers, 1-D for one output. Every weight is positive."""
@@ -64,18 +66,17 @@ class Sample(NamedTuple):
     def merge(self, other: "Sample") -> "Sample":
         return Sample(Rows.join([self.rows, other.rows]), np.concatenate([self.keys, other.keys]))
 
-    def trim(self, size: int, most_labels: int = 0, each: int = 10) -> "Sample":
-        """Keep `size` rows, and `each` rows of each of the first `most_labels` distinct labels."""
+    def trim(self, size: int, most_labels: int = 0) -> "Sample":
+        """Keep `size` rows, and ten rows of each of the first `most_labels` distinct labels."""
         if len(self.keys) <= size:
             return self
         kept = np.zeros(len(self.keys), dtype=bool)
         kept[np.argpartition(self.keys, size)[:size]] = True
         if most_labels:
             labels, counts = np.unique(self.rows.y[kept], return_counts=True)
-            rare = np.flatnonzero(~np.isin(self.rows.y, labels[counts >= each]))
+            rare = np.flatnonzero(~np.isin(self.rows.y, labels[counts >= _ROWS_PER_LABEL]))
             rare = rare[np.lexsort((self.keys[rare], self.rows.y[rare]))]
             _, starts, groups = np.unique(self.rows.y[rare], return_index=True, return_inverse=True)
-            kept[rare[(np.arange(len(rare)) - starts[groups] < each) & (groups < most_labels)]] = (
-                True
-            )
+            places = np.arange(len(rare)) - starts[groups]
+            kept[rare[(places < _ROWS_PER_LABEL) & (groups < most_labels)]] = True
         return Sample(self.rows.take(kept), self.keys[kept])

@@ -3,8 +3,7 @@
 import numbers
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,12 +21,12 @@ from fastelm._inputs.numbers import (
 )
 
 TASKS = ("auto", "regression", "classification")
-_MOST_CLASSES = 20  # integers with more distinct values than this are quantities
+MOST_CLASSES = 20  # integers with more distinct values than this are quantities
 SURELY_QUANTITIES = 100
+_FIRST_ROWS = 500
 
 
-@dataclass(frozen=True)
-class Targets:
+class Targets(NamedTuple):
     """Y is (n_samples, n_outputs). Classes are ±1 columns; two classes share one column."""
 
     Y: Array
@@ -56,6 +55,8 @@ def _plain_objects(values: Array) -> Array:
 
 def read_targets(y: Any, n_samples: int) -> tuple[Array, bool, bool]:
     """Return y as a 1-D or 2-D array, whether it came as 1-D, and whether it is categorical."""
+    if type(y) is np.ndarray and y.shape == (n_samples,) and y.dtype.kind not in "OT":
+        return y, True, False
     if y is None:
         raise TypeError("y is None; pass the targets, one for each row of X")
     came_as_column = False
@@ -78,26 +79,35 @@ def read_targets(y: Any, n_samples: int) -> tuple[Array, bool, bool]:
     return values, flat, categorical
 
 
+def _distinct(values: Array) -> Array:
+    """`np.unique` without its overhead."""
+    ordered = np.sort(values)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
 def is_classification(values: Array, task: str, categorical: bool) -> bool:
     if task != "auto" or categorical:
         return task != "regression"
     kind = values.dtype.kind
     if values.ndim == 2 or kind not in "iuf":
         return values.ndim == 1 and kind in "bUS"
-    for part in (values[:500], values):  # the first rows settle most cases without a sort
+    if kind == "f" and not values[0].is_integer():
+        return False
+    # The first rows settle most cases without a sort of them all.
+    for part in (values[:_FIRST_ROWS], values)[len(values) <= _FIRST_ROWS :]:
         if kind == "f" and not (np.isfinite(part) & (part == np.rint(part))).all():
             return False
-        count = len(np.unique(part))
+        count = len(_distinct(part))
         if count > SURELY_QUANTITIES:
             return False
-    if kind != "f" and count <= _MOST_CLASSES:
+    if kind != "f" and count <= MOST_CLASSES:
         return True
-    if kind != "f" or 1 < count <= _MOST_CLASSES:
+    if kind != "f" or 1 < count <= MOST_CLASSES:
         what = "whole-number floats" if kind == "f" else "integers"
         warnings.warn(
             f"y holds {what} with {count} distinct values and is fitted as regression; "
             "pass task='regression' or task='classification' to say which it is",
-            stacklevel=4,
+            stacklevel=5,
         )
     return False
 
@@ -117,11 +127,13 @@ def check_labels(values: Array) -> None:
         )
 
 
-def _code_classes(values: Array, used: Array | slice) -> Targets:
+def _code_classes(values: Array, used: Array | None) -> Targets:
     check_labels(values)
-    classes, codes = np.unique(values[used], return_inverse=True)
+    values = values if used is None else values[used]
+    classes = _distinct(values)
+    codes = classes.searchsorted(values)
     if len(classes) < 2:
-        rows = "every row" if isinstance(used, slice) else "every row with a positive weight"
+        rows = "every row" if used is None else "every row with a positive weight"
         raise ValueError(
             f"y has a single class: {rows} is {classes[0].item()!r}; classification needs "
             "more than one class (for a constant quantity, pass task='regression')"
@@ -155,7 +167,7 @@ def read_labels(y: Any, n_samples: int, classes: Array) -> Array:
 def code_like(y: Any, n_samples: int, classes: Array | None) -> Array:
     """Return the matrix Y for a model with these classes, or for a regression model."""
     if classes is None:
-        return check_targets(y, n_samples, "regression", slice(None)).Y
+        return check_targets(y, n_samples, "regression").Y
     labels = read_labels(y, n_samples, classes)
     codes = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
     if (unknown := np.flatnonzero(classes[codes] != labels)).size:
@@ -164,18 +176,18 @@ def code_like(y: Any, n_samples: int, classes: Array | None) -> Array:
     return class_columns(codes, len(classes))
 
 
-def check_targets(y: Any, n_samples: int, task: str, used: Array | slice) -> Targets:
-    """Check all of y, and return the targets of the rows in `used`."""
-    check_choice("task", task, TASKS)
+def check_targets(y: Any, n_samples: int, task: str, used: Array | None = None) -> Targets:
+    """Check all of y, and return the targets of the rows in `used`, or of all."""
     values, flat, categorical = read_targets(y, n_samples)
-    if is_classification(values[used], task, categorical):
+    if is_classification(values if used is None else values[used], task, categorical):
         return _code_classes(values, used)
     if values.dtype.kind in "US":
         raise ValueError(
             f"y has text ({values.flat[0].item()!r} at row 0), but regression needs numbers; "
             "convert it, or pass one column of labels with task='classification'"
         )
-    return Targets(read_only(finite_matrix("y", values)[used]), flat)
+    Y = finite_matrix("y", values)
+    return Targets(Y if used is None else read_only(Y[used]), flat)
 
 
 def check_classes(classes: Any, task: str) -> Array:
@@ -203,10 +215,10 @@ def require_still_classes(values: Array, classes: Array) -> None:
     """Check that numbers which were guessed to be classes still look like them."""
     if values.dtype.kind in "iuf":
         labels = np.union1d(classes, values)
-        if len(labels) > _MOST_CLASSES or (labels % 1).any():
+        if len(labels) > MOST_CLASSES or (labels % 1).any():
             raise ValueError(
                 f"y was taken for classes from the first rows, but now has fractions or over "
-                f"{_MOST_CLASSES} values; start again with task='regression' or 'classification'"
+                f"{MOST_CLASSES} values; start again with task='regression' or 'classification'"
             )
 
 

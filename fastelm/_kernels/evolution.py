@@ -15,8 +15,10 @@ from fastelm._kernels.bit_strings import (
     stream,
     uniform,
 )
-from fastelm._kernels.jit import Array, inline, kernel, parallel_kernel, summing_kernel
+from fastelm._kernels.jit import Array, inline, kernel, parallel_kernel
+from fastelm._kernels.vectors import VECTOR_BYTES, add_scaled, add_sizes, load, total, zeros_for
 
+GROUP = 6  # individuals measured together: their fitted values fill 12 of AVX2's 16 registers
 _BLOCK = 32  # individuals that share a random stream; even, so that pairs stay together
 
 
@@ -31,14 +33,14 @@ class Rules(NamedTuple):
 
 
 class Landscape(NamedTuple):
-    """Fitness is Σ weights · |targets - genes @ design|, where a gene is low + level · step.
+    """Fitness is Σ weights · |offsets + genes @ design|, where a gene is low + level · step.
 
     The rows are cut into fixed tiles, padded with zero weights, so that sums are the same on any
     number of threads. `design` is (n_tiles, n_genes, tile_rows); the next two lack the middle axis.
     """
 
     design: Array
-    targets: Array
+    offsets: Array
     weights: Array
     low: Array
     step: Array
@@ -56,28 +58,34 @@ def _breed(old: Array, parents: Array, length: int, rules: Rules, state: Word, n
     mutate(new, length, rules.mean_gap, state)
 
 
-@summing_kernel
+@inline
 def _measure(
-    genes: Array,
-    design: Array,
-    all_targets: Array,
-    all_weights: Array,
-    part: Word,
-    scratch: Array,
-    errors: Array,
+    genes: Array, design: Array, offsets: Array, row_weights: Array, tile: Word, errors: Array
 ) -> None:
-    """Fill errors[tile, individual] for one thread's share of the tiles."""
-    fitted, n_tiles = scratch[part], len(errors)
-    for tile in range(n_tiles * part // len(scratch), n_tiles * (part + 1) // len(scratch)):
-        np.dot(genes, design[tile], fitted)
-        targets, weights = all_targets[tile], all_weights[tile]
-        for row in range(0, len(genes), 2):  # two at a time share the loads
-            other = min(row + 1, len(genes) - 1)
-            total = other_total = fitted.dtype.type(0)
-            for i in range(len(targets)):
-                total += weights[i] * abs(targets[i] - fitted[row, i])
-                other_total += weights[i] * abs(targets[i] - fitted[other, i])
-            errors[tile, row], errors[tile, other] = total, other_total
+    """Fill errors[tile, individual]. The fitted values never leave the registers."""
+    n_genes, n_rows = design.shape[1:]
+    lanes = VECTOR_BYTES // genes.itemsize
+    for first in range(0, len(genes), GROUP):
+        i = np.uint64(first)  # unsigned: no check for negative indices
+        group = genes[i : i + np.uint64(GROUP)]
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zeros_for(genes)
+        for row in range(0, n_rows, lanes):
+            fit0 = fit1 = fit2 = fit3 = fit4 = fit5 = load(offsets, tile * n_rows + row)
+            for gene in range(n_genes):
+                column = load(design, (tile * n_genes + gene) * n_rows + row)
+                fit0 = add_scaled(fit0, group[0, gene], column)
+                fit1 = add_scaled(fit1, group[1, gene], column)
+                fit2 = add_scaled(fit2, group[2, gene], column)
+                fit3 = add_scaled(fit3, group[3, gene], column)
+                fit4 = add_scaled(fit4, group[4, gene], column)
+                fit5 = add_scaled(fit5, group[5, gene], column)
+            weights = load(row_weights, tile * n_rows + row)
+            sum0, sum1 = add_sizes(sum0, weights, fit0), add_sizes(sum1, weights, fit1)
+            sum2, sum3 = add_sizes(sum2, weights, fit2), add_sizes(sum3, weights, fit3)
+            sum4, sum5 = add_sizes(sum4, weights, fit4), add_sizes(sum5, weights, fit5)
+        out = errors[tile, i:]
+        out[0], out[1], out[2] = total(sum0), total(sum1), total(sum2)
+        out[3], out[4], out[5] = total(sum3), total(sum4), total(sum5)
 
 
 @inline
@@ -85,12 +93,12 @@ def _rank(errors: Array, fitness: Array) -> int:
     """Sum the tiles' errors into `fitness`, and return the first fittest individual."""
     best, least = 0, np.inf
     for row in range(len(fitness)):
-        total = 0.0
+        error = 0.0
         for tile in range(len(errors)):
-            total += errors[tile, row]
-        fitness[row] = total
-        if total < least:
-            best, least = row, total
+            error += errors[tile, row]
+        fitness[row] = error
+        if error < least:
+            best, least = row, error
     return best
 
 
@@ -109,16 +117,16 @@ def _driver(name: str) -> Callable[..., None]:
         seed: Word,
         start: int,
         champions: Array,
-        buffers: tuple[Array, Array, Array, Array],
+        buffers: tuple[Array, Array, Array],
     ) -> None:
         """Run generations from `start`, storing each one's best string in `champions`.
 
         Generation g lives in strings[g % 2]; generation 0 is only measured. `buffers` holds the
-        parents, the decoded genes, one tile of fitted values for each thread, and the errors.
+        parents, the decoded genes and the errors, the last two padded to whole groups.
         """
-        parents, genes, scratch, errors = buffers
+        parents, genes, errors = buffers
         low, step = land.low, land.step
-        design, targets, weights = land.design, land.targets, land.weights
+        design, offsets, weights = land.design, land.offsets, land.weights
         length = rules.bits * len(low)
         best = _rank(errors, fitness)
         for generation in range(start, start + len(champions)):
@@ -134,8 +142,8 @@ def _driver(name: str) -> Callable[..., None]:
                     if first == 0 and rules.elite:
                         _copy_row(old, best, new, 0)
                 decode(children, rules.bits, rules.gray, low, step, genes[first : first + _BLOCK])
-            for part in prange(len(scratch)):
-                _measure(genes, design, targets, weights, np.int64(part), scratch, errors)
+            for tile in prange(len(design)):
+                _measure(genes, design, offsets, weights, np.int64(tile), errors)
             best = _rank(errors, fitness)
             _copy_row(new, best, champions, generation - start)
 

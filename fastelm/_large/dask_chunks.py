@@ -1,7 +1,8 @@
 """Dask arrays and frames as chunks. Dask is imported only once the caller has passed one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,13 +11,17 @@ import numpy as np
 from fastelm._core.arrays import Array
 from fastelm._core.monitor import Monitor
 from fastelm._inputs.numbers import as_array
-from fastelm._large.chunks import Chunks, Result, Work, combine_present
+from fastelm._large.chunks import Chunks, Result, Work, combine_present, is_large
 
 _FAN_IN = 4
 
 
 def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
+
+
+def is_chunked(X: Any) -> bool:
+    return type(X) is not np.ndarray and (is_dask(X) or is_large(X))
 
 
 def _is_frame(data: Any) -> bool:
@@ -57,14 +62,23 @@ def _check_matrix(X: Any) -> Any:
     return _by_rows(X)
 
 
-def _in_chunk(work: Work[Result], position: int, X: Any, y: Any, weights: Any) -> Result | None:
-    if len(y) == 0 and (X is None or len(X) == 0):
-        return None
+@contextmanager
+def _naming_chunk(position: int) -> Iterator[None]:
     try:
-        return work(position, X, y, weights)
+        yield
     except ValueError as error:
         error.args = (f"in chunk {position}: {error}",)
         raise
+
+
+def _in_chunk(work: Work[Result], position: int, X: Any, y: Any, weights: Any) -> Result | None:
+    with _naming_chunk(position):
+        if len(lengths := {len(part) for part in (X, y, weights) if part is not None}) > 1:
+            raise ValueError(
+                f"X, y and sample_weight have {min(lengths)} to {max(lengths)} rows; "
+                "partition them alike, or convert them with .to_dask_array(lengths=True)"
+            )
+        return work(position, X, y, weights) if len(y) else None
 
 
 class DaskChunks(Chunks):
@@ -131,8 +145,9 @@ class DaskChunks(Chunks):
         )
 
 
-def _unless_empty(function: Callable[[Any], Array], empty: Array, X: Any) -> Array:
-    return function(X) if len(X) else empty
+def _unless_empty(function: Callable[[Any], Array], empty: Array, position: int, X: Any) -> Array:
+    with _naming_chunk(position):
+        return function(X) if len(X) else empty
 
 
 def map_dask(function: Callable[[Any], Array], X: Any, empty: Array) -> Any:
@@ -145,7 +160,7 @@ def map_dask(function: Callable[[Any], Array], X: Any, empty: Array) -> Any:
     X = _check_matrix(X)
     shared, run = delayed([function], traverse=False)[0], delayed(_unless_empty)
     parts = [
-        arrays.from_delayed(run(shared, empty, block), (length, *empty.shape[1:]), meta=empty)
-        for block, length in zip(_blocks(X), _lengths(X), strict=True)
+        arrays.from_delayed(run(shared, empty, i, block), (length, *empty.shape[1:]), meta=empty)
+        for i, (block, length) in enumerate(zip(_blocks(X), _lengths(X), strict=True))
     ]
     return arrays.concatenate(parts, allow_unknown_chunksizes=True)

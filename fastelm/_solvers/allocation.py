@@ -144,8 +144,8 @@ class Allocation:
             alpha, readout, moments, max(kernels.settle(moments, readout, self._ridge, refit), 0.0)
         )
 
-    def descend(self, point: Point, lowest: float, tol: float, *, refit: bool) -> Iterator[Point]:
-        """Yield ever better points, until the relative progress has twice been below `tol`."""
+    def descend(self, point: Point, lowest: float, rtol: float, *, refit: bool) -> Iterator[Point]:
+        """Yield ever better points, until the relative progress has twice been below `rtol`."""
         damping, slow_steps = Damping(1e-2), 0
 
         def attempt(start: Point, value: float) -> Point:
@@ -154,21 +154,21 @@ class Allocation:
             return self.measure(alpha, start.readout, refit=refit)
 
         while slow_steps < 2:
-            previous, point = point, damping.improve(point, partial(attempt, point), tol)
+            previous, point = point, damping.improve(point, partial(attempt, point), rtol)
             yield point
             if point is previous:
                 return
-            slow_steps = slow_steps + 1 if point.loss >= previous.loss * (1 - tol) else 0
+            slow_steps = slow_steps + 1 if point.loss >= previous.loss * (1 - rtol) else 0
 
-    def alternate(self, point: Point, lowest: float, tol: float) -> Iterator[Point]:
+    def alternate(self, point: Point, lowest: float, rtol: float) -> Iterator[Point]:
         """Yield the point after each round: the best α for this V, then the best V for that α."""
         while True:
             start = self.measure(point.alpha, point.readout, refit=False)
-            *_, moved = islice(self.descend(start, lowest, tol, refit=False), _MOST_ALPHA_STEPS)
+            *_, moved = islice(self.descend(start, lowest, rtol, refit=False), _MOST_ALPHA_STEPS)
             refitted = self.measure(moved.alpha, moved.readout, refit=True)
             previous, point = point, min(point, moved, refitted, key=lambda found: found.loss)
             yield point
-            if point.loss >= previous.loss * (1 - tol):
+            if point.loss >= previous.loss * (1 - rtol):
                 return
 
     def prune(self, point: Point, allowance: float) -> tuple[Array, "Allocation", Point]:

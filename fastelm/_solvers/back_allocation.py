@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -82,12 +82,15 @@ class BackAllocation(Solver):
         Spread α out and solve for V, or draw both at random.
     prune : bool
         Remove nodes while the refitted loss stays within 0.1%.
-    tol : float
+    rtol : float
         Stop when a round lowers the loss by less than this fraction.
     max_rounds : int
     """
 
+    _takes_sparse: ClassVar[bool] = False
+
     class_order: Sequence[Any] | None = None
+    _: KW_ONLY
     coding: Literal["auto", "ordered", "per_class"] = "auto"
     margin: Literal["auto"] | float = "auto"
     ridge: Literal["auto"] | float = "auto"
@@ -95,7 +98,7 @@ class BackAllocation(Solver):
     method: Literal["projection", "alternation"] = "projection"
     init: Literal["spread", "random"] = "spread"
     prune: bool = True
-    tol: float = 1e-5
+    rtol: float = 1e-5
     max_rounds: int = 100
 
     def __post_init__(self) -> None:
@@ -113,7 +116,7 @@ class BackAllocation(Solver):
         check_choice("method", self.method, ("projection", "alternation"))
         check_choice("init", self.init, ("spread", "random"))
         check_flag("prune", self.prune)
-        check_number("tol", self.tol, 0, 1)
+        check_number("rtol", self.rtol, 0, 1)
         check_integer("max_rounds", self.max_rounds, 1)
         if self.method == "projection" and (self.ridge == 0 or self.init == "random"):
             raise ValueError("ridge=0 and init='random' each need method='alternation'")
@@ -136,7 +139,7 @@ class BackAllocation(Solver):
         return replace(literal, **settings)
 
     def _check(self, problem: Problem) -> None:
-        problem.require_dense_float64("back_allocation")
+        problem.require_float64("back_allocation")
         if problem.hidden != RandomNodes():
             raise ValueError(
                 "back_allocation computes its own sigmoid nodes; leave hidden out, or use "
@@ -185,8 +188,8 @@ class BackAllocation(Solver):
             alpha = np.maximum(0.95 * (1 - turns / (turns[-1] + 1)), lowest)
             point = allocation.measure(alpha, np.zeros(shape), refit=True)
         if self.method == "alternation":
-            return allocation, allocation.alternate(point, lowest, self.tol)
-        return allocation, allocation.descend(point, lowest, self.tol, refit=True)
+            return allocation, allocation.alternate(point, lowest, self.rtol)
+        return allocation, allocation.descend(point, lowest, self.rtol, refit=True)
 
     def _ridge(self, projection: Projection) -> float:
         return (

@@ -14,7 +14,7 @@ _ROWS_PER_PARAMETER = 10  # with this many, training scores are as good as held-
 def sharpness_for(solver: Solver, problem: Problem, solution: Solution) -> float:
     if problem.codes is None:
         return 1.0
-    sample, scores = problem.take(problem.calibration_rows()), solution.left_out
+    sample, scores = problem.calibration_sample(), solution.left_out
     scores = _scores(solution, sample) if scores is None else scores
     has_every_row = problem.all_rows is None and len(sample.X) == len(problem.X)
     if has_every_row and len(problem.X) < _ROWS_PER_PARAMETER * solution.n_parameters:

@@ -16,11 +16,11 @@ _WINDOW = 5  # rounds over which progress is judged
 _REMEMBERED_STEPS = 20
 
 
-def until_slow(points: Iterator[Point], tol: float) -> Iterator[Point]:
+def until_slow(points: Iterator[Point], rtol: float) -> Iterator[Point]:
     recent: deque[float] = deque(maxlen=_WINDOW)
     for point in points:
         yield point
-        if len(recent) == _WINDOW and point.loss >= recent[0] * (1 - _WINDOW * tol):
+        if len(recent) == _WINDOW and point.loss >= recent[0] * (1 - _WINDOW * rtol):
             return
         recent.append(point.loss)
 
@@ -50,7 +50,7 @@ def _determined_in_readout(point: Point) -> float:
 
 
 def levenberg_marquardt(
-    objective: VariableProjection, point: Point, least: float, tol: float
+    objective: VariableProjection, point: Point, least: float, rtol: float
 ) -> Iterator[Point]:
     damping = Damping(1.0)
 
@@ -68,7 +68,7 @@ def levenberg_marquardt(
             determined = _determined(factor, point.decay)
             point = _lower_decay(objective, point, determined, least, 0.6)
         descent = objective.descent(point, slopes)
-        point = damping.improve(point, partial(attempt, point, curvature, descent), tol)
+        point = damping.improve(point, partial(attempt, point, curvature, descent), rtol)
         yield point
 
 

@@ -1,7 +1,7 @@
 """The L1 fit by a bit-string genetic algorithm (Fu et al. 2014, section 6)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -26,7 +26,7 @@ _FLOAT32_BITS = 20  # finer genes than this need float64 to be told apart
 class GeneticReport(Report):
     """The report of `Genetic`. ``history[g]`` is the best Σ|y - Hβ - c| after g + 1 generations.
 
-    `stop_reason` is "generations", "stalled" or "callback".
+    `stop_reason` is "generations", "patience" or "callback".
 
     Attributes
     ----------
@@ -84,6 +84,7 @@ class Genetic(Solver):
     mutation: float | None = None
     bits: int = 16
     init: Literal["least_squares", "random"] = "least_squares"
+    _: KW_ONLY
     selection: Literal["tournament", "none"] = "tournament"
     elite: bool = True
     gray: bool = True
@@ -224,5 +225,5 @@ class Genetic(Solver):
                 if generation and problem.monitor.should_stop(generation, total):
                     return used, "callback"
                 if wait and generation >= wait and history[-1 - wait] == total:
-                    return used, "stalled"
+                    return used, "patience"
         return len(totals), "generations" if len(history) > self.generations else None

@@ -33,10 +33,8 @@ class IncrementalReport(Report):
 
     Attributes
     ----------
-    n_hidden : int
-        The nodes kept.
     rank : int
-        How many of them are independent.
+        How many of the kept nodes are independent.
     ridge : float
     training_rmse : ndarray
     validation : {"leave_one_out", "held_out"} or None
@@ -46,7 +44,6 @@ class IncrementalReport(Report):
 
     solver: ClassVar[str] = "incremental"
 
-    n_hidden: int
     rank: int
     ridge: float
     training_rmse: Array
@@ -119,7 +116,6 @@ class Incremental(Solver):
             stop_reason=stop_reason,
             objective=curves.history[len(nodes) - 1],
             history=np.array(curves.history),
-            n_hidden=len(nodes),
             rank=sum(node.progress.independent for node in nodes),
             ridge=ridge,
             training_rmse=np.array(curves.training_rmse),

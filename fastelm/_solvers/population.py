@@ -8,9 +8,11 @@ import numpy as np
 from fastelm._core.arrays import Array
 from fastelm._core.numba_pool import numba_threads
 from fastelm._core.threads import useful_threads
-from fastelm._kernels.evolution import Landscape, Rules, evolve_in_parallel, evolve_serially
+from fastelm._kernels.evolution import GROUP, Landscape, Rules, evolve_in_parallel, evolve_serially
+from fastelm._kernels.vectors import VECTOR_BYTES
 
-_TILE_ROWS = 224
+_TILE_ROWS = 208
+_LANES = VECTOR_BYTES // 4  # of float32; a multiple of those of float64
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def tiled(values: Array, dtype: type) -> Array:
     """Cut the last axis into zero-padded tiles, which become the first axis."""
     n_rows = values.shape[-1]
     n_tiles = math.ceil(n_rows / _TILE_ROWS)
-    size = 32 * math.ceil(n_rows / n_tiles / 32)
+    size = _LANES * math.ceil(n_rows / n_tiles / _LANES)
     padded: Array = np.zeros((*values.shape[:-1], n_tiles * size), dtype)
     padded[..., :n_rows] = values
     return np.ascontiguousarray(np.moveaxis(padded.reshape(*values.shape[:-1], -1, size), -2, 0))
@@ -86,26 +88,26 @@ class Population:
         )
         self._land = Landscape(
             objective.tiles,
-            tiled(np.clip(objective.residual, -reach, reach), dtype),
+            tiled(np.clip(-objective.residual, -reach, reach), dtype),
             tiled(objective.weights / unit, dtype),
             coding.low - objective.origin,
             coding.step,
         )
         self._strings = np.stack([coding.encode(genes)] * 2)
         self._fitness, self._parents = np.zeros(len(genes)), np.zeros(len(genes), np.int64)
-        self._genes = np.empty(genes.shape, dtype)
-        self._errors = np.zeros((len(objective.tiles), len(genes)))
+        padded = GROUP * math.ceil(len(genes) / GROUP)
+        self._genes = np.zeros((padded, genes.shape[1]), dtype)
+        self._errors = np.zeros((len(objective.tiles), padded))
         self._generation = 0
         self.operations = len(genes) * (2 * objective.design.size + 2000)  # for one generation
 
     def advance(self, count: int, n_threads: int) -> tuple[Array, Array]:
         """Run generations; return the best string of each and its error, computed in float64."""
         champions = np.empty((count, self._strings.shape[2]), np.uint64)
-        n_tiles, _, tile_rows = self._land.design.shape
+        n_tiles = len(self._land.design)
         # Numba's workers spin between generations, so they repay far less work than ours.
         wanted = min(useful_threads(n_threads, 25 * self.operations), n_tiles)
         with numba_threads(wanted) as granted:
-            scratch = np.empty((granted, len(self._genes), tile_rows), self._genes.dtype)
             (evolve_in_parallel if granted > 1 else evolve_serially)(
                 self._strings,
                 self._fitness,
@@ -114,7 +116,7 @@ class Population:
                 self._seed,
                 self._generation,
                 champions,
-                (self._parents, self._genes, scratch, self._errors),
+                (self._parents, self._genes, self._errors),
             )
         self._generation += count
         changed = np.append(True, (champions[1:] != champions[:-1]).any(axis=1))

@@ -3,22 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from fastelm._core.arrays import Array
+from fastelm._core.blind_nodes import BLIND_SCHEMES
+from fastelm._core.checks import Randomness
 from fastelm._core.damping import Point
 from fastelm._core.dataset import Dataset
-from fastelm._core.hidden import HiddenLayer
+from fastelm._core.hidden import HiddenLayer, require_size
 from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
-from fastelm._core.nodes import NodeSource, RandomNodes
+from fastelm._core.nodes import NodeSource, RandomNodes, node_source
 from fastelm._core.report import Report
 from fastelm._core.ridge import RidgeFit
 from fastelm._core.summary import RowSummary, require_finite_nodes
 
-_CALIBRATION_ROWS = 1500
+CALIBRATION_ROWS = 1500
 
 
 class AllRows(Protocol):
@@ -38,31 +40,38 @@ class Problem(Dataset):
     """Checked data and the settings that all solvers share."""
 
     classes: Array | None
+    flat: bool  # whether the model's output is 1-D
     hidden: RandomNodes | HiddenLayer
     n_hidden: int | None
     intercept: bool
     dtype: np.dtype[Any]
-    rng: np.random.Generator
+    randomness: Randomness
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
     all_rows: AllRows | None = None
 
     @property
+    def rng(self) -> np.random.Generator:
+        return self.randomness.generator
+
+    @property
     def draws_from_targets(self) -> bool:
-        return isinstance(self.hidden, RandomNodes) and self.hidden.uses_targets
+        return isinstance(self.hidden, RandomNodes) and self.hidden.scheme in ("auto", "pairs")
+
+    @property
+    def blind_size(self) -> int | None:
+        """The number of nodes, if neither it nor the nodes depend on single rows."""
+        if isinstance(self.hidden, HiddenLayer):
+            return self.hidden.n_hidden
+        return self.n_hidden if self.hidden.scheme in BLIND_SCHEMES else None
 
     @property
     def small_network_size(self) -> int:
         """The default size for solvers that tune their nodes."""
         return max(10, 2 * self.Y.shape[1])
 
-    def require_dense_float64(self, solver: str) -> None:
+    def require_float64(self, solver: str) -> None:
         if self.dtype != np.float64:
             raise ValueError(f"the {solver} solver works in float64 only; leave dtype out")
-        if not isinstance(self.X, np.ndarray):
-            size = 8e-9 * len(self.X) * self.X.shape[1]
-            raise ValueError(
-                f"the {solver} solver takes no sparse X; pass X.toarray() ({size:,.3g} GB)"
-            )
 
     def weighted_columns(self, layer: HiddenLayer) -> Array:
         """Return Hᵀ, whole, with each sample scaled by the root of its weight."""
@@ -75,17 +84,13 @@ class Problem(Dataset):
 
     def node_source(self, size: int) -> NodeSource:
         """Return a source of new nodes; they can join the given layer, if there is one."""
-        return NodeSource(self.hidden, self, size, self.rng)
+        return node_source(self.hidden, self, size, self.rng)
 
     def layer_and_source(self, default_size: int) -> tuple[HiddenLayer, NodeSource | None]:
         if isinstance(self.hidden, RandomNodes):
             source = self.node_source(self.n_hidden or default_size)
             return source.draw(self.n_hidden or source.best_size), source
-        if self.n_hidden not in (None, self.hidden.n_hidden):
-            raise ValueError(
-                f"n_hidden={self.n_hidden}, but the given hidden layer has "
-                f"{self.hidden.n_hidden} nodes; leave n_hidden out"
-            )
+        require_size(self.hidden, self.n_hidden)
         return self.hidden, None
 
     def layer(self, default_size: int) -> HiddenLayer:
@@ -94,14 +99,16 @@ class Problem(Dataset):
 
     def calibration_rows(self) -> Array:
         """Rows from across the data, on which probabilities are calibrated."""
-        count = min(len(self.X), _CALIBRATION_ROWS)
+        count = min(len(self.X), CALIBRATION_ROWS)
         # Steps of the golden ratio follow no period that the rows might have.
         spots = np.arange(count) * 0.6180339887498949 % 1 * len(self.X)
         return np.arange(count) if count == len(self.X) else np.unique(spots.astype(np.intp))
 
+    def calibration_sample(self) -> Self:
+        return self if len(self.X) <= CALIBRATION_ROWS else self.take(self.calibration_rows())
 
-@dataclass(frozen=True)
-class Solution:
+
+class Solution(NamedTuple):
     hidden: HiddenLayer
     output_weights: Array  # (n_hidden, n_outputs)
     intercept: Array  # (n_outputs,)
@@ -112,13 +119,24 @@ class Solution:
 
 
 class Solver(ABC):
-    """The base of the frozen settings classes that `fit` takes as `solver`."""
+    """The base of the frozen settings classes that `fit` takes as `solver`.
+
+    It is public for annotations and `isinstance`; its methods may change between releases.
+    """
 
     _reads_in_parts: ClassVar[bool] = False  # whether it honours `Problem.all_rows`
+    _takes_sparse: ClassVar[bool] = True
 
     def _cross_validates(self) -> bool:
         """Whether a choice depends on how many independent rows there are."""
         return True
+
+    def _solve_small(self, problem: Problem) -> Solution | None:
+        """Fit by a short cut that starts no BLAS threads, where the problem allows one.
+
+        The solution must be finite and read-only: it goes into the model unchecked.
+        """
+        return None
 
     @abstractmethod
     def _solve(self, problem: Problem) -> Solution:

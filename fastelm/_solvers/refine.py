@@ -1,6 +1,6 @@
 """Tune all the hidden weights of a small network."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -58,27 +58,30 @@ class Refine(Solver):
         the Bayesian evidence favours, which guards against overfitting without held-out rows.
     method : {"auto", "levenberg_marquardt", "lbfgs"}
         "auto" takes the first for up to 400 hidden weights.
-    tol : float
+    rtol : float
         Stop when rounds lower the loss by less than this fraction each.
     max_rounds : int, optional
         By default 100 for Levenberg-Marquardt and 500 for L-BFGS.
     """
 
+    _takes_sparse: ClassVar[bool] = False
+
+    _: KW_ONLY
     decay: Literal["auto"] | float = "auto"
     method: Literal["auto", "levenberg_marquardt", "lbfgs"] = "auto"
-    tol: float = 5e-4
+    rtol: float = 5e-4
     max_rounds: int | None = None
 
     def __post_init__(self) -> None:
         if self.decay != "auto":
             check_number("decay", self.decay, 0, strict=True)
         check_choice("method", self.method, ("auto", *_DEFAULT_ROUNDS))
-        check_number("tol", self.tol, 0, 1)
+        check_number("rtol", self.rtol, 0, 1)
         if self.max_rounds is not None:
             check_integer("max_rounds", self.max_rounds, 1)
 
     def _solve(self, problem: Problem) -> Solution:
-        problem.require_dense_float64("refine")
+        problem.require_float64("refine")
         targets = UnitTargets.of(problem)
         layer = _starting_layer(replace(problem, Y=targets.Y))
         nodes = np.column_stack([layer.weights.T, layer.bias])
@@ -103,9 +106,9 @@ class Refine(Solver):
             decay = max(least, _FIRST_DECAY * start.loss / objective.n_values)
         point = objective.measure(nodes, decay)
         if method == "lbfgs":
-            points = until_slow(lbfgs(objective, point, least), self.tol)
+            points = until_slow(lbfgs(objective, point, least), self.rtol)
         else:
-            points = until_slow(levenberg_marquardt(objective, point, least, self.tol), self.tol)
+            points = until_slow(levenberg_marquardt(objective, point, least, self.rtol), self.rtol)
         point, history, stop_reason = follow(
             points, self.max_rounds or _DEFAULT_ROUNDS[method], problem.monitor
         )

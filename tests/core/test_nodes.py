@@ -66,7 +66,7 @@ def test_it_finds_the_features_that_matter():
     model = fastelm.fit(X[:2000], y[:2000], rng=0)
     assert set(np.argsort(model.report.feature_relevance)[-5:]) == {0, 1, 2, 3, 4}
     assert held_out_rmse(model, X[2000:], y[2000:]) < 1.5  # a linear model gets 2.7
-    assert model.report.held_out_error == pytest.approx(
+    assert model.report.estimated_error == pytest.approx(
         held_out_rmse(model, X[2000:], y[2000:]), rel=0.1
     )
 

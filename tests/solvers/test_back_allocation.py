@@ -25,7 +25,7 @@ def test_nodes_follow_the_paper_and_alpha_is_a_local_optimum(levels, weighted, i
     X, y = smooth_data(120)
     y = np.floor((y - y.min()) / np.ptp(y) * 0.999 * levels) + 0.5
     weights = np.random.default_rng(0).lognormal(size=120) if weighted else np.ones(120)
-    solver = BackAllocation(margin=0.1, prune=False, tol=1e-12, max_rounds=500)
+    solver = BackAllocation(margin=0.1, prune=False, rtol=1e-12, max_rounds=500)
     model = fastelm.fit(X, y, solver=solver, n_hidden=2, sample_weight=weights, intercept=intercept)
     report, unit = model.report, (y - y.min()) / np.ptp(y)
     variance = np.average((y - intercept * np.average(y, weights=weights)) ** 2, weights=weights)

@@ -109,7 +109,7 @@ def test_callback_and_stalling_cut_the_same_run_short():
     stalled = fastelm.fit(X, y, solver=Genetic(patience=25), **settings)
     stopped = fastelm.fit(X, y, solver="genetic", callback=lambda s: s.iteration == 9, **settings)
     assert (stopped.report.stop_reason, len(stopped.report.history)) == ("callback", 9)
-    assert stalled.report.stop_reason == "stalled"
+    assert stalled.report.stop_reason == "patience"
     assert stalled.report.history[-27] > stalled.report.history[-26] == stalled.report.objective
     for model in (stalled, stopped):
         assert_allclose(model.report.history, whole[: len(model.report.history)], rtol=1e-13)

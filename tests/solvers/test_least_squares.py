@@ -117,11 +117,11 @@ def test_auto_ridge_minimises_gcv(n_samples, n_hidden):
     model = fastelm.fit(X, y, hidden=random_layer(4, n_hidden))
     report, H = model.report, model.transform(X)
     caution = 1 + 0.4 * (1 - 2 * 4 / n_samples)
-    usable = (report.ridges > 1e-5) & np.isfinite(report.ridge_errors)
+    usable = (report.ridges > 1e-5) & np.isfinite(report.ridge_criterion)
     expected = np.array([gcv_error(H, y, ridge, caution) for ridge in report.ridges[usable]])
-    assert_allclose(report.ridge_errors[usable], expected, rtol=1e-5)
+    assert_allclose(report.ridge_criterion[usable], expected, rtol=1e-5)
     assert report.ridge == report.ridges[usable][expected <= 1.002 * expected.min()].max()
-    assert report.held_out_error**2 == pytest.approx(gcv_error(H, y, report.ridge))
+    assert report.estimated_error**2 == pytest.approx(gcv_error(H, y, report.ridge))
 
 
 def test_many_nodes_get_nearly_the_ridge_of_the_full_path(monkeypatch):
@@ -143,7 +143,9 @@ def test_classes_are_calibrated_on_exact_leave_one_out_scores(n_hidden, ridge, i
     for row, rest in enumerate(~np.eye(60, dtype=bool)):
         beta, offset = ridge_by_svd(H[rest], y[rest], ridge, weights[rest], intercept)
         scores[row] = H[row] @ beta + offset
-    assert model.report.held_out_error == pytest.approx(np.average(y * scores < 0, weights=weights))
+    assert model.report.estimated_error == pytest.approx(
+        np.average(y * scores < 0, weights=weights)
+    )
 
     def loss(sharpness):  # labels are softened by one row's worth
         margins, doubt = 2 * sharpness * y * scores, 0.5 / 61

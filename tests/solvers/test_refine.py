@@ -22,7 +22,7 @@ def test_ends_at_a_stationary_point_of_the_stated_objective(method, activation, 
     model = fastelm.fit(
         X,
         Y,
-        solver=Refine(decay=0.1, method=method, tol=1e-13, max_rounds=2000),
+        solver=Refine(decay=0.1, method=method, rtol=1e-13, max_rounds=2000),
         hidden=fastelm.RandomNodes("normal", activation),
         n_hidden=3,
         sample_weight=weights,

@@ -19,6 +19,9 @@ from fastelm._core.threads import by_parts
 # By item size: the estimated rounding error that may be left in the fitted values and in the
 # weights, each relative.
 _TOLERANCES = {8: (1e-10, 1e-6), 4: (3e-4, 3e-2)}
+# With fewer rows a node than this, new rows reach into directions that the fitted values do not
+# show, so the weights themselves must be nearly as accurate.
+_ROWS_PER_NODE, _UNSEEN_FACTOR = 4, 10
 _MENDABLE = 1e-2  # the relative error in the weights up to which refinement converges quickly
 _MOST_REFINEMENTS = 4
 _TILE_ROWS = 400
@@ -61,11 +64,15 @@ def solve_gram(
         return None
     weights, fit_errors, weight_error = _solve_and_estimate(factor, gram, cross, dtype)
     fit_tolerance, weight_tolerance = _TOLERANCES[dtype.itemsize]
+    if summary.n_rows < _ROWS_PER_NODE * n_hidden:
+        weight_tolerance = _UNSEEN_FACTOR * fit_tolerance
     allowed = fit_tolerance * np.sqrt(totals)
     if not (rough or ((fit_errors <= allowed).all() and weight_error <= weight_tolerance)):
         if gradient is None or not weight_error <= _MENDABLE:
             return None
-        if not _refine(weights, factor, ridge, gradient, 10 * allowed):
+        if not _refine(
+            weights, factor, ridge, gradient, 10 * allowed, weight_tolerance / weight_error
+        ):
             return None
 
     def whiten(matrix: Array) -> Array:
@@ -98,14 +105,18 @@ def _solve_and_estimate(
 
 
 def _refine(
-    weights: Array, factor: Array, ridge: float, gradient: Gradient, allowed: Array
+    weights: Array, factor: Array, ridge: float, gradient: Gradient, allowed: Array, share: float
 ) -> bool:
-    """Correct `weights` in place; return whether the fit has settled to within `allowed`."""
+    """Correct `weights` in place. Return whether a correction has moved the fit by no more than
+    `allowed`, and the weights by no more than `share` of their norm."""
     for _ in range(_MOST_REFINEMENTS):
         pull = gradient(weights) - ridge * weights
         correction, _ = lapack.dpotrs(factor, pull, lower=1)
         weights += correction
-        if (np.einsum("ij,ij->j", pull, correction) <= allowed**2).all():
+        moved, norms = np.linalg.norm(correction, axis=0), np.linalg.norm(weights, axis=0)
+        if (
+            (np.einsum("ij,ij->j", pull, correction) <= allowed**2) & (moved <= share * norms)
+        ).all():
             return True
     return False
 

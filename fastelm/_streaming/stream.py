@@ -7,22 +7,29 @@ import numpy as np
 
 from fastelm._core.archive import FilePath, entries_under, prefixed, read_archive, write_archive
 from fastelm._core.arrays import Array, read_only
-from fastelm._core.checks import check_choice, check_flag, check_integer, check_number, check_rng
-from fastelm._core.hidden import HiddenLayer, layer_from
+from fastelm._core.checks import (
+    Randomness,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_number,
+    check_rng,
+)
+from fastelm._core.hidden import HiddenLayer, layer_from, require_size
 from fastelm._core.monitor import Monitor
-from fastelm._core.nodes import RandomNodes, default_size
+from fastelm._core.nodes import RandomNodes, check_hidden, default_size
 from fastelm._core.summary import require_summary_memory
 from fastelm._core.threads import resolve_threads, serial_blas
-from fastelm._fit import check_hidden, solve
+from fastelm._fit import solve
 from fastelm._inputs import targets
 from fastelm._inputs.rows import Batch, Rows, check_batch
-from fastelm._large.stream_file import state_entries, state_from
-from fastelm._large.stream_state import Learnt, Range, StreamState, TalliedRows
-from fastelm._large.tally import Tally
 from fastelm._model import Model
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._solvers.protocol import Problem
 from fastelm._solvers.units import UnitTargets
+from fastelm._streaming.state import Learnt, Range, StreamState, TalliedRows
+from fastelm._streaming.state_file import state_entries, state_from
+from fastelm._streaming.tally import Tally
 
 _FILE_KIND = "fastelm stream"
 _FLUSH_ROWS, _FLUSH_VALUES = 20_000, 2_000_000
@@ -45,7 +52,7 @@ class Stream:
     ridge : "auto" or float
         As for `LeastSquares`. "auto" chooses anew for each `model`.
     forgetting : float
-        In (0, 1]. Each new row multiplies the weight of all earlier ones by this.
+        In (0, 1]. Each new row, unless of weight 0, multiplies all earlier weights by this.
     warmup_rows : int
         The first rows are held back until there are this many, and then fix the scaling, the nodes
         and an automatic task. A warning follows if later rows lie far outside their range.
@@ -67,10 +74,8 @@ class Stream:
     ) -> None:
         self._hidden = check_hidden(hidden)
         self._n_hidden = None if n_hidden is None else check_integer("n_hidden", n_hidden, 1)
-        if isinstance(hidden, HiddenLayer) and n_hidden not in (None, hidden.n_hidden):
-            raise ValueError(
-                f"n_hidden={n_hidden}, but the given layer has {hidden.n_hidden} nodes"
-            )
+        if isinstance(hidden, HiddenLayer):
+            require_size(hidden, n_hidden)
         if self._n_hidden:
             require_summary_memory(self._n_hidden, self._n_hidden, False, 2)
         self._task = check_choice("task", task, targets.TASKS)
@@ -97,7 +102,10 @@ class Stream:
         return self
 
     def merge(self, other: "Stream") -> Self:
-        """Add all that `other` has learnt to this stream, and return this stream."""
+        """Add all that `other` has learnt to this stream, and return this stream.
+
+        With `forgetting`, the two count as having run side by side: neither ages the other.
+        """
         if not isinstance(other, Stream):
             raise TypeError(f"other must be a Stream, got {type(other).__name__}")
         for name in ("ridge", "intercept", "forgetting"):
@@ -106,28 +114,12 @@ class Stream:
         if other._state.template is None:
             return self
         ours, theirs, template = self._state, other._state, other._state.template
-        # Rows that have no layer yet are simply replayed.
-        if theirs.learnt or isinstance(other._hidden, HiddenLayer):
-            theirs = other._flushed(theirs)
-        ours = self._admit(
-            ours, Batch(template, theirs.feature_names, theirs.flat, theirs.categorical)
-        )
-        if theirs.learnt:
-            theirs.learnt.require_layer(self._hidden)
-            if self._classes is not None and theirs.learnt.classes is not None:
-                targets.code_like(theirs.learnt.classes, len(theirs.learnt.classes), self._classes)
-            learnt = ours.learnt.merge(theirs.learnt) if ours.learnt else theirs.learnt
-            ours = replace(
-                ours,
-                learnt=learnt,
-                n_seen=ours.n_seen + theirs.n_seen,
-                range=ours.range or theirs.range,
-            )
-            ours = self._flushed(ours)
-        for rows in theirs.pending:
-            ours = self._with_batch(
-                ours, Batch(rows, theirs.feature_names, theirs.flat, theirs.categorical)
-            )
+        ours = self._admit(ours, theirs.batch(template))
+        if theirs.learnt or isinstance(other._hidden, HiddenLayer) or self._forgetting < 1:
+            ours = self._with_learnt(ours, other._flushed(theirs))
+        else:  # rows that have no layer yet are simply replayed
+            for rows in theirs.pending:
+                ours = self._with_batch(ours, theirs.batch(rows))
         self._state = ours
         return self
 
@@ -150,11 +142,7 @@ class Stream:
         problem = replace(
             problem, all_rows=TalliedRows(learnt, self._forgetting, problem.effective_share())
         )
-        return solve(
-            self._solver,
-            problem,
-            state.flat if learnt.classes is None else len(learnt.classes) == 2,
-        )
+        return solve(self._solver, problem)[0]
 
     def save(self, path: FilePath) -> None:
         """Write the stream atomically, for `Stream.load`. The file holds some of the rows."""
@@ -170,12 +158,18 @@ class Stream:
         def build(entries: dict[str, Array]) -> "Stream":
             given = entries_under("given", entries)
             hidden = layer_from(given) if given else RandomNodes(**entries_under("drawn", entries))
-            stream = cls(hidden=hidden, n_threads=n_threads, **entries_under("settings", entries))
+            settings = entries_under("settings", entries) | {"n_threads": n_threads}
+            stream = cls._from_state(state_from(entries), hidden=hidden, **settings)
             stream._seed = check_integer("seed", entries["seed"].item(), 0)
-            stream._state = state_from(entries)
             return stream
 
         return read_archive(path, _FILE_KIND, build)
+
+    @classmethod
+    def _from_state(cls, state: StreamState, **settings: Any) -> "Stream":
+        stream = cls(**settings)
+        stream._state = state
+        return stream
 
     def __repr__(self) -> str:
         stage = f"{self._state.learnt.layer!r}" if self._state.learnt else "warming up"
@@ -247,14 +241,33 @@ class Stream:
             self._flushed(state)  # raises now, if it is going to
         return state
 
-    def _flushed(self, state: StreamState) -> StreamState:
+    def _with_learnt(self, ours: StreamState, theirs: StreamState) -> StreamState:
+        """Add a flushed state, whose layer this stream takes if it has none yet."""
+        learnt = theirs.learnt
+        assert learnt is not None
+        learnt.require_layer(self._hidden)
+        require_size(learnt.layer, self._n_hidden)
+        if self._task != "auto" or self._classes is not None:
+            learnt.require_task(classifies=self._task != "regression")
+        if self._classes is not None and learnt.classes is not None:
+            targets.code_like(learnt.classes, len(learnt.classes), self._classes)
+            learnt = learnt.with_classes(self._classes)
+        ours = self._flushed(ours, learnt.layer)
+        return replace(
+            ours,
+            learnt=ours.learnt.merge(learnt) if ours.learnt else learnt,
+            n_seen=ours.n_seen + theirs.n_seen,
+            range=ours.range or theirs.range,
+        )
+
+    def _flushed(self, state: StreamState, layer: HiddenLayer | None = None) -> StreamState:
         if not state.pending:
             return state
         rows = Rows.join(state.pending)
         ridge = None if self._solver.ridge == "auto" else float(self._solver.ridge)
         with serial_blas:
             if state.learnt is None:
-                state = self._settled(state, rows)
+                state = self._settled(state, rows, layer or self._hidden)
             assert state.learnt is not None
             rng = np.random.default_rng([self._seed, state.n_seen])
             learnt = state.learnt.absorb(
@@ -262,18 +275,20 @@ class Stream:
             )
         return replace(state, pending=(), n_pending=0, learnt=learnt)
 
-    def _settled(self, state: StreamState, rows: Rows) -> StreamState:
+    def _settled(
+        self, state: StreamState, rows: Rows, hidden: HiddenLayer | RandomNodes
+    ) -> StreamState:
         """Fix the task, the layer and the units of y from the first rows."""
         classes = self._classes
         if classes is None and targets.is_classification(rows.y, self._task, state.categorical):
             targets.check_labels(rows.y)
             classes = np.unique(rows.y)
-        problem = self._problem(state, rows, classes, self._hidden)
+        problem = self._problem(state, rows, classes, hidden)
         units = UnitTargets.of(problem)
         layer = replace(problem, Y=units.Y).layer(default_size(self._warmup_rows))
         layer = layer._named(state.feature_names)
         unit = np.ones(1) if classes is not None else np.hypot(units.center, units.scale)
-        watched = None if isinstance(self._hidden, HiddenLayer) else Range.of(rows.X)
+        watched = None if isinstance(hidden, HiddenLayer) else Range.of(rows.X)
         return replace(state, learnt=Learnt(layer, classes, unit, Tally()), range=watched)
 
     def _problem(
@@ -294,6 +309,7 @@ class Stream:
             weights=None if rows.uneven_weights is None else read_only(rows.weights),
             codes=codes,
             classes=classes,
+            flat=state.flat if classes is None else len(classes) == 2,
             feature_names=state.feature_names,
             hidden=hidden._named(state.feature_names)
             if isinstance(hidden, HiddenLayer)
@@ -301,7 +317,7 @@ class Stream:
             n_hidden=None if isinstance(hidden, HiddenLayer) else self._n_hidden,
             intercept=self._intercept,
             dtype=np.dtype(np.float64),
-            rng=np.random.default_rng(self._seed),
+            randomness=Randomness(self._seed),
             n_threads=resolve_threads(self._n_threads),
             monitor=Monitor(),
         )

@@ -10,8 +10,8 @@ from fastelm._core.checks import check_flag, check_integer, check_number
 from fastelm._core.hidden import check_parameter, layer_from
 from fastelm._core.summary import RowSummary
 from fastelm._inputs.rows import Rows, Sample
-from fastelm._large.stream_state import Learnt, Range, StreamState
-from fastelm._large.tally import Tally
+from fastelm._streaming.state import Learnt, Range, StreamState
+from fastelm._streaming.tally import Tally
 
 
 def state_entries(state: StreamState) -> dict[str, Any]:

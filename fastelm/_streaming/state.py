@@ -14,11 +14,11 @@ from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
 from fastelm._core.ridge import RidgeFit
 from fastelm._core.ridge.path import Request
-from fastelm._inputs.rows import Rows, Sample
+from fastelm._inputs.rows import Batch, Rows, Sample
 from fastelm._kernels.moments import column_range
-from fastelm._large.tally import Tally
+from fastelm._solvers.protocol import CALIBRATION_ROWS
+from fastelm._streaming.tally import Tally
 
-_SAMPLE_ROWS = 1500
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02
 
 
@@ -67,11 +67,11 @@ class Learnt:
         else:
             Y = (rows.y[:, None] == learnt.classes).astype(float)
         data = Dataset(rows.X, read_only(Y), rows.uneven_weights, None, None, n_threads, Monitor())
-        new = Sample(rows, keys).trim(_SAMPLE_ROWS)
+        new = Sample(rows, keys).trim(CALIBRATION_ROWS)
         return replace(
             learnt,
             tally=tally.add(Mapper(learnt.layer), data, ridge),
-            sample=sample.merge(new).trim(_SAMPLE_ROWS) if sample else new,
+            sample=sample.merge(new).trim(CALIBRATION_ROWS) if sample else new,
         )
 
     def require_layer(self, hidden: object) -> None:
@@ -81,17 +81,22 @@ class Learnt:
                 "such as that of a model fitted on a sample"
             )
 
+    def require_task(self, classifies: bool) -> None:
+        if classifies != (self.classes is not None):
+            raise ValueError(
+                "one stream takes y as classes and the other as numbers; give both the same task="
+            )
+
     def merge(self, other: "Learnt") -> "Learnt":
         self.require_layer(other.layer)
-        if (self.classes is None) != (other.classes is None):
-            raise ValueError("one stream took y as classes and the other as numbers; pass task=")
+        self.require_task(other.classes is not None)
         if self.classes is not None and other.classes is not None:
             first, tally = self.with_classes(other.classes), other.with_classes(self.classes).tally
         else:
             first, tally = self, other.tally.recoded(np.diag(other.unit / self.unit), 0 * self.unit)
         assert first.sample is not None
         assert other.sample is not None
-        sample = first.sample.merge(other.sample).trim(_SAMPLE_ROWS)
+        sample = first.sample.merge(other.sample).trim(CALIBRATION_ROWS)
         return replace(first, tally=first.tally.merge(tally), sample=sample)
 
 
@@ -185,3 +190,6 @@ class StreamState:
     categorical: bool = False
     learnt: Learnt | None = None
     range: Range | None = None
+
+    def batch(self, rows: Rows) -> Batch:
+        return Batch(rows, self.feature_names, self.flat, self.categorical)

@@ -1,0 +1,119 @@
+"""Explicit 64-byte vectors, for loops that must keep a block of sums in registers.
+
+LLVM maps them to whatever registers the processor has. With the JIT off they are NumPy arrays.
+They are never bounds-checked, so arrays must be padded to whole vectors.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from fastelm._kernels.jit import Array, Function
+
+Vector: TypeAlias = Any
+VECTOR_BYTES = 64
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any) -> None:
+        self.element, self.lanes = element, 8 * VECTOR_BYTES // element.bitwidth
+        super().__init__(f"vector({element})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
+
+
+def _compiled_as(
+    lowering: Callable[..., Any], result: Callable[[Any], Any]
+) -> Callable[[Function], Function]:
+    """Give a function machine code; `result` maps its first argument's type to its own."""
+
+    def register(function: Function) -> Function:
+        def typer(first: Any, second: Any = None, third: Any = None) -> Any:
+            return result(first)
+
+        type_callable(function)(lambda context: typer)
+        lower_builtin(function, types.VarArg(types.Any))(lowering)
+        return function
+
+    return register
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    kind = vectors[0].type
+    suffix = f"v{kind.count}f{8 * VECTOR_BYTES // kind.count}"
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, vectors)
+
+
+def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+    order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, vector, order)
+
+
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    pointer = context.get_value_type(signature.return_type).as_pointer()
+    return builder.load(builder.bitcast(builder.gep(array.data, [arguments[1]]), pointer), align=1)
+
+
+def _zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.get_constant_null(signature.return_type)
+
+
+def _add_scaled(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    sums, factor, vector = arguments
+    first = builder.insert_element(vector, factor, ir.IntType(32)(0))
+    return _call(
+        builder, "fmuladd", _shuffle(builder, first, [0] * vector.type.count), vector, sums
+    )
+
+
+def _add_sizes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    sums, weights, vector = arguments
+    return _call(builder, "fmuladd", weights, _call(builder, "fabs", vector), sums)
+
+
+def _total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (vector,) = arguments
+    while (half := vector.type.count // 2) >= 1:
+        halves = (_shuffle(builder, vector, range(start, start + half)) for start in (0, half))
+        vector = builder.fadd(*halves)
+    return builder.extract_element(vector, ir.IntType(32)(0))
+
+
+@_compiled_as(_load, lambda array: _VectorType(array.dtype))
+def load(array: Array, start: int) -> Vector:
+    """Return the vector at a flat position of a C-ordered array."""
+    return array.ravel()[start : start + VECTOR_BYTES // array.itemsize]
+
+
+@_compiled_as(_zeros, lambda array: _VectorType(array.dtype))
+def zeros_for(array: Array) -> Vector:
+    return np.zeros(VECTOR_BYTES // array.itemsize, array.dtype)
+
+
+@_compiled_as(_add_scaled, lambda sums: sums)
+def add_scaled(sums: Vector, factor: Any, vector: Vector) -> Vector:
+    """`factor` is a scalar of the vectors' own type."""
+    return sums + factor * vector
+
+
+@_compiled_as(_add_sizes, lambda sums: sums)
+def add_sizes(sums: Vector, weights: Vector, vector: Vector) -> Vector:
+    return sums + weights * abs(vector)
+
+
+@_compiled_as(_total, lambda vector: vector.element)
+def total(vector: Vector) -> Any:
+    return vector.sum()

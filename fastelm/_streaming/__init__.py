@@ -1,0 +1,1 @@
+"""`Stream`: least squares on rows that are seen once."""
