@@ -13,6 +13,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from asv_bench.compare.harness import print_table
 
 TABLES = (
+    "peers",
+    "floors",
     "least_squares",
     "defaults",
     "incremental",

@@ -14,7 +14,7 @@ import fastelm
 from asv_bench.compare import harness
 from asv_bench.compare.data import PAPER_SETS, read, split
 from asv_bench.compare.harness import Row, faster, race, verdict
-from asv_bench.suite import workloads
+from asv_bench.suite import inputs
 
 COLUMNS = harness.COLUMNS
 MARGIN = 0.1
@@ -111,6 +111,6 @@ def paper_rows(data: Path) -> Iterator[Row]:
 def rows(data: Path | None) -> Iterator[Row]:
     if data:
         yield from paper_rows(data)
-    yield speed_row("100,000 × 20, 3 classes", *workloads.ordered_classes(100_000), 10, 1)
+    yield speed_row("100,000 × 20, 3 classes", *inputs.ordered_classes(100_000), 10, 1)
     X, y = load_digits(return_X_y=True)
     yield at_least("digits, 20 nodes", accuracy(X, y.astype(str), 20)[0], 94)

@@ -12,7 +12,7 @@ import fastelm
 from asv_bench.compare import harness
 from asv_bench.compare.data import read
 from asv_bench.compare.harness import Row, faster, race, require_close
-from asv_bench.suite import workloads
+from asv_bench.suite import inputs
 
 COLUMNS = harness.COLUMNS
 BITS = 16
@@ -128,16 +128,16 @@ def worst_over_optimum(
 
 def rows(data: Path | None) -> Iterator[Row]:
     X, y = load_iris(return_X_y=True)
-    example = (X[:, :3], y + 1.0, workloads.uniform_layer(3, 4), 50, 1000)
+    example = (X[:, :3], y + 1.0, inputs.uniform_layer(3, 4), 50, 1000)
     peers = {"fastelm": ours, "NumPy": numpy_ga, "PyGAD": pygad_ga}
-    times, errors = race({name: partial(run, *example) for name, run in peers.items()}, 3)
+    times, errors = race({name: partial(run, *example) for name, run in peers.items()}, 5)
     for peer, target in (("NumPy", 20), ("PyGAD", 300)):
         require_close("Example 3", errors["fastelm"], errors[peer], 0.01)
         yield faster("Example 3", times, peer, target)
 
-    large = (*workloads.heavy_tailed(10_000, 32), 200, 100)
+    large = (*inputs.heavy_tailed(10_000, 32), 200, 100)
     peers = {"fastelm": ours, "NumPy": numpy_ga, "one thread": partial(ours, n_threads=1)}
-    times, errors = race({name: partial(run, *large) for name, run in peers.items()}, 9)
+    times, errors = race({name: partial(run, *large) for name, run in peers.items()}, 21)
     work = "10,000 rows, 32 nodes, population 200, 100 generations"
     for peer, target, tolerance in (("NumPy", 4, 0.01), ("one thread", 1.6, 0)):
         require_close(work, errors["fastelm"], errors[peer], tolerance)

@@ -12,7 +12,7 @@ from asv_bench.compare import harness
 from asv_bench.compare.data import REGRESSION, read, rmse, split
 from asv_bench.compare.harness import Row, faster, race, require_close, within
 from asv_bench.compare.least_squares import fit_lstsq
-from asv_bench.suite import workloads
+from asv_bench.suite import inputs, workloads
 
 COLUMNS = harness.COLUMNS
 
@@ -29,13 +29,13 @@ def qr_insert_path(columns: np.ndarray, y: np.ndarray) -> list[float]:
 
 
 def speed_rows() -> Iterator[Row]:
-    X, y = workloads.regression(20_000, 20)
-    columns, _ = workloads.hidden_columns(20_000, 400)
+    X, y = inputs.regression(20_000, 20)
+    columns, _ = inputs.hidden_columns(20_000, 400)
     contenders = {
         "fastelm": partial(workloads.grow, X, y, 400),
         "single": partial(workloads.add_one_at_a_time, columns, y),
         "qr_insert": partial(qr_insert_path, columns, y),
-        "expit + lstsq": partial(fit_lstsq, X, y, workloads.uniform_layer(20, 400)),
+        "expit + lstsq": partial(fit_lstsq, X, y, inputs.uniform_layer(20, 400)),
     }
     times, results = race(contenders, 3)
     require_close("path", results["fastelm"].report.history, results["qr_insert"], 1e-10)
@@ -49,7 +49,7 @@ def speed_rows() -> Iterator[Row]:
 
 def scaling_rows() -> Iterator[Row]:
     sizes = {"fastelm": 200_000, "20,000 rows": 20_000}
-    runs = {n: partial(workloads.grow, *workloads.regression(s, 20), 400) for n, s in sizes.items()}
+    runs = {n: partial(workloads.grow, *inputs.regression(s, 20), 400) for n, s in sizes.items()}
     yield within("the path on 200,000 rows", race(runs, 3)[0], "20,000 rows", 12)
     large, small = (harness.traced_bytes(run) / 1e6 for run in runs.values())
     figures = (f"{large:.0f} MB", "20,000 rows", f"{small:.0f} MB", f"{large / small:.1f}×")

@@ -14,7 +14,8 @@ from sklearn.neural_network import MLPRegressor
 import fastelm
 from asv_bench.compare import harness
 from asv_bench.compare.harness import Row, faster, race, require_close, within
-from asv_bench.suite.workloads import RIDGE, regression, sigmoid_input, uniform_layer
+from asv_bench.suite.inputs import regression, sigmoid_input, uniform_layer
+from asv_bench.suite.workloads import RIDGE
 
 COLUMNS = harness.COLUMNS
 
@@ -117,9 +118,9 @@ def predict_rows() -> Iterator[Row]:
 
 def memory_rows() -> Iterator[Row]:
     peak = harness.peak_bytes(
-        "import fastelm; from asv_bench.suite.workloads import *\n"
+        "import fastelm; from asv_bench.suite.inputs import *\n"
         "X, y = regression(2_000_000, 20)\n"
-        "fastelm.fit(X, y, hidden=uniform_layer(20, 500), solver=fastelm.LeastSquares(RIDGE))"
+        f"fastelm.fit(X, y, hidden=uniform_layer(20, 500), solver=fastelm.LeastSquares({RIDGE}))"
     )
     given = 2_000_000 * 21 * 8
     extra = (peak - given) / 1e6
@@ -132,7 +133,7 @@ def rows(data: Path | None) -> Iterator[Row]:
     yield from sigmoid_rows()
     yield from fit_rows((150, 4, 20), 7, {})
     yield from fit_rows((100_000, 20, 100), 9, {"hpelm": 8, "NumPy": 2.5})
-    yield from fit_rows((100_000, 20, 500), 5, {"hpelm": 3, "bare BLAS": 1.2})
+    yield from fit_rows((100_000, 20, 500), 9, {"hpelm": 3, "bare BLAS": 1.2})
     yield from fit_rows((50_000, 100, 2000), 3, {"hpelm": 2, "bare BLAS": 1.2})
     yield from variant_rows()
     yield from predict_rows()

@@ -17,7 +17,7 @@ import fastelm
 from asv_bench.compare import harness
 from asv_bench.compare.data import read, split
 from asv_bench.compare.harness import Row, faster, race, require_close, within
-from asv_bench.suite import workloads
+from asv_bench.suite import inputs
 
 COLUMNS = harness.COLUMNS
 R_SERVER = """
@@ -69,7 +69,7 @@ def r_quantreg(design: np.ndarray, y: np.ndarray) -> Iterator[Callable[[], float
 
 
 def speed_rows() -> Iterator[Row]:
-    X, y, _ = small = workloads.heavy_tailed(10_000, 50)
+    X, y, _ = small = inputs.heavy_tailed(10_000, 50)
     design = np.column_stack([np.ones(len(X)), ours(*small).transform(X)])
     with r_quantreg(design, y) as fit_in_r:
         contenders = {
@@ -89,7 +89,7 @@ def speed_rows() -> Iterator[Row]:
     figures = (f"{objective:.10g}", "HiGHS", f"{optimum:.10g}", f"{gap:.0e} apart")
     yield ("its objective", *figures, "≤ 1e-8", harness.verdict(gap <= 1e-8))
 
-    large = workloads.heavy_tailed(100_000, 50)
+    large = inputs.heavy_tailed(100_000, 50)
     times, _ = race({"fastelm": partial(ours, *large), "10,000 rows": partial(ours, *small)})
     yield within("the same on 100,000 rows", times, "10,000 rows", 15)
 

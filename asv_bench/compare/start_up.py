@@ -1,19 +1,25 @@
-"""Whole-process time, over that of importing Numba and SciPy's linear algebra."""
+"""Whole-process time, over that of importing Numba and SciPy; and the wait after Ctrl-C."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_iris
 
+import fastelm
 from asv_bench.compare import harness
-from asv_bench.compare.harness import Row, race, within
-from fastelm._solvers import SOLVERS
+from asv_bench.compare.harness import Row, duration, race, verdict, within
+from asv_bench.suite import inputs
+from asv_bench.suite.timed import SOLVERS
 
 COLUMNS = harness.COLUMNS
 FLOOR = "import numba, scipy.linalg"
@@ -28,6 +34,37 @@ def run(code: str, folder: str, *, cold: bool = False) -> None:
         subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, check=True)
 
 
+def seconds_to_stop(fit: Callable[[], object], after: float) -> float:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
+    due = time.perf_counter() + after
+    timer.start()
+    with suppress(KeyboardInterrupt):
+        fit()
+        timer.cancel()
+        raise SystemExit("a fit ended before it could be interrupted")
+    return time.perf_counter() - due
+
+
+def interrupt_row() -> Row:
+    X, y = inputs.regression(300_000, 6)
+    waits = {}
+    fastelm.warmup()
+    for solver, n_hidden in (
+        (fastelm.LeastSquares(0), 1500),
+        (fastelm.Incremental(1, early_stopping=False), 1000),
+        (fastelm.Quantile(ridge=1), 400),
+        (fastelm.Genetic(generations=10**6), 20),
+        (fastelm.BackAllocation(method="alternation", rtol=0, max_rounds=10**6), 20),
+        (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
+    ):
+        fit = partial(fastelm.fit, X, y, solver=solver, n_hidden=n_hidden, progress=False)
+        waits[type(solver).__name__] = max(seconds_to_stop(fit, after) for after in (1, 2, 3.5))
+    slowest = max(waits, key=waits.get)
+    work = f"Ctrl-C on 300,000 rows, the longest of 18 waits (`{slowest}`)"
+    return (work, duration(waits[slowest]), "", "", "", "≤ 1 s", verdict(waits[slowest] <= 1))
+
+
 def rows(data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         X, y = load_iris(return_X_y=True)
@@ -37,10 +74,7 @@ def rows(data: Path | None) -> Iterator[Row]:
             ("`import fastelm`", "import fastelm", False, 9, 1.2),
             ("import and fit iris, warm cache", default_fit, False, 7, 2),
             ("the same, empty cache", default_fit, True, 3, 6),
-            *(
-                (f"`{name}`, empty cache", FIT.format(name), True, 2, 15)
-                for name in list(SOLVERS)[1:]
-            ),
+            *((f"`{name}`, empty cache", FIT.format(name), True, 2, 15) for name in SOLVERS[1:]),
         ):
             times, _ = race(
                 {"fastelm": partial(run, code, folder, cold=cold), FLOOR: floor},
@@ -48,3 +82,4 @@ def rows(data: Path | None) -> Iterator[Row]:
                 warm_up=not cold,
             )
             yield within(work, times, FLOOR, target)
+    yield interrupt_row()

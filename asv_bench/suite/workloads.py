@@ -1,36 +1,32 @@
-"""The synthetic work that every benchmark shares."""
+"""The work that the asv suite, the regression gates and the peer comparison share.
+
+A function marked `@prepared` builds its inputs and returns the call to be timed.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 import fastelm
 
+from . import inputs
+
 RIDGE = 1e-3
+Call = Callable[[], Any]
 
 
-def regression(n_samples: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
-    """Standard normal features, and a smooth non-linear target with noise."""
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n_samples, n_features))
-    first, second = rng.standard_normal((2, n_features)) / np.sqrt(n_features)
-    return X, np.sin(2 * (X @ first)) + 0.5 * (X @ second) + 0.1 * rng.standard_normal(n_samples)
+def prepared(make: Callable[..., Call]) -> Callable[..., Call]:
+    """Make the call once beforehand, so that no timing includes compilation."""
 
+    @functools.wraps(make)
+    def prepare(*arguments: Any, **settings: Any) -> Call:
+        call = make(*arguments, **settings)
+        call()
+        return call
 
-def uniform_layer(n_features: int, n_hidden: int) -> fastelm.HiddenLayer:
-    rng = np.random.default_rng(1)
-    return fastelm.HiddenLayer(
-        rng.uniform(-1, 1, (n_features, n_hidden)), rng.uniform(-1, 1, n_hidden)
-    )
-
-
-def sigmoid_input(size: int, dtype: str = "float64") -> np.ndarray:
-    return np.random.default_rng(2).normal(0, 4, size).astype(dtype)
-
-
-def hidden_columns(n_samples: int, n_hidden: int) -> tuple[np.ndarray, np.ndarray]:
-    """The columns of H, one a row, and the target."""
-    X, y = regression(n_samples, 20)
-    layer = uniform_layer(20, n_hidden)
-    return fastelm.sigmoid(layer.weights.T @ X.T + layer.bias[:, None]), y
+    return prepare
 
 
 def add_one_at_a_time(columns: np.ndarray, y: np.ndarray) -> list[float]:
@@ -38,27 +34,12 @@ def add_one_at_a_time(columns: np.ndarray, y: np.ndarray) -> list[float]:
     return [qr.add(column)[0] for column in columns]
 
 
-def grow(X: np.ndarray, y: np.ndarray, n_hidden: int) -> fastelm.Model:
+def grow(
+    X: np.ndarray, y: np.ndarray, n_hidden: int, n_threads: int | None = None
+) -> fastelm.Model:
     solver = fastelm.Incremental(ridge=0, early_stopping=False)
-    layer = uniform_layer(X.shape[1], n_hidden)
-    return fastelm.fit(X, y, hidden=layer, solver=solver, intercept=False)
-
-
-def heavy_tailed(
-    n_samples: int, n_hidden: int
-) -> tuple[np.ndarray, np.ndarray, fastelm.HiddenLayer]:
-    """The regression data with Student-t noise added, and a layer for it."""
-    X, y = regression(n_samples, 20)
-    noise = 0.2 * np.random.default_rng(3).standard_t(2, n_samples)
-    return X, y + noise, uniform_layer(20, n_hidden)
-
-
-def ordered_classes(n_samples: int) -> tuple[np.ndarray, np.ndarray]:
-    """Twenty features, and three classes cut from a noisy linear score."""
-    rng = np.random.default_rng(4)
-    X = rng.standard_normal((n_samples, 20))
-    score = X @ rng.standard_normal(20) / np.sqrt(20) + 0.3 * rng.standard_normal(n_samples)
-    return X, np.digitize(score, [-0.5, 0.5])
+    layer = inputs.uniform_layer(X.shape[1], n_hidden)
+    return fastelm.fit(X, y, hidden=layer, solver=solver, intercept=False, n_threads=n_threads)
 
 
 def stream(
@@ -68,3 +49,92 @@ def stream(
     for start in range(0, len(X), batch_rows):
         learner.update(X[start : start + batch_rows], y[start : start + batch_rows])
     return learner.model()
+
+
+@prepared
+def sigmoid(size: int, dtype: str = "float64", n_threads: int = 1) -> Call:
+    x = inputs.sigmoid_input(size, dtype)
+    return functools.partial(fastelm.sigmoid, x, np.empty_like(x), n_threads=n_threads)
+
+
+@prepared
+def predict(
+    n_samples: int,
+    n_features: int = 20,
+    dtype: str = "float64",
+    n_threads: int = 1,
+    activation: str = "sigmoid",
+) -> Call:
+    """With 100 nodes. With few features, nearly all of it is the activation."""
+    X, y = inputs.regression(max(n_samples, 1000), n_features)
+    layer = inputs.uniform_layer(n_features, 100, activation)
+    model = fastelm.fit(X[:1000], y[:1000], hidden=layer, dtype=dtype)
+    return functools.partial(model.predict, X[:n_samples], n_threads=n_threads)
+
+
+@prepared
+def fit(
+    shape: tuple[int, int, int],
+    ridge: float | str = RIDGE,
+    dtype: str = "float64",
+    n_threads: int = 1,
+) -> Call:
+    """`shape` is the rows, the features and the nodes."""
+    X, y = inputs.regression(*shape[:2])
+    settings = {"hidden": inputs.uniform_layer(*shape[1:]), "solver": fastelm.LeastSquares(ridge)}
+    return functools.partial(fastelm.fit, X, y, dtype=dtype, n_threads=n_threads, **settings)
+
+
+@prepared
+def default_fit(solver: str, task: str, n_samples: int) -> Call:
+    X, y = inputs.for_task(task, n_samples)
+    return functools.partial(fastelm.fit, X, y, solver=solver, rng=0)
+
+
+@prepared
+def qr_update(n_samples: int, n_threads: int = 1) -> Call:
+    """Each call adds one column to a factorisation that starts with 300 and has room to spare."""
+    rng = np.random.default_rng(5)
+    qr = fastelm.IncrementalQR(rng.random(n_samples), n_threads=n_threads)
+    qr.add(rng.random((n_samples, 300)))
+    return lambda: qr.add(rng.random(n_samples))
+
+
+@prepared
+def growth(n_samples: int, n_threads: int = 1) -> Call:
+    return functools.partial(grow, *inputs.regression(n_samples, 20), 400, n_threads)
+
+
+@prepared
+def genetic(size: tuple[int, int, int, int], n_threads: int = 1) -> Call:
+    """`size` is the rows, the nodes, the population and the generations."""
+    X, y, layer = inputs.heavy_tailed(*size[:2])
+    settings = {"hidden": layer, "solver": fastelm.Genetic(*size[2:]), "n_threads": n_threads}
+    return functools.partial(fastelm.fit, X, y, rng=0, **settings)
+
+
+@prepared
+def quantile(n_samples: int, n_hidden: int = 50, n_threads: int = 1) -> Call:
+    X, y, layer = inputs.heavy_tailed(n_samples, n_hidden)
+    settings = {"hidden": layer, "solver": fastelm.Quantile(ridge=0), "n_threads": n_threads}
+    return functools.partial(fastelm.fit, X, y, **settings)
+
+
+@prepared
+def back_allocation(n_samples: int, method: str = "alternation", n_threads: int = 1) -> Call:
+    X, y = inputs.ordered_classes(n_samples)
+    solver = fastelm.BackAllocation(range(3), margin=0.1, method=method, max_rounds=10, prune=False)
+    return functools.partial(fastelm.fit, X, y, solver=solver, n_hidden=10, n_threads=n_threads)
+
+
+@prepared
+def refine(n_samples: int, method: str = "levenberg_marquardt", n_threads: int = 1) -> Call:
+    X, y = inputs.regression(n_samples, 8)
+    settings = {"solver": fastelm.Refine(method=method, max_rounds=20), "n_threads": n_threads}
+    return functools.partial(fastelm.fit, X, y, n_hidden=10, rng=0, **settings)
+
+
+@prepared
+def streaming(n_batches: int, batch_rows: int) -> Call:
+    X, y = inputs.regression(n_batches * batch_rows, 20)
+    return functools.partial(stream, X, y, inputs.uniform_layer(20, 200), batch_rows)

@@ -1,0 +1,56 @@
+"""Seeded synthetic data and layers."""
+
+import numpy as np
+
+import fastelm
+
+
+def regression(n_samples: int, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Standard normal features, and a smooth non-linear target with noise."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_samples, n_features))
+    first, second = rng.standard_normal((2, n_features)) / np.sqrt(n_features)
+    return X, np.sin(2 * (X @ first)) + 0.5 * (X @ second) + 0.1 * rng.standard_normal(n_samples)
+
+
+def uniform_layer(
+    n_features: int, n_hidden: int, activation: str = "sigmoid"
+) -> fastelm.HiddenLayer:
+    rng = np.random.default_rng(1)
+    return fastelm.HiddenLayer(
+        rng.uniform(-1, 1, (n_features, n_hidden)), rng.uniform(-1, 1, n_hidden), activation
+    )
+
+
+def sigmoid_input(size: int, dtype: str = "float64") -> np.ndarray:
+    return np.random.default_rng(2).normal(0, 4, size).astype(dtype)
+
+
+def hidden_columns(n_samples: int, n_hidden: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of H, one a row, and the target."""
+    X, y = regression(n_samples, 20)
+    layer = uniform_layer(20, n_hidden)
+    return fastelm.sigmoid(layer.weights.T @ X.T + layer.bias[:, None]), y
+
+
+def heavy_tailed(
+    n_samples: int, n_hidden: int
+) -> tuple[np.ndarray, np.ndarray, fastelm.HiddenLayer]:
+    """The regression data with Student-t noise added, and a layer for it."""
+    X, y = regression(n_samples, 20)
+    noise = 0.2 * np.random.default_rng(3).standard_t(2, n_samples)
+    return X, y + noise, uniform_layer(20, n_hidden)
+
+
+def ordered_classes(n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Twenty features, and three classes cut from a noisy linear score."""
+    rng = np.random.default_rng(4)
+    X = rng.standard_normal((n_samples, 20))
+    score = X @ rng.standard_normal(20) / np.sqrt(20) + 0.3 * rng.standard_normal(n_samples)
+    return X, np.digitize(score, [-0.5, 0.5])
+
+
+def for_task(task: str, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Eight features, and the regression target or three classes cut from it."""
+    X, y = regression(n_samples, 8)
+    return X, y if task == "regression" else np.digitize(y, [-0.5, 0.5])

@@ -1,0 +1,87 @@
+"""Whole fits, predictions and streams."""
+
+from functools import partial
+
+from . import workloads
+from .timed import DTYPES, SOLVERS, THREADS, _Timed
+
+
+class LeastSquares(_Timed):
+    """The shape is the rows, the features and the nodes."""
+
+    workload = workloads.fit
+    param_names = ("shape", "dtype", "n_threads")
+    params = (
+        ((150, 4, 20), (100_000, 20, 100), (20_000, 20, 500)),
+        DTYPES,
+        THREADS,
+    )
+
+
+class Ridge(_Timed):
+    """The SVD route, and the choice of a ridge, on 20,000 × 20 with 200 nodes."""
+
+    workload = partial(workloads.fit, (20_000, 20, 200))
+    param_names = ("ridge",)
+    params = ((0, "auto"),)
+
+
+class Incremental(_Timed):
+    """The path to 400 nodes."""
+
+    workload = workloads.growth
+    param_names = ("n_samples", "n_threads")
+    params = (
+        (2000, 20_000),
+        THREADS,
+    )
+
+
+class Quantile(_Timed):
+    """The exact L1 fit with 50 nodes."""
+
+    workload = workloads.quantile
+    param_names = ("n_samples", "n_threads")
+    params = (
+        (2000, 50_000),
+        THREADS,
+    )
+
+
+class Refine(_Timed):
+    """Twenty rounds with 10 nodes."""
+
+    workload = workloads.refine
+    param_names = ("n_samples", "method")
+    params = (
+        (500, 10_000),
+        ("levenberg_marquardt", "lbfgs"),
+    )
+
+
+class Defaults(_Timed):
+    """One call with no settings, on 2,000 rows."""
+
+    workload = partial(workloads.default_fit, task="regression", n_samples=2000)
+    param_names = ("solver",)
+    params = (SOLVERS,)
+
+
+class Predict(_Timed):
+    """From the latency of one row to the throughput of many."""
+
+    workload = workloads.predict
+    param_names = ("n_samples", "dtype", "n_threads")
+    params = (
+        (1, 100, 100_000),
+        DTYPES,
+        THREADS,
+    )
+
+
+class Stream(_Timed):
+    """A hundred batches and one model, with 200 nodes."""
+
+    workload = partial(workloads.streaming, 100)
+    param_names = ("batch_rows",)
+    params = ((1, 1000),)

@@ -1,0 +1,1 @@
+"""The regression gates. `python -m tests.benchmarks BASE` runs them."""
