@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._core.arrays import frozen_copy
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.monitor import Step
 from fastelm._core.nodes import RandomNodes
 from fastelm._core.records import unchecked
-from fastelm._core.threads import serial_blas
 from fastelm._large.chunks import DiskChunks
 from fastelm._large.dask_chunks import DaskChunks, is_chunked, is_dask
 from fastelm._large.problem import problem_in_chunks

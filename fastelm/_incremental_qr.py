@@ -6,8 +6,9 @@ import numpy as np
 
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.basis import Basis
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.growing_fit import GrowingFit, dependence_tolerance
-from fastelm._core.threads import resolve_threads, serial_blas
+from fastelm._core.threads import resolve_threads
 from fastelm._inputs.numbers import check_columns
 
 _FIRST_CAPACITY = 16

@@ -114,7 +114,6 @@ def problem_in_memory(X: Any, y: Any, sample_weight: Any, settings: Settings) ->
     if settings.class_weight is not None:
         totals = np.empty(0) if targets.codes is None else np.bincount(targets.codes, weights)
         problem = problem.reweighted(class_factors(settings.class_weight, targets, totals))
-    calibrates_drawn_nodes = targets.classes is not None and settings.given_layer is None
-    if problem.blind_size is None or calibrates_drawn_nodes or settings.solver._cross_validates():
+    if problem.blind_size is None or settings.solver._cross_validates():
         problem = merge_copies(problem)
     return problem

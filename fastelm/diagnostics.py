@@ -35,7 +35,7 @@ _FLAT_PARTS: dict[
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stage:
     """One of A, S and H: its shape, numerical rank and least-squares residual norm."""
 
@@ -44,7 +44,7 @@ class Stage:
     residual: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stability:
     """How far β = H⁺b moves when H and b are perturbed, beside Proposition 6's bound.
 
@@ -79,7 +79,7 @@ class Stability:
         return f"{moved}; no bound holds, because {' and '.join(causes)}"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Diagnosis:
     """The result of `diagnose`. It prints as a summary with advice.
 
@@ -214,7 +214,14 @@ def stability(H: Any, b: Any, delta_H: Any, delta_b: Any = None) -> Stability:
         terms = 2 * size * _norm(solution) + _norm(delta_b) + delta * residual / (1 - delta)
         bound = inverse_norm / (1 - delta) * terms
     movement = _norm(moved - solution)
-    return Stability(len(values), len(moved_values), delta, bound, movement, _norm(solution))
+    return Stability(
+        rank=len(values),
+        perturbed_rank=len(moved_values),
+        delta=delta,
+        bound=bound,
+        movement=movement,
+        solution_norm=_norm(solution),
+    )
 
 
 def diagnose(
@@ -255,9 +262,8 @@ def diagnose(
             constant = (values[0] or 1) / math.sqrt(len(X))
             design = np.column_stack([matrix, np.full(len(X), constant, matrix.dtype)])
         shape = (len(matrix), matrix.shape[1])
-        return Stage(
-            shape, _count_above_noise(values, matrix), _least_squares(design, Y)[1]
-        ), values
+        rank, residual = _count_above_noise(values, matrix), _least_squares(design, Y)[1]
+        return Stage(shape=shape, rank=rank, residual=residual), values
 
     last, values = stage(H)
     noise = check_rng(rng).standard_normal(H.shape)

@@ -157,3 +157,11 @@ def test_a_failed_save_leaves_the_old_file(path, step, monkeypatch):
         fastelm.fit(X, Y).save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_subclass_of_a_report_does_not_take_over_loading(iris, tmp_path):
+    class Custom(fastelm.LeastSquaresReport):
+        pass
+
+    fastelm.fit(*iris, n_hidden=3).save(tmp_path / "model")
+    assert type(fastelm.load(tmp_path / "model").report) is fastelm.LeastSquaresReport

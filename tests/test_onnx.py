@@ -38,7 +38,7 @@ def test_onnxruntime_gives_the_models_answers(solver, activation, tmp_path):
 
 def test_float32_input(tmp_path):
     model, single = fastelm.fit(X, Y, rng=0), X.astype(np.float32)
-    (found,) = run(model, tmp_path / "model.onnx", single, input_dtype="float32")
+    (found,) = run(model, tmp_path / "model.onnx", single, input_dtype=np.float32)
     assert_allclose(found, model.predict(single), atol=1e-9)
     with pytest.raises(TypeError, match="model_"):
         fastelm.onnx.export("model", tmp_path / "model.onnx")

@@ -69,3 +69,34 @@ def test_feature_names(iris):
     assert transformer.transform(frame).columns[-1] == "hiddenlayertransformer2"
     with pytest.raises(ValueError, match="feature names"):
         ELMClassifier().fit(frame, iris[1]).predict(frame[list("dcba")])
+
+
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+def test_the_model_and_a_given_layer_match_columns_by_name(call):
+    X, y = smooth_data()
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    shuffled = frame[list("cadb")]
+    model = getattr(ELMRegressor(20, random_state=0), call)(frame, y).model_
+    assert_allclose(model.predict(shuffled), model.predict(X), atol=1e-10)
+    refitted = getattr(ELMRegressor(hidden=model.hidden), call)(shuffled, y)
+    assert_allclose(refitted.predict(shuffled), model.predict(X), atol=1e-7)
+    transformer = HiddenLayerTransformer(hidden=model.hidden).fit(shuffled)
+    assert_allclose(transformer.transform(shuffled), model.transform(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    "change", [{"solver__ridge": 9}, {"n_hidden": 3}, {"hidden": "normal"}, {"intercept": False}]
+)
+def test_partial_fit_refuses_a_changed_setting(iris, call, change):
+    estimator = getattr(ELMClassifier(5), call)(*iris).set_params(**change)
+    with pytest.raises(ValueError, match="has changed"):
+        estimator.partial_fit(*iris)
+
+
+def test_partial_fit_holds_to_the_classes(iris):
+    X, y = iris
+    with pytest.raises(ValueError, match="y has 2"):
+        ELMClassifier(5).fit(X[:100], y[:100]).partial_fit(X, y, classes=[0, 1])
+    with pytest.raises(ValueError, match="class_weight has 7"):
+        ELMClassifier(5, class_weight={7: 3}).partial_fit(X, y, classes=[0, 1, 2])

@@ -229,3 +229,35 @@ def test_inconsistent_files(changes, tmp_path):
     np.savez(path, **entries)
     with pytest.raises(fastelm.FileFormatError):
         Stream.load(path)
+
+
+def merged_pair(ours, theirs, first_y, second_y):
+    X, _ = smooth_data(len(first_y))
+    layer = random_layer(4, 5)
+    first = Stream(**{"hidden": layer} | ours).update(X, first_y)
+    return first.merge(Stream(hidden=layer, **theirs).update(X, second_y))
+
+
+@pytest.mark.parametrize("warmup_rows", [1, 5000])
+def test_merged_streams_do_not_age_each_other(warmup_rows):
+    settings = {"forgetting": 0.99, "ridge": 1, "task": "regression", "warmup_rows": warmup_rows}
+    model = merged_pair(settings, settings, np.zeros(600), np.ones(600)).model()
+    assert_allclose(model.predict(np.eye(4)), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("ours", "first_y", "message"),
+    [
+        ({}, np.linspace(0, 1, 40), "same task"),
+        ({"task": "regression"}, np.arange(40) % 2, "same task"),
+        ({"hidden": "auto", "n_hidden": 50}, np.arange(40) % 2, "n_hidden=50"),
+    ],
+)
+def test_a_merge_cannot_override_the_task_or_the_size(ours, first_y, message):
+    with pytest.raises(ValueError, match=message):
+        merged_pair(ours, {}, first_y, np.arange(40) % 2)
+
+
+def test_a_merge_keeps_declared_classes(iris):
+    other = Stream(hidden=random_layer(4, 5)).update(iris[0][:100], iris[1][:100])
+    assert Stream(classes=[0, 1, 2]).merge(other).model().classes.tolist() == [0, 1, 2]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastelm._core.arrays import Array
-from fastelm._core.blind_nodes import blind_nodes, require_layer_memory
+from fastelm._core.blind_nodes import require_layer_memory
 from fastelm._core.dataset import Dataset
 from fastelm._core.hidden import HiddenLayer, in_scaling_of, with_nodes
 from fastelm._core.mapping import Mapper
@@ -101,8 +101,8 @@ class AdaptedSource:
     def draw(self, count: int) -> HiddenLayer:
         require_layer_memory(count, self._whole.n_features)
         if self._mixture is None:  # every feature is constant
-            nodes = blind_nodes("normal", count, self._varying, self._rng)
-            layer = with_nodes(self._own, nodes[:, :-1].T, nodes[:, -1])
+            weights = np.zeros((len(self._varying), count))
+            layer = with_nodes(self._own, weights, self._rng.standard_normal(count))
             self._drawn["normal"] += count
         else:
             linear, self._first_nodes = np.split(self._first_nodes, [count])

@@ -1,13 +1,15 @@
 """Nodes drawn without a look at the rows, beyond their means and standard deviations."""
 
+import functools
 import math
 
 import numpy as np
 
-from fastelm._core.arrays import Array
+from fastelm._core.arrays import Array, frozen_copy
 from fastelm._core.dataset import Dataset
-from fastelm._core.hidden import HiddenLayer, trusted_layer
+from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import require_memory
+from fastelm._core.records import unchecked
 from fastelm._core.scaling import center_and_spread
 
 BLIND_SCHEMES = ("uniform", "normal")
@@ -21,14 +23,9 @@ def require_layer_memory(n_hidden: int, n_features: int) -> None:
     )
 
 
-def blind_nodes(scheme: str, count: int, varying: Array, rng: np.random.Generator) -> Array:
-    """Return one node a row, with its bias last."""
-    shape = (count, len(varying) + 1)
-    nodes = rng.uniform(-1, 1, shape) if scheme == "uniform" else rng.standard_normal(shape)
-    if scheme == "normal":
-        nodes[:, :-1] *= 2 / math.sqrt(np.count_nonzero(varying) or 1)
-    nodes[:, :-1] *= varying  # nothing was learnt of a constant column, so it must not matter later
-    return nodes
+@functools.lru_cache(maxsize=8)
+def _no_scaling(n_features: int) -> tuple[Array, Array]:
+    return frozen_copy(np.zeros(n_features)), frozen_copy(np.ones(n_features))
 
 
 class BlindSource:
@@ -46,18 +43,38 @@ class BlindSource:
         rng: np.random.Generator,
     ) -> None:
         self._scheme, self._rng, self._n_drawn, self.best_size = scheme, rng, 0, size
+        self._activation, self._names = activation, data.feature_names
+        self._constant: list[int] = []
         if standardize:
             center, spread = center_and_spread(data.X, data.weights)
+            self._constant = np.flatnonzero(spread == 0).tolist()
+            spread[self._constant] = 1
+            self._center, self._scale = frozen_copy(center), frozen_copy(spread)
         else:
-            center, spread = np.zeros(data.X.shape[1]), np.ones(data.X.shape[1])
-        self._varying = spread > 0
-        self._rest = activation, center, np.where(self._varying, spread, 1.0), data.feature_names
+            self._center, self._scale = _no_scaling(data.X.shape[1])
 
     def draw(self, count: int) -> HiddenLayer:
-        require_layer_memory(count, len(self._varying))
+        n_features = len(self._scale)
+        require_layer_memory(count, n_features)
         self._n_drawn += count
-        return trusted_layer(
-            blind_nodes(self._scheme, count, self._varying, self._rng), *self._rest
+        rng, shape = self._rng, (count, n_features + 1)  # node by node, each with its bias last
+        drawn = (
+            rng.uniform(-1, 1, shape) if self._scheme == "uniform" else rng.standard_normal(shape)
+        )
+        nodes = drawn.T.copy()
+        if self._scheme == "normal":
+            nodes[:-1] *= 2 / math.sqrt(n_features - len(self._constant) or 1)
+        if self._constant:  # nothing was learnt of them, so their later values must not matter
+            nodes[self._constant] = 0
+        nodes.setflags(write=False)
+        return unchecked(
+            HiddenLayer,
+            weights=nodes[:-1],
+            bias=nodes[-1],
+            activation=self._activation,
+            center=self._center,
+            scale=self._scale,
+            feature_names=self._names,
         )
 
     def summary(self) -> str:

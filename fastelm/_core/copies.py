@@ -31,6 +31,22 @@ def _is_continuous(X: Array) -> bool:
     return bool(counts[counts >= max(4, len(sample) / 2)].sum() >= _CONTINUOUS_VALUES)
 
 
+def _all_differ(values: Array) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] != ordered[:-1]).all())
+
+
+def _merged(data: Data) -> Data:
+    table = np.column_stack([data.X, data.Y if data.codes is None else data.codes])
+    _, firsts, groups = np.unique(_row_hashes(table), return_index=True, return_inverse=True)
+    has_copies = len(firsts) < len(table) and (table == table[firsts[groups]]).all()
+    if not (has_copies and _is_continuous(data.X[firsts])):
+        return data
+    order = np.argsort(firsts)
+    weights = np.bincount(groups, data.weights).astype(np.float64)[order]
+    return replace(data.take(firsts[order]), weights=read_only(weights), monitor=data.monitor)
+
+
 def merge_copies(data: Data) -> Data:
     """Turn identical rows into one heavier row. Few rows are also sorted, so order cannot matter.
 
@@ -41,16 +57,8 @@ def merge_copies(data: Data) -> Data:
         data = replace(data, X=dense) if len(columns) == data.X.shape[1] else data
     if not isinstance(data.X, np.ndarray) or data.X.size > _MOST_VALUES:
         return data
-    table = np.column_stack([data.X, data.Y if data.codes is None else data.codes])
-    _, firsts, groups = np.unique(_row_hashes(table), return_index=True, return_inverse=True)
-    if (
-        len(firsts) < len(table)
-        and (table == table[firsts[groups]]).all()
-        and _is_continuous(data.X[firsts])
-    ):
-        order = np.argsort(firsts)
-        weights = np.bincount(groups, data.weights).astype(np.float64)[order]
-        data = replace(data.take(firsts[order]), weights=read_only(weights), monitor=data.monitor)
+    if not _all_differ(data.X[:, 0]):  # else no row repeats, which is quick to see
+        data = _merged(data)
     if len(data.X) > _MOST_SORTED_ROWS:
         return data
     return replace(data.take(np.lexsort(data.X.T[::-1])), monitor=data.monitor)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastelm._core.arrays import Array, frozen_copy
 from fastelm._core.checks import check_choice
-from fastelm._core.records import altered, unchecked
+from fastelm._core.records import altered
 from fastelm._kernels.activations import ACTIVATE
 
 
@@ -131,21 +131,6 @@ def layer_from(entries: dict[str, Any]) -> HiddenLayer:
     """Rebuild a saved layer. Nothing but the names may be absent."""
     parts = (entries[name] for name in ("weights", "bias", "activation", "center", "scale"))
     return HiddenLayer(*parts, feature_names=entries.get("feature_names"))
-
-
-def trusted_layer(
-    nodes: Array, activation: str, center: Array, scale: Array, names: tuple[str, ...] | None
-) -> HiddenLayer:
-    """Build a layer from finite parts without checks. A row of `nodes` ends with its bias."""
-    return unchecked(
-        HiddenLayer,
-        weights=frozen_copy(nodes[:, :-1].T),
-        bias=frozen_copy(nodes[:, -1]),
-        activation=activation,
-        center=frozen_copy(center),
-        scale=frozen_copy(scale),
-        feature_names=names,
-    )
 
 
 def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:

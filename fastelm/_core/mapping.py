@@ -8,16 +8,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._core.arrays import Array, read_only
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import require_memory
 from fastelm._core.sparse import SparseRows
-from fastelm._core.threads import serial_blas, share_out, split_rows, useful_threads
+from fastelm._core.threads import share_out, split_rows, useful_threads
 from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
 from fastelm._kernels.rows import standardize
 
 _TILE_VALUES = 200_000  # small enough to stay in cache, large enough to hide Python's share
 _ACTIVATION_OPERATIONS = 50  # what one activation costs, counted in BLAS operations
-_ROW_BY_ROW_OPERATIONS = 100_000  # below this, one kernel call beats several BLAS calls
+_ROW_BY_ROW_OPERATIONS = 2_000_000  # below this, one kernel call beats several BLAS calls
+_READOUT_OPERATIONS = 25  # what a term of that kernel's serial sums costs
 
 
 class Mapper:
@@ -102,7 +104,8 @@ class Network:
         self._few_rows = 0
         self._units = None
         if mapper.dtype == np.float64:
-            self._few_rows = _ROW_BY_ROW_OPERATIONS // mapper.operations_per_row
+            operations = mapper.operations_per_row + _READOUT_OPERATIONS * output_weights.size
+            self._few_rows = _ROW_BY_ROW_OPERATIONS // operations
         else:  # the units of y may lie outside float32's range
             self._units = np.abs(self._readout).max(axis=0) + np.finfo(np.float64).tiny
             self._readout = (self._readout / self._units).astype(mapper.dtype)

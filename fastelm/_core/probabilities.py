@@ -19,5 +19,5 @@ def softmax(scores: Array, sharpness: float) -> Array:
 
 def fit_sharpness(scores: Array, codes: Array, weights: Array | None) -> float:
     """Return the sharpness whose probabilities have the least log loss."""
-    gaps = np.subtract(scores, scores.max(axis=1, keepdims=True), order="C")
-    return best_sharpness(gaps, read_only(codes), UNWEIGHTED if weights is None else weights)
+    weights = UNWEIGHTED if weights is None else weights
+    return best_sharpness(np.ascontiguousarray(scores), read_only(codes), weights)

@@ -24,6 +24,7 @@ TASKS = ("auto", "regression", "classification")
 MOST_CLASSES = 20  # integers with more distinct values than this are quantities
 SURELY_QUANTITIES = 100
 _FIRST_ROWS = 500
+_CLASS_ROWS = 2 * np.eye(MOST_CLASSES) - 1
 
 
 class Targets(NamedTuple):
@@ -85,23 +86,25 @@ def _distinct(values: Array) -> Array:
     return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
-def is_classification(values: Array, task: str, categorical: bool) -> bool:
-    if task != "auto" or categorical:
-        return task != "regression"
+def classes_of(values: Array, task: str, categorical: bool) -> Array | None:
+    """Return the sorted labels, or None if y is to be fitted as numbers."""
     kind = values.dtype.kind
-    if values.ndim == 2 or kind not in "iuf":
-        return values.ndim == 1 and kind in "bUS"
-    if kind == "f" and not values[0].is_integer():
-        return False
+    if task == "regression":
+        return None
+    if task == "classification" or categorical or (values.ndim == 1 and kind in "bUS"):
+        check_labels(values)
+        return _distinct(values)
+    if values.ndim == 2 or kind not in "iuf" or (kind == "f" and not values[0].is_integer()):
+        return None
     # The first rows settle most cases without a sort of them all.
     for part in (values[:_FIRST_ROWS], values)[len(values) <= _FIRST_ROWS :]:
         if kind == "f" and not (np.isfinite(part) & (part == np.rint(part))).all():
-            return False
-        count = len(_distinct(part))
+            return None
+        count = len(labels := _distinct(part))
         if count > SURELY_QUANTITIES:
-            return False
+            return None
     if kind != "f" and count <= MOST_CLASSES:
-        return True
+        return labels
     if kind != "f" or 1 < count <= MOST_CLASSES:
         what = "whole-number floats" if kind == "f" else "integers"
         warnings.warn(
@@ -109,7 +112,7 @@ def is_classification(values: Array, task: str, categorical: bool) -> bool:
             "pass task='regression' or task='classification' to say which it is",
             stacklevel=5,
         )
-    return False
+    return None
 
 
 def check_labels(values: Array) -> None:
@@ -127,28 +130,17 @@ def check_labels(values: Array) -> None:
         )
 
 
-def _code_classes(values: Array, used: Array | None) -> Targets:
-    check_labels(values)
-    values = values if used is None else values[used]
-    classes = _distinct(values)
-    codes = classes.searchsorted(values)
-    if len(classes) < 2:
-        rows = "every row" if used is None else "every row with a positive weight"
-        raise ValueError(
-            f"y has a single class: {rows} is {classes[0].item()!r}; classification needs "
-            "more than one class (for a constant quantity, pass task='regression')"
-        )
-    return Targets(class_columns(codes, len(classes)), len(classes) == 2, classes, codes)
-
-
 def class_columns(codes: Array, n_classes: int) -> Array:
     require_memory(
         8.0 * len(codes) * n_classes,
         f"coding {n_classes:,} classes for {len(codes):,} rows",
         "if y is a quantity, pass task='regression'",
     )
-    columns = np.arange(n_classes) if n_classes > 2 else np.array([1])
-    return read_only(np.where(codes[:, None] == columns, 1.0, -1.0))
+    if n_classes <= 2:
+        return read_only(2.0 * codes[:, None] - 1)
+    if n_classes <= MOST_CLASSES:
+        return read_only(_CLASS_ROWS[:n_classes, :n_classes].take(codes, axis=0))
+    return read_only(np.where(codes[:, None] == np.arange(n_classes), 1.0, -1.0))
 
 
 def read_labels(y: Any, n_samples: int, classes: Array) -> Array:
@@ -179,8 +171,18 @@ def code_like(y: Any, n_samples: int, classes: Array | None) -> Array:
 def check_targets(y: Any, n_samples: int, task: str, used: Array | None = None) -> Targets:
     """Check all of y, and return the targets of the rows in `used`, or of all."""
     values, flat, categorical = read_targets(y, n_samples)
-    if is_classification(values if used is None else values[used], task, categorical):
-        return _code_classes(values, used)
+    kept = values if used is None else values[used]
+    if (classes := classes_of(kept, task, categorical)) is not None:
+        if used is not None:
+            check_labels(values)
+        if len(classes) < 2:
+            rows = "every row" if used is None else "every row with a positive weight"
+            raise ValueError(
+                f"y has a single class: {rows} is {classes[0].item()!r}; classification needs "
+                "more than one class (for a constant quantity, pass task='regression')"
+            )
+        codes = classes.searchsorted(kept)
+        return Targets(class_columns(codes, len(classes)), len(classes) == 2, classes, codes)
     if values.dtype.kind in "US":
         raise ValueError(
             f"y has text ({values.flat[0].item()!r} at row 0), but regression needs numbers; "

@@ -6,25 +6,28 @@ from fastelm._kernels.jit import Array, kernel
 
 
 @kernel
-def best_sharpness(gaps: Array, codes: Array, weights: Array) -> float:
-    """Minimise the log loss of softmax(sharpness · gaps) by safeguarded Newton steps; it is convex.
+def best_sharpness(scores: Array, codes: Array, weights: Array) -> float:
+    """Minimise the log loss of softmax(sharpness · scores), which is convex, by Newton steps.
 
-    `gaps` are scores less their row's largest, and empty `weights` are equal. Labels are softened
-    by one row's worth, so that separable classes get a finite answer.
+    Empty `weights` are equal. Labels are softened by one row's worth, so that separable classes
+    get a finite answer.
     """
-    n_rows, n_classes = gaps.shape
+    n_rows, n_classes = scores.shape
     doubt = 1 / (n_rows + 1)
     sharpness, low, high = 2.0, 1e-3, 1e3
     for _ in range(40):
         slope = curvature = 0.0
         for row in range(n_rows):
             total = first = second = plain = 0.0
+            top = scores[row, 0]
             for column in range(n_classes):
-                gap = gaps[row, column]
+                top = scores[row, column] if scores[row, column] > top else top
+            for column in range(n_classes):
+                gap = scores[row, column] - top
                 odds = 1.0 if gap == 0 else math.exp(sharpness * gap)
                 total, first, second = total + odds, first + odds * gap, second + odds * gap * gap
                 plain += gap
-            wanted = (1 - doubt) * gaps[row, codes[row]] + doubt * plain / n_classes
+            wanted = (1 - doubt) * (scores[row, codes[row]] - top) + doubt * plain / n_classes
             weight, mean = weights[row] if weights.shape[0] else 1.0, first / total
             slope += weight * (mean - wanted)
             curvature += weight * (second / total - mean * mean)
@@ -32,6 +35,6 @@ def best_sharpness(gaps: Array, codes: Array, weights: Array) -> float:
         previous, sharpness = sharpness, sharpness - slope / (curvature + 1e-300)
         if not low <= sharpness <= high:
             sharpness = math.sqrt(low * high)
-        if abs(sharpness - previous) < 1e-5 * previous:
+        elif abs(sharpness - previous) < 1e-3 * previous:  # the next would be about its square
             break
     return sharpness

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastelm._core.arrays import Array
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.memory import require_memory
 from fastelm._core.monitor import Monitor
-from fastelm._core.threads import resolve_threads, serial_blas, share_out
+from fastelm._core.threads import resolve_threads, share_out
 from fastelm._inputs.features import require_length
 
 Result = TypeVar("Result")

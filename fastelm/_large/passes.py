@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._core.arrays import Array, read_only
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.dataset import Dataset
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
 from fastelm._core.ridge import RidgeFit, fit_ridge_in_parts
 from fastelm._core.ridge.path import Request
-from fastelm._core.threads import serial_blas
 from fastelm._inputs.rows import Rows, Sample, check_batch
 from fastelm._inputs.targets import SURELY_QUANTITIES, class_columns
 from fastelm._large.chunks import Chunks, Result

@@ -1,7 +1,6 @@
 """Hidden weights from allocated targets, W̃ᵢ = X̃⁺·logit(αᵢ·tᵢ), and the search for α."""
 
 import copy
-import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -18,6 +17,7 @@ from fastelm._core.scaling import center_and_spread
 from fastelm._core.threads import by_parts
 from fastelm._kernels import allocation as kernels
 from fastelm._kernels.activations import ACTIVATE
+from fastelm._kernels.rows import standardize
 from fastelm._solvers.protocol import Problem
 
 _INPUT_NOISE = 1e-12  # directions of X with less of the variance than this are rounding error
@@ -38,16 +38,20 @@ class Projection:
         self.total_weight = float(self.roots @ self.roots)
         self._center, spread = center_and_spread(problem.X, problem.weights)
         self._scale = np.where(spread > 0, spread, 1.0)
-        scaled = (problem.X - self._center) / self._scale * (spread > 0)
-        weighted = scaled * (self.roots / math.sqrt(self.total_weight))[:, None]
+        scaled = np.empty(problem.X.shape)
+        divisors = np.where(spread > 0, spread, np.inf)  # a constant column becomes exactly 0
+        standardize(problem.X, read_only(self._center), read_only(divisors), scaled)
+        weighted = scaled if problem.weights is None else scaled * self.roots[:, None]
         if n_features < n_rows:
-            variances, axes = np.linalg.eigh(weighted.T @ weighted)
+            squares, axes = np.linalg.eigh(weighted.T @ weighted)
         else:
             _, values, transposed = thin_svd(weighted)
-            variances, axes = values**2, transposed.T
+            squares, axes = values**2, transposed.T
+        variances = squares / self.total_weight
         kept = variances > _INPUT_NOISE * variances.max()
         self._whitening = axes[:, kept] / np.sqrt(variances[kept]) * (spread > 0)[:, None]
-        self._whitened = np.vstack([self._whitening.T @ scaled.T, np.ones(n_rows)])
+        self._whitened = np.ones((self._whitening.shape[1] + 1, n_rows))
+        np.matmul(self._whitening.T, scaled.T, out=self._whitened[:-1])
         shares = self.roots**2 / self.total_weight
         # The coordinates, in the whitened X̃, of the fit to each level's indicator.
         self.fits = np.array([np.bincount(levels, shares * row) for row in self._whitened]).T
@@ -134,9 +138,8 @@ class Allocation:
         """Evaluate α with `readout`, or with the best readout, found as a correction to it."""
         if refit and not self._ridge:  # V = H⁺Y can reach 1e12, beyond what a Gram matrix resolves
             roots = self.projection.roots
-            readout = np.linalg.lstsq((self.hidden_rows(alpha) * roots).T, self.Y * roots[:, None])[
-                0
-            ]
+            design = (self.hidden_rows(alpha) * roots).T
+            readout = np.linalg.lstsq(design, self.Y * roots[:, None])[0]
             refit = False
         readout = np.array(readout, order="C")
         moments = self._moments(alpha, readout)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastelm._core.archive import FilePath, entries_under, prefixed, read_archive, write_archive
 from fastelm._core.arrays import Array, read_only
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.checks import (
     Randomness,
     check_choice,
@@ -19,7 +20,7 @@ from fastelm._core.hidden import HiddenLayer, layer_from, require_size
 from fastelm._core.monitor import Monitor
 from fastelm._core.nodes import RandomNodes, check_hidden, default_size
 from fastelm._core.summary import require_summary_memory
-from fastelm._core.threads import resolve_threads, serial_blas
+from fastelm._core.threads import resolve_threads
 from fastelm._fit import solve
 from fastelm._inputs import targets
 from fastelm._inputs.rows import Batch, Rows, check_batch
@@ -280,9 +281,8 @@ class Stream:
     ) -> StreamState:
         """Fix the task, the layer and the units of y from the first rows."""
         classes = self._classes
-        if classes is None and targets.is_classification(rows.y, self._task, state.categorical):
-            targets.check_labels(rows.y)
-            classes = np.unique(rows.y)
+        if classes is None:
+            classes = targets.classes_of(rows.y, self._task, state.categorical)
         problem = self._problem(state, rows, classes, hidden)
         units = UnitTargets.of(problem)
         layer = replace(problem, Y=units.Y).layer(default_size(self._warmup_rows))

@@ -106,3 +106,11 @@ def test_a_worker_that_dies_mid_fit_changes_nothing(client, tmp_path):
     assert (tmp_path / "died").exists()
     assert_allclose(model.predict(X), fastelm.fit(X, Y[:, 0], hidden=LAYER).predict(X), atol=1e-8)
     client.wait_for_workers(2, timeout=60)
+
+
+def test_errors_name_the_chunk_and_the_remedy():
+    with pytest.raises(ValueError, match=r"in chunk 2: X has a missing value \(NaN\) at row 4"):
+        fastelm.fit(X, Y, hidden=LAYER).predict(da.where(X[5, 1] == LAZY, np.nan, LAZY)).compute()
+    frame = dd.from_pandas(pd.DataFrame(X), chunksize=4500)
+    with pytest.raises(ValueError, match="partition them alike"):
+        fastelm.fit(frame, dd.from_pandas(pd.Series(Y[:, 0]), chunksize=5000))

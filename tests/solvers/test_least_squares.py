@@ -196,3 +196,17 @@ def test_h_is_never_held_whole(ridge):
 def test_bad_ridge(ridge):
     with pytest.raises((ValueError, TypeError), match="ridge must be"):
         LeastSquares(ridge)
+
+
+@pytest.mark.parametrize("shape", [(30, 40), (30, 90), (60, 90)])
+@pytest.mark.parametrize("ridge", [1e-12, 1e-7])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_new_rows_are_accurate_with_more_nodes_than_rows(shape, ridge, intercept):
+    X, y = smooth_data(shape[0] + 20, 6, 3)
+    layer = random_layer(6, shape[1])
+    model = fastelm.fit(
+        X[20:], y[20:], hidden=layer, solver=LeastSquares(ridge), intercept=intercept
+    )
+    H = hidden_matrix(layer, X)
+    beta, offset = ridge_by_svd(H[20:], y[20:], ridge, intercept=intercept)
+    assert_allclose(model.predict(X), H @ beta + offset, rtol=0, atol=3e-9)

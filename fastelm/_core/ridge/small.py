@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._core.arrays import UNWEIGHTED, Array
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.dataset import Dataset
 from fastelm._core.mapping import Mapper
-from fastelm._core.threads import serial_blas
 from fastelm._kernels.small_ridge import leave_out, solve_small
 
 _MOST_GRAM_TERMS = 4_000_000  # beyond this, BLAS repays the cost of calling it
