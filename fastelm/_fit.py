@@ -101,7 +101,7 @@ def fit(
             X, y, sample_weight = chunks.load(type(solver).__name__)
         problem = problem_in_memory(X, y, sample_weight, settings)
         if solution := solver._solve_small(problem):
-            return unchecked(Model, **_model_fields(solver, problem, solution))
+            return _model(solver, problem, solution)
         return solve(solver, problem)[0]
     finally:
         settings.monitor.close()
@@ -110,12 +110,12 @@ def fit(
 def solve(solver: Solver, problem: Problem) -> tuple[Model, Solution]:
     with serial_blas:
         solution = solver._solve(problem)
-        return Model(**_model_fields(solver, problem, solution)), solution
+        return _model(solver, problem, solution), solution
 
 
-def _model_fields(solver: Solver, problem: Problem, solution: Solution) -> dict[str, Any]:
+def _model(solver: Solver, problem: Problem, solution: Solution) -> Model:
     weights, intercept = solution.output_weights, solution.intercept
-    return {
+    fields: dict[str, Any] = {
         "hidden": solution.hidden,
         "output_weights": weights[:, 0] if problem.flat else weights,
         "intercept": intercept[0, ...] if problem.flat else intercept,
@@ -124,3 +124,4 @@ def _model_fields(solver: Solver, problem: Problem, solution: Solution) -> dict[
         "sharpness": sharpness_for(solver, problem, solution),
         "dtype": "float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
     }
+    return unchecked(Model, **fields) if solution.is_frozen else Model(**fields)

@@ -12,6 +12,7 @@ import numpy as np
 from fastelm import HiddenLayer, LeastSquares, Model, RandomNodes, Solver, Stream, fit
 from fastelm._core.arrays import Array
 from fastelm._core.extras import needs_extra
+from fastelm._core.hidden import same_nodes
 from fastelm._core.nodes import check_hidden
 from fastelm._inputs.frames import match_columns
 from fastelm._inputs.targets import MOST_CLASSES
@@ -96,6 +97,12 @@ def _can_stream(estimator: Any) -> bool:
     )
 
 
+def _same(first: object, second: object) -> bool:
+    if isinstance(first, HiddenLayer) and isinstance(second, HiddenLayer):
+        return same_nodes(first, second)
+    return first == second
+
+
 class _Predictor(_Estimator):
     def __init__(
         self,
@@ -140,7 +147,7 @@ class _Predictor(_Estimator):
             stream = Stream(ridge=current["solver"].ridge, **settings, **self._shared_settings())
         elif self._stream is None:
             raise ValueError("partial_fit can follow only a least-squares fit of dense X")
-        elif changed := [name for name in current if current[name] != self._first_settings[name]]:
+        elif changed := [n for n in current if not _same(current[n], self._first_settings[n])]:
             raise ValueError(
                 f"{changed[0]} has changed since the first rows; restore it, or fit anew"
             )

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastelm
 from fastelm._solvers import SOLVERS
 from fastelm.sklearn import ELMClassifier, ELMRegressor, HiddenLayerTransformer
-from tests.reference import smooth_data
+from tests.reference import random_layer, smooth_data
 
 QUICK = [
     fastelm.Genetic(generations=50) if name == "genetic" else name for name in list(SOLVERS)[1:]
@@ -100,3 +100,10 @@ def test_partial_fit_holds_to_the_classes(iris):
         ELMClassifier(5).fit(X[:100], y[:100]).partial_fit(X, y, classes=[0, 1])
     with pytest.raises(ValueError, match="class_weight has 7"):
         ELMClassifier(5, class_weight={7: 3}).partial_fit(X, y, classes=[0, 1, 2])
+
+
+def test_partial_fit_takes_an_equal_layer_as_unchanged(iris):
+    estimator = ELMClassifier(hidden=random_layer(4, 5), solver=fastelm.LeastSquares(0)).fit(*iris)
+    before = estimator.decision_function(iris[0])
+    estimator.set_params(hidden=random_layer(4, 5)).partial_fit(*iris)
+    assert_allclose(estimator.decision_function(iris[0]), before, atol=1e-8)

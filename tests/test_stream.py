@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
 from fastelm import LeastSquares, Stream
-from tests.reference import random_layer, smooth_data
+from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data
 
 LAYER = random_layer(4, 25)
 X, Y = smooth_data(900, n_outputs=2)
@@ -21,7 +21,7 @@ LABELS = np.array(["b", "c", "a"])[np.digitize(Y[:, 0], [-0.4, 0.4])]
 @pytest.fixture(autouse=True, scope="module")
 def small_buffer():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fastelm._streaming.stream._FLUSH_ROWS", 20)
+        patch.setattr("fastelm._streaming.learner._FLUSH_ROWS", 20)
         yield
 
 
@@ -248,16 +248,34 @@ def test_merged_streams_do_not_age_each_other(warmup_rows):
 @pytest.mark.parametrize(
     ("ours", "first_y", "message"),
     [
-        ({}, np.linspace(0, 1, 40), "same task"),
-        ({"task": "regression"}, np.arange(40) % 2, "same task"),
+        ({"task": "regression"}, np.linspace(0, 1, 40), "same task"),
+        ({}, np.linspace(0, 1, 40), "taken for classes"),
         ({"hidden": "auto", "n_hidden": 50}, np.arange(40) % 2, "n_hidden=50"),
     ],
 )
 def test_a_merge_cannot_override_the_task_or_the_size(ours, first_y, message):
     with pytest.raises(ValueError, match=message):
-        merged_pair(ours, {}, first_y, np.arange(40) % 2)
+        merged_pair(ours, {"warmup_rows": 1}, first_y, np.arange(40) % 2)
 
 
 def test_a_merge_keeps_declared_classes(iris):
     other = Stream(hidden=random_layer(4, 5)).update(iris[0][:100], iris[1][:100])
     assert Stream(classes=[0, 1, 2]).merge(other).model().classes.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("ours", ["drawn", "given", "settled"])
+@pytest.mark.parametrize("swap", [False, True])
+def test_a_stream_that_is_warming_up_merges_with_any_other(ours, swap):
+    X, _ = smooth_data(300)
+    y = np.rint(100 * X[:, 0]).astype(int)  # its first five values alone would pass for classes
+    settings = {"forgetting": 0.99, "ridge": 1, "n_hidden": 8}
+    extra = {"drawn": {}, "given": {"hidden": random_layer(4, 8)}, "settled": {"warmup_rows": 9}}
+    pair = [
+        Stream(**settings, **extra[ours]).update(X[5:], y[5:]),
+        Stream(**settings).update(X[:5], y[:5]),
+    ]
+    model = pair[swap].merge(pair[not swap]).model()
+    ages = np.r_[np.arange(5)[::-1], np.arange(295)[::-1]]
+    H = hidden_matrix(model.hidden, X)
+    beta, offset = ridge_by_svd(H, y, 1, 0.99**ages)
+    assert_allclose(model.predict(X), H @ beta + offset, atol=1e-7)

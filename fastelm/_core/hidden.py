@@ -139,3 +139,10 @@ def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
             f"n_hidden={n_hidden}, but the given hidden layer has {layer.n_hidden} nodes; "
             "leave n_hidden out"
         )
+
+
+def same_nodes(first: HiddenLayer, second: HiddenLayer) -> bool:
+    names = first.feature_names, second.feature_names
+    parts = ("weights", "bias", "center", "scale", "activation")
+    same = all(np.array_equal(getattr(first, part), getattr(second, part)) for part in parts)
+    return same and (None in names or names[0] == names[1])

@@ -63,9 +63,12 @@ def _improve(tile: Array, lower: Array, ridge: float, beta: Array, residual: Arr
 @summing_kernel
 def _center(rows: Array, weights: Array, intercept: bool, means: Array) -> None:
     """Subtract each row's mean if `intercept`, and scale by the roots of any weights."""
-    weighted = weights.shape[0] > 0
+    weighted, heaviest = weights.shape[0] > 0, 0
+    for j in range(weights.shape[0]):
+        heaviest = j if weights[j] > weights[heaviest] else heaviest
     for i in range(len(rows)):
-        origin, summed, total = rows[i, 0] * intercept, 0.0, 0.0  # a constant row becomes exactly 0
+        # Sums about this entry leave exact zeros in a constant row, and where one weight is vast.
+        origin, summed, total = rows[i, heaviest], 0.0, 0.0
         for j in range(rows.shape[1]):
             weight = weights[j] if weighted else 1.0
             summed += weight * (rows[i, j] - origin)

@@ -6,9 +6,11 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._core.arrays import Array, frozen_copy
+from fastelm._core.blas_threads import serial_blas
 from fastelm._core.checks import check_ridge
+from fastelm._core.hidden import HiddenLayer
 from fastelm._core.mapping import Mapper
-from fastelm._core.nodes import default_size
+from fastelm._core.nodes import NodeSource, default_size
 from fastelm._core.probabilities import scores_per_class
 from fastelm._core.records import altered, unchecked
 from fastelm._core.report import Report
@@ -82,7 +84,8 @@ class LeastSquares(Solver):
         layer, source = problem.layer_and_source(size)
         fit = fit_small(Mapper(layer), problem, float(ridge), problem.intercept)
         if fit is None:
-            return None
+            with serial_blas:
+                return self._solve(problem, (layer, source))  # to draw again would change the nodes
         report = unchecked(
             LeastSquaresReport,
             stop_reason="solved",
@@ -94,16 +97,20 @@ class LeastSquares(Solver):
             method="cholesky",
         )
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
-        return Solution(layer, fit.output_weights, fit.intercept, report, fit.left_out)
+        return Solution(
+            layer, fit.output_weights, fit.intercept, report, fit.left_out, is_frozen=True
+        )
 
-    def _solve(self, problem: Problem) -> Solution:
+    def _solve(
+        self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
+    ) -> Solution:
         n_samples = problem.all_rows.n_rows if problem.all_rows else len(problem.X)
         if size := problem.n_hidden:
             require_summary_memory(n_samples, size + problem.Y.shape[1], size > n_samples, 1)
         targets = UnitTargets.of(problem)
         problem = altered(problem, Y=targets.Y)
         n_columns = 1 if problem.codes is None else problem.Y.shape[1]
-        layer, source = problem.layer_and_source(default_size(n_samples, n_columns))
+        layer, source = drawn or problem.layer_and_source(default_size(n_samples, n_columns))
         mapper = Mapper(layer, problem.dtype)
         ridge = None if self.ridge == "auto" else float(self.ridge)
         if problem.all_rows:

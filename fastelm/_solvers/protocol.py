@@ -116,6 +116,7 @@ class Solution(NamedTuple):
     left_out: Array | None = None  # leave-one-out scores of the calibration rows, for classes
     n_parameters: int = 0  # fitted for each output, and not allowed for by those scores
     summary: RowSummary | None = None  # of [H | unit targets], from which a stream can go on
+    is_frozen: bool = False  # whether its arrays are finite and read-only already
 
 
 class Solver(ABC):
@@ -132,10 +133,7 @@ class Solver(ABC):
         return True
 
     def _solve_small(self, problem: Problem) -> Solution | None:
-        """Fit by a short cut that starts no BLAS threads, where the problem allows one.
-
-        The solution must be finite and read-only: it goes into the model unchecked.
-        """
+        """Fit without BLAS having been held, if the problem is so small that this matters."""
         return None
 
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastelm._core.arrays import Array, read_only
 from fastelm._core.dataset import Dataset
-from fastelm._core.hidden import HiddenLayer
+from fastelm._core.hidden import HiddenLayer, same_nodes
 from fastelm._core.mapping import Mapper
 from fastelm._core.monitor import Monitor
 from fastelm._core.ridge import RidgeFit
@@ -75,7 +75,7 @@ class Learnt:
         )
 
     def require_layer(self, hidden: object) -> None:
-        if isinstance(hidden, HiddenLayer) and not _same_nodes(self.layer, hidden):
+        if isinstance(hidden, HiddenLayer) and not same_nodes(self.layer, hidden):
             raise ValueError(
                 "the streams have different hidden layers; give both the same one with hidden=, "
                 "such as that of a model fitted on a sample"
@@ -107,13 +107,6 @@ def _faded(sample: Sample | None, share: float) -> Sample | None:
     return Sample(
         rows._replace(weights=read_only(rows.weights * share)), sample.keys[alive] / share
     )
-
-
-def _same_nodes(first: HiddenLayer, second: HiddenLayer) -> bool:
-    names = first.feature_names, second.feature_names
-    parts = ("weights", "bias", "center", "scale", "activation")
-    same = all(np.array_equal(getattr(first, part), getattr(second, part)) for part in parts)
-    return same and (None in names or names[0] == names[1])
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,11 @@ from tests.benchmarks.turns import VARIABLE
 ROOT = Path(__file__).resolve().parents[2]
 _GATES = "tests/benchmarks"
 _PYTEST = (sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--confcutdir", _GATES)
-_ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("NUMBA", "OPENBLAS", "OMP", "MKL")}
+_ENVIRONMENT = {
+    **os.environ,
+    **{f"{pool}_NUM_THREADS": "1" for pool in ("NUMBA", "OPENBLAS", "OMP", "MKL")},
+    "PYTEST_ADDOPTS": "",  # a filter would hide gates
+}
 
 
 class GateError(Exception):
@@ -31,7 +35,11 @@ def gate_names(tree):
     if not (tree / _GATES).is_dir():
         return set()
     done = subprocess.run(
-        [*_PYTEST, "--collect-only", _GATES], cwd=tree, capture_output=True, text=True
+        [*_PYTEST, "--collect-only", _GATES],
+        cwd=tree,
+        env=_ENVIRONMENT,
+        capture_output=True,
+        text=True,
     )
     if done.returncode:
         raise GateError(f"the gates of {tree} cannot be collected:\n{done.stdout}{done.stderr}")
@@ -68,7 +76,7 @@ def _start(tree, names, pipes, leads, folder):
         return subprocess.Popen(
             [*_PYTEST, f"--benchmark-json={folder / 'json'}", *gates],
             cwd=tree,
-            env=os.environ | _ONE_THREAD | {VARIABLE: f"{pipes[0]} {pipes[1]} {leads:d}"},
+            env=_ENVIRONMENT | {VARIABLE: f"{pipes[0]} {pipes[1]} {leads:d}"},
             pass_fds=pipes,
             stdout=log,
             stderr=log,

@@ -98,3 +98,22 @@ def test_an_overflow_is_still_named():
     layer = fastelm.HiddenLayer([[1e200]], [0], "relu")
     with pytest.raises(ValueError, match="overflows"):
         fastelm.fit([[1e200], [0]], [0.5, 1], hidden=layer, solver=LeastSquares(1))
+
+
+def test_the_nodes_do_not_depend_on_the_route():
+    X, y = smooth_data()
+    fits = [
+        fastelm.fit(X, y, n_hidden=10, hidden="normal", solver=LeastSquares(ridge), rng=0)
+        for ridge in (0, 1e-12, 1)
+    ]
+    for model in fits[1:]:
+        assert_array_equal(model.hidden.weights, fits[0].hidden.weights)
+
+
+def test_a_vast_weight_pins_its_row():
+    X, y = smooth_data(60)
+    H = hidden_matrix(layer := random_layer(4, 10), X)
+    weights = np.r_[np.ones(59), 1e34]
+    model = fastelm.fit(X, y, hidden=layer, solver=LeastSquares(1e-3), sample_weight=weights)
+    beta, _ = ridge_by_svd(H - H[-1], y - y[-1], 1e-3, intercept=False)
+    assert_allclose(model.predict(X), y[-1] + (H - H[-1]) @ beta, atol=1e-9)
