@@ -38,7 +38,7 @@ class QrUpdate(_Timed):
         (2000, 20_000),
         THREADS,
     )
-    number, warmup_time = 10, 0  # every call adds a column, so the count must not vary
+    repeat = 15  # every call adds a column, so the count must not vary
 
 
 class Genetic(_Timed):

@@ -3,7 +3,7 @@
 from functools import partial
 
 from . import workloads
-from .timed import DTYPES, SOLVERS, THREADS, _Timed
+from .timed import DTYPES, SOLVERS, THREADS, _Timed, _TimedOften
 
 
 class LeastSquares(_Timed):
@@ -12,10 +12,16 @@ class LeastSquares(_Timed):
     workload = workloads.fit
     param_names = ("shape", "dtype", "n_threads")
     params = (
-        ((150, 4, 20), (100_000, 20, 100), (20_000, 20, 500)),
+        ((100_000, 20, 100), (20_000, 20, 500)),
         DTYPES,
         THREADS,
     )
+
+
+class SmallFit(_TimedOften):
+    workload = workloads.fit
+    param_names = ("shape",)
+    params = (((150, 4, 20), (150, 4, 100)),)
 
 
 class Ridge(_Timed):
@@ -68,15 +74,17 @@ class Defaults(_Timed):
 
 
 class Predict(_Timed):
-    """From the latency of one row to the throughput of many."""
+    """100,000 rows of 20 features, with 100 nodes."""
 
+    workload = partial(workloads.predict, 100_000)
+    param_names = ("dtype", "n_threads")
+    params = (DTYPES, THREADS)
+
+
+class PredictLatency(_TimedOften):
     workload = workloads.predict
-    param_names = ("n_samples", "dtype", "n_threads")
-    params = (
-        (1, 100, 100_000),
-        DTYPES,
-        THREADS,
-    )
+    param_names = ("n_samples", "dtype")
+    params = ((1, 100), DTYPES)
 
 
 class Stream(_Timed):

@@ -10,15 +10,28 @@ SOLVERS = ("least_squares", "incremental", "quantile", "genetic", "back_allocati
 THREADS = tuple(count for count in (1, 2, 4, 8, 16) if count <= (os.cpu_count() or 1))
 
 
-class _Timed:
-    """Times the call that `workload` makes of the parameters. The underscore hides it from asv."""
+class _Prepared:
+    """Holds the call that `workload` makes of the parameters. An underscore hides it from asv."""
 
     workload: Callable[..., Call]
     timeout = 300  # room for compiling, on the first run of a commit
-    rounds, repeat = 2, (3, 8, 0.5)
+    rounds, repeat, number, warmup_time = 2, (3, 15, 0.5), 1, 0
+    _parameters = None
 
     def setup(self, *parameters: object) -> None:
-        self.call = type(self).workload(**dict(zip(self.param_names, parameters, strict=True)))
+        if parameters != self._parameters:  # asv calls this before every sample
+            self.call = type(self).workload(**dict(zip(self.param_names, parameters, strict=True)))
+            self._parameters = parameters
 
+
+class _Timed(_Prepared):
     def time_call(self, *parameters: object) -> None:
         self.call()
+
+
+class _TimedOften(_Prepared):
+    """For calls too short to time singly. Read the milliseconds as microseconds a call."""
+
+    def time_1000_calls(self, *parameters: object) -> None:
+        for _ in range(1000):
+            self.call()
