@@ -11,6 +11,8 @@ HERE = Path(__file__).resolve().parent
 
 def asv(*arguments: str, **environment: str) -> int:
     command = [sys.executable, "-m", "asv", *arguments]
+    # asv looks on the PATH for the Python that it builds environments from.
+    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     return subprocess.run(command, cwd=HERE, env=os.environ | environment).returncode
 
 
