@@ -71,10 +71,10 @@ def rows(data: Path | None) -> Iterator[Row]:
         np.savez(Path(folder, "iris.npz"), X=X, y=y)
         floor, default_fit = partial(run, FLOOR, folder), FIT.format("least_squares")
         for work, code, cold, rounds, target in (
-            ("`import fastelm`", "import fastelm", False, 9, 1.2),
-            ("import and fit iris, warm cache", default_fit, False, 7, 2),
-            ("the same, empty cache", default_fit, True, 3, 6),
-            *((f"`{name}`, empty cache", FIT.format(name), True, 2, 15) for name in SOLVERS[1:]),
+            ("`import fastelm`", "import fastelm", False, 25, 1.2),
+            ("import and fit iris, warm cache", default_fit, False, 11, 2),
+            ("the same, empty cache", default_fit, True, 5, 6),
+            *((f"`{name}`, empty cache", FIT.format(name), True, 3, 15) for name in SOLVERS[1:]),
         ):
             times, _ = race(
                 {"fastelm": partial(run, code, folder, cold=cold), FLOOR: floor},

@@ -18,8 +18,10 @@ BLIND_SCHEMES = ("uniform", "normal")
 def require_layer_memory(n_hidden: int, n_features: int) -> None:
     require_memory(
         48.0 * n_hidden * (n_features + 40),
-        f"a layer of {n_hidden:,} nodes on {n_features:,} features",
+        "a layer of {:,} nodes on {:,} features",
         "use a smaller n_hidden",
+        n_hidden,
+        n_features,
     )
 
 

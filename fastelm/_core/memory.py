@@ -26,8 +26,10 @@ def memory_limit() -> float:
     return limit
 
 
-def require_memory(n_bytes: float, purpose: str, remedy: str) -> None:
+def require_memory(n_bytes: float, purpose: str, remedy: str, *figures: int) -> None:
+    """Where speed matters, `purpose` is a template for `figures`, filled in only on failure."""
     if n_bytes > _ALWAYS_FITS and n_bytes > (limit := memory_limit()):
+        purpose = purpose.format(*figures) if figures else purpose
         raise MemoryLimitError(
             f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, "
             f"but only {limit / 1e9:,.1f} GB is available; {remedy}"

@@ -1,12 +1,12 @@
 """The Gram matrix of rows that are made on the fly, a tile of samples at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from fastelm._core import lapack
 from fastelm._core.arrays import Array
-from fastelm._core.threads import by_parts
+from fastelm._core.threads import share_out, split_rows, useful_threads
 
 _TILE_SAMPLES = 1000
 
@@ -17,13 +17,14 @@ def tiled_gram(
     """Return the upper triangle of A·Aᵀ; fill(samples, tile) puts A[:, samples] in a corner."""
     padded = size + -size % 4  # BLAS is slower on a ragged edge than on rows of zeros
 
-    def work(part: slice) -> Array:
-        gram = np.zeros((padded, padded))
-        tile = np.zeros((padded, min(_TILE_SAMPLES, part.stop - part.start)))
-        for start in range(part.start, part.stop, _TILE_SAMPLES):
-            stop = min(start + _TILE_SAMPLES, part.stop)
-            fill(slice(start, stop), tile)
-            lapack.add_gram(tile[:, : stop - start], gram)
+    n_threads = useful_threads(n_threads, n_samples * size * (size + 30))
+    tiles = split_rows(n_samples, _TILE_SAMPLES, n_threads)
+
+    def work(run: Iterator[slice]) -> Array:
+        gram, tile = np.zeros((padded, padded)), np.zeros((padded, tiles[0].stop))
+        for samples in run:
+            fill(samples, tile)
+            lapack.add_gram(tile[:, : samples.stop - samples.start], gram)
         return gram[:size, :size]
 
-    return np.asarray(sum(by_parts(work, n_samples, size * (size + 30), n_threads)))
+    return np.asarray(sum(share_out(work, tiles, n_threads)))

@@ -81,9 +81,10 @@ def read_targets(y: Any, n_samples: int) -> tuple[Array, bool, bool]:
 
 
 def _distinct(values: Array) -> Array:
-    """`np.unique` without its overhead."""
-    ordered = np.sort(values)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    """`np.unique`, without its overhead on few values."""
+    if len(values) > _FIRST_ROWS:
+        return np.unique(values)
+    return np.array(sorted(set(values.tolist())), values.dtype)
 
 
 def classes_of(values: Array, task: str, categorical: bool) -> Array | None:
@@ -133,8 +134,10 @@ def check_labels(values: Array) -> None:
 def class_columns(codes: Array, n_classes: int) -> Array:
     require_memory(
         8.0 * len(codes) * n_classes,
-        f"coding {n_classes:,} classes for {len(codes):,} rows",
+        "coding {:,} classes for {:,} rows",
         "if y is a quantity, pass task='regression'",
+        n_classes,
+        len(codes),
     )
     if n_classes <= 2:
         return read_only(2.0 * codes[:, None] - 1)

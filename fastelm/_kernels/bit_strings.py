@@ -36,13 +36,20 @@ def uniform(state: Word) -> tuple[Word, float]:
 
 
 @inline
+def two_uniforms(state: Word) -> tuple[Word, float, float]:
+    """The same for two numbers of 32 bits each."""
+    state += _STEP
+    bits = _mix(state)
+    return state, np.int64(bits >> u64(32)) * 2.0**-32, np.int64(bits & u64(0xFFFFFFFF)) * 2.0**-32
+
+
+@inline
 def choose_parents(fitness: Array, tournament: bool, state: Word, parents: Array) -> None:
     """Fill `parents` with winners of binary tournaments, or else with a random permutation."""
     size = len(parents)
     for slot in range(size):
-        state, draw = uniform(state)
+        state, draw, second_draw = two_uniforms(state)
         if tournament:
-            state, second_draw = uniform(state)
             first, second = int(draw * size), int(second_draw * size)
             loses = fitness[u64(first)] > fitness[u64(second)]
             parents[slot] = first + loses * (second - first)  # a branch here is unpredictable

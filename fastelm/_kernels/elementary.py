@@ -80,9 +80,15 @@ def tanh32(z: Real) -> Real:
 
 
 @inline
-def gaussian64(z: Real) -> Real:
-    power, odd, base = _exp_parts64(_clamp(-z * z, -709.1, 0.0))
+def decay64(t: Real) -> Real:
+    """exp(t), for t ≤ 0."""
+    power, odd, base = _exp_parts64(_clamp(t, -709.1, 0.0))
     return power * ((base + odd) / base)
+
+
+@inline
+def gaussian64(z: Real) -> Real:
+    return decay64(-z * z)
 
 
 @inline

@@ -13,8 +13,9 @@ from fastelm._kernels.bit_strings import (
     exchange_tails,
     mutate,
     stream,
-    uniform,
+    two_uniforms,
 )
+from fastelm._kernels.counter import take_next
 from fastelm._kernels.jit import Array, inline, kernel, parallel_kernel
 from fastelm._kernels.vectors import VECTOR_BYTES, add_scaled, add_sizes, load, total, zeros_for
 
@@ -50,8 +51,7 @@ class Landscape(NamedTuple):
 def _breed(old: Array, parents: Array, length: int, rules: Rules, state: Word, new: Array) -> None:
     """Fill the block `new` with the children of `parents`, who are rows of `old`."""
     for first in range(0, len(new), 2):
-        state, draw = uniform(state)
-        state, place = uniform(state)
+        state, draw, place = two_uniforms(state)
         cut = length - rules.tail if rules.tail else 1 + int(place * (length - 1))
         second = min(first + 1, len(new) - 1)  # the odd one out pairs with itself
         exchange_tails(old, parents, first, second, cut if draw < rules.crossover else length, new)
@@ -89,6 +89,17 @@ def _measure(
 
 
 @inline
+def _measure_tiles(
+    genes: Array, design: Array, offsets: Array, weights: Array, next_tile: Array, errors: Array
+) -> None:
+    """Take tiles until none is left, so that a slow core does not hold up a fast one."""
+    tile = take_next(next_tile)
+    while tile < len(design):
+        _measure(genes, design, offsets, weights, tile, errors)
+        tile = take_next(next_tile)
+
+
+@inline
 def _rank(errors: Array, fitness: Array) -> int:
     """Sum the tiles' errors into `fitness`, and return the first fittest individual."""
     best, least = 0, np.inf
@@ -117,14 +128,15 @@ def _driver(name: str) -> Callable[..., None]:
         seed: Word,
         start: int,
         champions: Array,
-        buffers: tuple[Array, Array, Array],
+        buffers: tuple[Array, Array, Array, Array],
+        n_threads: int,
     ) -> None:
         """Run generations from `start`, storing each one's best string in `champions`.
 
-        Generation g lives in strings[g % 2]; generation 0 is only measured. `buffers` holds the
-        parents, the decoded genes and the errors, the last two padded to whole groups.
+        Generation g lives in strings[g % 2]; generation 0 is only measured. `buffers` holds a
+        counter, the parents, the decoded genes and the errors; the last two for whole groups.
         """
-        parents, genes, errors = buffers
+        next_tile, parents, genes, errors = buffers
         low, step = land.low, land.step
         design, offsets, weights = land.design, land.offsets, land.weights
         length = rules.bits * len(low)
@@ -142,8 +154,9 @@ def _driver(name: str) -> Callable[..., None]:
                     if first == 0 and rules.elite:
                         _copy_row(old, best, new, 0)
                 decode(children, rules.bits, rules.gray, low, step, genes[first : first + _BLOCK])
-            for tile in prange(len(design)):
-                _measure(genes, design, offsets, weights, np.int64(tile), errors)
+            next_tile[0] = 0
+            for _ in prange(n_threads):
+                _measure_tiles(genes, design, offsets, weights, next_tile, errors)
             best = _rank(errors, fitness)
             _copy_row(new, best, champions, generation - start)
 

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from fastelm._kernels.elementary import decay64
 from fastelm._kernels.jit import Array, kernel
 
 
@@ -13,23 +16,28 @@ def best_sharpness(scores: Array, codes: Array, weights: Array) -> float:
     get a finite answer.
     """
     n_rows, n_classes = scores.shape
-    doubt = 1 / (n_rows + 1)
+    gaps, odds = np.empty(scores.size), np.empty(scores.size)
+    doubt, wanted = 1 / (n_rows + 1), 0.0
+    for row in range(n_rows):
+        top, weight = scores[row, 0], weights[row] if weights.shape[0] else 1.0
+        for column in range(n_classes):
+            top = scores[row, column] if scores[row, column] > top else top
+        for column in range(n_classes):
+            gaps[row * n_classes + column] = gap = scores[row, column] - top
+            wanted += weight * gap * (doubt / n_classes + (1 - doubt) * (column == codes[row]))
     sharpness, low, high = 2.0, 1e-3, 1e3
     for _ in range(40):
-        slope = curvature = 0.0
+        for index in range(scores.size):
+            odds[index] = decay64(sharpness * gaps[index])
+        slope, curvature = -wanted, 0.0
         for row in range(n_rows):
-            total = first = second = plain = 0.0
-            top = scores[row, 0]
-            for column in range(n_classes):
-                top = scores[row, column] if scores[row, column] > top else top
-            for column in range(n_classes):
-                gap = scores[row, column] - top
-                odds = 1.0 if gap == 0 else math.exp(sharpness * gap)
-                total, first, second = total + odds, first + odds * gap, second + odds * gap * gap
-                plain += gap
-            wanted = (1 - doubt) * (scores[row, codes[row]] - top) + doubt * plain / n_classes
+            total = first = second = 0.0
+            for index in range(row * n_classes, (row + 1) * n_classes):
+                moment = odds[index] * gaps[index]
+                total, first = total + odds[index], first + moment
+                second += moment * gaps[index]
             weight, mean = weights[row] if weights.shape[0] else 1.0, first / total
-            slope += weight * (mean - wanted)
+            slope += weight * mean
             curvature += weight * (second / total - mean * mean)
         low, high = (sharpness, high) if slope < 0 else (low, sharpness)
         previous, sharpness = sharpness, sharpness - slope / (curvature + 1e-300)

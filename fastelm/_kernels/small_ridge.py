@@ -63,19 +63,25 @@ def _improve(tile: Array, lower: Array, ridge: float, beta: Array, residual: Arr
 @summing_kernel
 def _center(rows: Array, weights: Array, intercept: bool, means: Array) -> None:
     """Subtract each row's mean if `intercept`, and scale by the roots of any weights."""
-    weighted, heaviest = weights.shape[0] > 0, 0
+    width, heaviest = rows.shape[1], 0
+    total = 0.0 if weights.shape[0] else 1.0 * width
     for j in range(weights.shape[0]):
         heaviest = j if weights[j] > weights[heaviest] else heaviest
+        total += weights[j]
     for i in range(len(rows)):
         # Sums about this entry leave exact zeros in a constant row, and where one weight is vast.
-        origin, summed, total = rows[i, heaviest], 0.0, 0.0
-        for j in range(rows.shape[1]):
-            weight = weights[j] if weighted else 1.0
-            summed += weight * (rows[i, j] - origin)
-            total += weight
+        origin, summed = rows[i, heaviest], 0.0
+        if weights.shape[0]:
+            for j in range(width):
+                summed += weights[j] * (rows[i, j] - origin)
+        else:
+            for j in range(width):
+                summed += rows[i, j] - origin
         means[i] = mean = origin + summed / total if intercept else 0.0
-        for j in range(rows.shape[1]):
-            rows[i, j] = (rows[i, j] - mean) * (np.sqrt(weights[j]) if weighted else 1.0)
+        for j in range(width):
+            rows[i, j] -= mean
+        for j in range(weights.shape[0]):
+            rows[i, j] *= np.sqrt(weights[j])
 
 
 @summing_kernel
@@ -128,10 +134,11 @@ def leave_out(
     for row in range(n_rows):
         total += weights[row] if weights.shape[0] else 1.0
     for i in range(size):
-        for k in range(i):
-            factor = lower[i, k]
+        for k in range(0, i, 2):  # two at a time halve the stores
+            other = k + (k + 1 < i)
+            factor, other_factor = lower[i, k], lower[i, other] * (other > k)
             for row in range(n_rows):
-                tile[i, row] -= factor * tile[k, row]
+                tile[i, row] -= factor * tile[k, row] + other_factor * tile[other, row]
         factor = 1 / lower[i, i]
         for row in range(n_rows):
             tile[i, row] *= factor

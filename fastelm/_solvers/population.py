@@ -116,7 +116,8 @@ class Population:
                 self._seed,
                 self._generation,
                 champions,
-                (self._parents, self._genes, self._errors),
+                (np.zeros(1, np.int64), self._parents, self._genes, self._errors),
+                granted,
             )
         self._generation += count
         changed = np.append(True, (champions[1:] != champions[:-1]).any(axis=1))
