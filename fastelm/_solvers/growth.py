@@ -86,7 +86,7 @@ class Growth:
     """Adds nodes to a fit in blocks, and hands them out one at a time."""
 
     def __init__(self, problem: Problem, Y: Array, ridge: float, cap: int, hold_out: bool) -> None:
-        self._problem, self._penalty, self._cap = problem, math.sqrt(ridge), cap
+        self._problem, self._penalty = problem, math.sqrt(ridge)
         self._roots = problem.weight_roots()
         self.total_weight = float(self._roots @ self._roots)
         Y = read_only(Y * self._roots[:, None])
