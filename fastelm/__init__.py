@@ -1,6 +1,12 @@
 """Extreme Learning Machines: one hidden layer, trained by linear algebra. Start with `fit`."""
 
-from fastelm import diagnostics
+import typing as _typing
+from importlib import import_module as _import_module
+
+# Imported first, because from deep in a chain of imports they take a tenth of a second longer.
+import numba as _numba  # noqa: F401
+import scipy.linalg as _linalg  # noqa: F401
+
 from fastelm._core.archive import FileFormatError
 from fastelm._core.hidden import HiddenLayer
 from fastelm._core.memory import MemoryLimitError
@@ -8,18 +14,24 @@ from fastelm._core.monitor import Step
 from fastelm._core.nodes import RandomNodes
 from fastelm._core.report import Report
 from fastelm._fit import fit
-from fastelm._incremental_qr import IncrementalQR
 from fastelm._model import Model, load
 from fastelm._sigmoid import sigmoid
-from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
-from fastelm._solvers.genetic import Genetic, GeneticReport
-from fastelm._solvers.incremental import Incremental, IncrementalReport
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._solvers.protocol import Solver
-from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
-from fastelm._solvers.refine import Refine, RefineReport
-from fastelm._streaming.stream import Stream
-from fastelm._warmup import warmup
+
+if _typing.TYPE_CHECKING:
+    from fastelm import diagnostics
+    from fastelm import onnx as onnx
+    from fastelm import plots as plots
+    from fastelm import sklearn as sklearn
+    from fastelm._incremental_qr import IncrementalQR
+    from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
+    from fastelm._solvers.genetic import Genetic, GeneticReport
+    from fastelm._solvers.incremental import Incremental, IncrementalReport
+    from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
+    from fastelm._solvers.refine import Refine, RefineReport
+    from fastelm._streaming.stream import Stream
+    from fastelm._warmup import warmup
 
 __version__ = "0.1.0"
 
@@ -54,10 +66,36 @@ __all__ = [
     "warmup",
 ]
 
+# What a default fit does not need is imported on first use, which keeps the start quick.
+_MODULES = ("diagnostics", "onnx", "plots", "sklearn")
+_HOMES = {
+    "IncrementalQR": "_incremental_qr",
+    "BackAllocation": "_solvers.back_allocation",
+    "BackAllocationReport": "_solvers.back_allocation",
+    "Genetic": "_solvers.genetic",
+    "GeneticReport": "_solvers.genetic",
+    "Incremental": "_solvers.incremental",
+    "IncrementalReport": "_solvers.incremental",
+    "ConvergenceWarning": "_solvers.quantile",
+    "Quantile": "_solvers.quantile",
+    "QuantileReport": "_solvers.quantile",
+    "Refine": "_solvers.refine",
+    "RefineReport": "_solvers.refine",
+    "Stream": "_streaming.stream",
+    "warmup": "_warmup",
+}
 
-def __getattr__(name: str) -> object:
-    if name in ("onnx", "plots", "sklearn"):  # these import optional packages, so they wait
-        from importlib import import_module
 
-        return import_module(f"fastelm.{name}")
-    raise AttributeError(f"module 'fastelm' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not _typing.TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return _import_module(f"fastelm.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fastelm' has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(f"fastelm.{_HOMES[name]}"), name)
+        return globals()[name]

@@ -25,6 +25,7 @@ from fastelm._inputs.targets import code_like, read_labels
 from fastelm._kernels.rows import all_finite
 from fastelm._large.chunks import map_on_disk
 from fastelm._large.dask_chunks import is_chunked, is_dask, map_dask
+from fastelm._solvers import SOLVERS, solver_type
 
 _FILE_KIND = "fastelm model"
 
@@ -234,12 +235,14 @@ def _r_squared(Y: Array, predicted: Array, weights: Array | None) -> float:
 
 
 def _from_entries(entries: dict[str, Array]) -> Model:
+    solver = check_choice("its solver", entries["solver"].item(), SOLVERS)
+    solver_type(solver)  # its module registers the report's type
     task = check_choice("its task", entries["task"].item(), ("regression", "classification"))
     return Model(
         hidden=layer_from(entries_under("hidden", entries)),
         output_weights=entries["output_weights"],
         intercept=entries["intercept"],
-        report=report_from(entries["solver"].item(), entries_under("report", entries)),
+        report=report_from(solver, entries_under("report", entries)),
         classes=entries["classes"] if task == "classification" else None,
         sharpness=entries["sharpness"].item(),
         dtype=entries["dtype"].item(),

@@ -46,7 +46,7 @@ class Stage:
 
 @dataclass(frozen=True, kw_only=True)
 class Stability:
-    """How far β = H⁺b moves when H and b are perturbed, beside Proposition 6's bound.
+    """How far β = H⁺b moves when H and b are perturbed, beside Fu et al.'s Proposition 6.
 
     Attributes
     ----------

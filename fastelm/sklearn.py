@@ -16,7 +16,7 @@ from fastelm._core.hidden import same_nodes
 from fastelm._core.nodes import check_hidden
 from fastelm._inputs.frames import match_columns
 from fastelm._inputs.targets import MOST_CLASSES
-from fastelm._solvers import SOLVERS, check_solver
+from fastelm._solvers import SOLVERS, check_solver, solver_type
 from fastelm._streaming.after_fit import fit_with_stream
 
 with needs_extra("sklearn", "scikit-learn"):
@@ -166,7 +166,8 @@ class _Predictor(_Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        solver = SOLVERS.get(self.solver) if isinstance(self.solver, str) else self.solver
+        is_name = isinstance(self.solver, str) and self.solver in SOLVERS
+        solver = solver_type(self.solver) if is_name else self.solver
         tags.input_tags.sparse = getattr(solver, "_takes_sparse", True)
         return tags
 

@@ -2,6 +2,8 @@
 
 import dataclasses
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -83,3 +85,9 @@ def test_the_public_interface_is_the_listed_one():
     """A line that is gone breaks programs. A new line belongs in the list."""
     listed = (FIXTURES / "public_interface.txt").read_text("utf-8").splitlines()
     assert set(public_interface()) == set(listed)
+
+
+def test_a_new_process_opens_the_model_of_a_solver_that_it_has_not_imported():
+    code = "import sys, fastelm; print(type(fastelm.load(sys.argv[1]).report).__name__)"
+    path = FORMAT_1 / "model_refine_regression.npz"
+    assert subprocess.check_output([sys.executable, "-c", code, path]).strip() == b"RefineReport"

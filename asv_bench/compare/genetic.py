@@ -130,7 +130,7 @@ def rows(data: Path | None) -> Iterator[Row]:
     X, y = load_iris(return_X_y=True)
     example = (X[:, :3], y + 1.0, inputs.uniform_layer(3, 4), 50, 1000)
     peers = {"fastelm": ours, "NumPy": numpy_ga, "PyGAD": pygad_ga}
-    times, errors = race({name: partial(run, *example) for name, run in peers.items()}, 5)
+    times, errors = race({name: partial(run, *example) for name, run in peers.items()}, 21)
     for peer, target in (("NumPy", 20), ("PyGAD", 300)):
         require_close("Example 3", errors["fastelm"], errors[peer], 0.01)
         yield faster("Example 3", times, peer, target)

@@ -86,7 +86,7 @@ def fit_rows(shape: tuple[int, int, int], rounds: int, targets: dict[str, Any]) 
 def variant_rows() -> Iterator[Row]:
     X, y = regression(100_000, 20)
     fit = partial(fit_ours, X, y, layer := uniform_layer(20, 500))
-    times, results = race({"fastelm": partial(fit, dtype="float32"), "own float64": fit})
+    times, results = race({"fastelm": partial(fit, dtype="float32"), "own float64": fit}, 21)
     require_close("float32", *(model.predict(X) for model in results.values()), 1e-3)
     yield faster("the 500-node fit in float32", times, "own float64", 1.6)
 
@@ -133,7 +133,7 @@ def rows(data: Path | None) -> Iterator[Row]:
     yield from sigmoid_rows()
     yield from fit_rows((150, 4, 20), 7, {})
     yield from fit_rows((100_000, 20, 100), 9, {"hpelm": 8, "NumPy": 2.5})
-    yield from fit_rows((100_000, 20, 500), 9, {"hpelm": 3, "bare BLAS": 1.2})
+    yield from fit_rows((100_000, 20, 500), 15, {"hpelm": 3, "bare BLAS": 1.2})
     yield from fit_rows((50_000, 100, 2000), 3, {"hpelm": 2, "bare BLAS": 1.2})
     yield from variant_rows()
     yield from predict_rows()

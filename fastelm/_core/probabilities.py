@@ -20,4 +20,5 @@ def softmax(scores: Array, sharpness: float) -> Array:
 def fit_sharpness(scores: Array, codes: Array, weights: Array | None) -> float:
     """Return the sharpness whose probabilities have the least log loss."""
     weights = UNWEIGHTED if weights is None else weights
-    return best_sharpness(np.ascontiguousarray(scores), read_only(codes), weights)
+    gaps, odds = np.empty(scores.size), np.empty(scores.size)
+    return best_sharpness(np.ascontiguousarray(scores), read_only(codes), weights, gaps, odds)

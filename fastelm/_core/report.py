@@ -6,7 +6,6 @@ from typing import Any, ClassVar, get_args
 import numpy as np
 
 from fastelm._core.arrays import Array, frozen_copy
-from fastelm._core.checks import check_choice
 
 REPORT_TYPES: dict[str, type["Report"]] = {}
 
@@ -57,9 +56,9 @@ class Report:
         return "\n".join([type(self).__name__, *lines])
 
 
-def report_from(solver: object, entries: dict[str, Any]) -> Report:
+def report_from(solver: str, entries: dict[str, Any]) -> Report:
     """Rebuild a saved report, whose entries may hold anything."""
-    report = REPORT_TYPES[check_choice("its solver", solver, REPORT_TYPES)](**entries)
+    report = REPORT_TYPES[solver](**entries)
     for field in fields(report):
         value = getattr(report, field.name)
         kinds: Any = (Array,) if field.type == Array else get_args(field.type) or (field.type,)

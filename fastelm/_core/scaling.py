@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastelm._core.arrays import UNWEIGHTED, Array, read_only
+from fastelm._core.arrays import Array, read_only
 from fastelm._core.sparse import SparseRows
 from fastelm._kernels.moments import column_moments, column_range
 
@@ -11,10 +11,20 @@ def center_and_spread(values: Array | SparseRows, weights: Array | None) -> tupl
     """Return weighted means and standard deviations; the latter are 0 for constant columns."""
     if isinstance(values, SparseRows):
         return values.center_and_spread(weights)
-    center, spread = values[0].copy(), values[0].copy()
-    column_range(values, center, spread)
-    column_moments(values, UNWEIGHTED if weights is None else weights, center, spread)
-    return center, spread
+    low, high = values[0].copy(), values[0].copy()
+    column_range(values, low, high)
+    middle, radius = low / 2 + high / 2, high / 2 - low / 2
+    # A column that varies only in its last bits, like 0.3 beside 0.1 + 0.2, is constant.
+    constant = radius <= np.maximum(np.finfo(np.float64).eps * np.abs(middle), 1e-307)
+    unit = np.where(constant, 1.0, radius)
+    weights = np.empty(0) if weights is None else weights / weights.sum()
+    mean, square = np.zeros_like(low), np.zeros_like(low)
+    column_moments(values, weights, middle, 1 / unit, mean, square)
+    center = np.where(constant, values[0], middle + unit * mean)
+    mean[:], square[:] = 0, 0
+    column_moments(values, weights, center, 1 / unit, mean, square)
+    spread = unit * np.sqrt(np.maximum(square - mean * mean, 0))
+    return center, np.where(constant, 0.0, spread)
 
 
 def robust_center_and_spread(sample: Array, spread: Array) -> tuple[Array, Array]:

@@ -1,10 +1,6 @@
 """Column statistics of a C-ordered matrix."""
 
-import numpy as np
-
 from fastelm._kernels.jit import Array, kernel
-
-_EPS = float(np.finfo(np.float64).eps)
 
 
 @kernel
@@ -18,35 +14,16 @@ def column_range(X: Array, low: Array, high: Array) -> None:
 
 
 @kernel
-def column_moments(X: Array, weights: Array, center: Array, spread: Array) -> None:
-    """Fill in each column's mean and standard deviation; empty `weights` are equal.
+def column_moments(
+    X: Array, shares: Array, origin: Array, gain: Array, mean: Array, square: Array
+) -> None:
+    """Add the mean and mean square of (X - origin) · gain to the last two arguments.
 
-    On entry `center` and `spread` hold the columns' lowest and highest values. The sums are taken
-    in units of that range, so they cannot overflow, and twice, the second time about the mean.
+    `shares` are row weights that sum to 1; empty means equal.
     """
-    n_rows, n_columns = X.shape
-    gain, mean, square = np.empty(n_columns), np.empty(n_columns), np.empty(n_columns)
-    for column in range(n_columns):
-        low, high = center[column] / 2, spread[column] / 2
-        # A column that varies only in its last bits, like 0.3 beside 0.1 + 0.2, is constant.
-        varies = high - low > _EPS * abs(low + high) and high - low > 1e-307
-        center[column] = low + high if varies else X[0, column]
-        spread[column], gain[column] = (high - low, 1 / (high - low)) if varies else (0.0, 0.0)
-    for sweep in range(2):
-        total = 0.0
-        for column in range(n_columns):
-            mean[column] = square[column] = 0
-        for row in range(n_rows):
-            weight = weights[row] if weights.shape[0] else 1.0
-            total += weight
-            for column in range(n_columns):
-                value = (X[row, column] - center[column]) * gain[column]
-                mean[column] += weight * value
-                square[column] += weight * value * value
-        for column in range(n_columns):
-            shift = mean[column] / total
-            if sweep:
-                variance = square[column] / total - shift * shift
-                spread[column] *= np.sqrt(variance) if variance > 0 else 0.0
-            else:
-                center[column] += spread[column] * shift
+    for row in range(X.shape[0]):
+        share = shares[row] if shares.shape[0] else 1.0 / X.shape[0]
+        for column in range(X.shape[1]):
+            value = (X[row, column] - origin[column]) * gain[column]
+            mean[column] += share * value
+            square[column] += share * value * value

@@ -2,21 +2,18 @@
 
 import math
 
-import numpy as np
-
 from fastelm._kernels.elementary import decay64
 from fastelm._kernels.jit import Array, kernel
 
 
 @kernel
-def best_sharpness(scores: Array, codes: Array, weights: Array) -> float:
+def best_sharpness(scores: Array, codes: Array, weights: Array, gaps: Array, odds: Array) -> float:
     """Minimise the log loss of softmax(sharpness · scores), which is convex, by Newton steps.
 
     Empty `weights` are equal. Labels are softened by one row's worth, so that separable classes
-    get a finite answer.
+    get a finite answer. `gaps` and `odds` are flat scratch arrays of the size of `scores`.
     """
     n_rows, n_classes = scores.shape
-    gaps, odds = np.empty(scores.size), np.empty(scores.size)
     doubt, wanted = 1 / (n_rows + 1), 0.0
     for row in range(n_rows):
         top, weight = scores[row, 0], weights[row] if weights.shape[0] else 1.0
