@@ -34,4 +34,5 @@ nav:
   - performance.md
   - file-format.md
   - api.md
+  - benchmarks.md
   - contributing.md

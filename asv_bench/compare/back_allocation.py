@@ -85,7 +85,7 @@ def paper_rows(data: Path) -> Iterator[Row]:
         88.5,
     )
     gap, name = min((found[name][0] - goal, name) for name, (_, goal) in PAPER_SETS.items())
-    figures = (f"{found[name][0]:.1f}%", "prototype, order given", f"{PAPER_SETS[name][1]}%")
+    figures = (f"{found[name][0]:.1f}%", "NumPy, order given", f"{PAPER_SETS[name][1]}%")
     yield (f"the worst set, {name}", *figures, f"{gap:+.1f} points", "≥ -1.5", verdict(gap >= -1.5))
     largest = max(weight for _, weight in found.values())
     yield (

@@ -23,8 +23,13 @@ def race(
     rounds: int = 7,
     *,
     warm_up: bool = True,
+    paired: bool = False,
 ) -> tuple[dict[str, float], dict[str, Any]]:
-    """Return median seconds per call over interleaved rounds, and each contender's result."""
+    """Return median seconds per call over interleaved rounds, and each contender's result.
+
+    If `paired`, a time is the last contender's, times the median ratio to it within a round. That
+    resolves small differences on a machine whose speed jumps between two levels.
+    """
     results = {name: run() for name, run in contenders.items() if warm_up}
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
@@ -35,6 +40,10 @@ def race(
                 results[name] = run()
                 calls, elapsed = calls + 1, time.perf_counter() - started
             times[name].append(elapsed / calls)
+    if paired:
+        *_, last = times.values()
+        unit = statistics.median(last) / np.array(last)
+        times = {name: list(unit * values) for name, values in times.items()}
     return {name: statistics.median(values) for name, values in times.items()}, results
 
 

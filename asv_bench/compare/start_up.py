@@ -80,6 +80,7 @@ def rows(data: Path | None) -> Iterator[Row]:
                 {"fastelm": partial(run, code, folder, cold=cold), FLOOR: floor},
                 rounds,
                 warm_up=not cold,
+                paired=True,
             )
             yield within(work, times, FLOOR, target)
     yield interrupt_row()

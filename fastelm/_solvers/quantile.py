@@ -164,7 +164,7 @@ class _Orthonormalized:
         self.weight_unit = summary.weight / n_rows
         self._mean = summary.mean * problem.intercept
         self._whitening = axes * (math.sqrt(summary.weight) / self._values)[:, None]
-        self._design = np.ones((max(self.rank + problem.intercept, 1), n_rows))
+        self._design = np.empty((max(self.rank + problem.intercept, 1), n_rows))
         self._design[self.rank :] = problem.intercept
         self._weighted: dict[bytes, Array] = {}
 
