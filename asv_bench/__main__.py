@@ -30,17 +30,20 @@ def main() -> int:
         help="such as HEAD~5..HEAD, in environments that asv builds; by default the checkout",
     )
     arguments, options = parser.parse_known_args()
-    if not (arguments.commits or "--dry-run" in options) and git("status", "-s", "../fastelm"):
-        parser.error("results are filed under HEAD, so commit the changes to fastelm/ first")
+    saves, environment = "--dry-run" not in options, {}
+    if arguments.commits:
+        options.append(arguments.commits)
+    else:
+        options.append("--environment=existing")
+        environment["ASV_PYTHONPATH"] = str(HERE.parent)
+        if saves and git("status", "--short", "../fastelm"):
+            parser.error("results are filed under HEAD, so commit the changes to fastelm/ first")
+        if saves:  # without the hash, asv keeps nothing from an environment that it did not build
+            options.append(f"--set-commit-hash={git('rev-parse', 'HEAD')}")
     if not (Path.home() / ".asv-machine.json").exists():
         asv("machine", "--yes")
-    if arguments.commits:
-        status = asv("run", "--show-stderr", *options, arguments.commits)
-    else:
-        # Without the hash, asv saves nothing from an environment that it did not build.
-        here = ("--environment=existing", f"--set-commit-hash={git('rev-parse', 'HEAD')}")
-        status = asv("run", "--show-stderr", *here, *options, ASV_PYTHONPATH=str(HERE.parent))
-    return status if "--dry-run" in options else asv("publish") or status
+    status = asv("run", "--show-stderr", *options, **environment)
+    return (asv("publish") or status) if saves else status
 
 
 if __name__ == "__main__":
