@@ -147,7 +147,7 @@ print(compilations())
 
 def test_import_is_light():
     optional = {"sklearn", "matplotlib", "onnx", "dask", "tqdm"}
-    code = f"print(compilations(), {optional} & set(sys.modules))"
+    code = f"from fastelm import *; print(compilations(), {optional} & set(sys.modules))"
     assert run(code) == "[] set()"
 
 
