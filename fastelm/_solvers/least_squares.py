@@ -72,17 +72,21 @@ class LeastSquares(Solver):
     def __post_init__(self) -> None:
         check_ridge(self.ridge)
 
+    @property
+    def _fixed_ridge(self) -> float | None:
+        return None if self.ridge == "auto" else float(self.ridge)
+
     def _cross_validates(self) -> bool:
-        return self.ridge == "auto"
+        return self._fixed_ridge is None
 
     def _solve_small(self, problem: Problem) -> Solution | None:
-        size, ridge = problem.blind_size, self.ridge
-        if ridge == "auto" or not (ridge and size and problem.dtype.itemsize == 8):
+        size, ridge = problem.blind_size, self._fixed_ridge
+        if not (ridge and size and problem.dtype.itemsize == 8):
             return None
         if not (is_small(problem, size) and len(problem.X) <= CALIBRATION_ROWS):
             return None
         layer, source = problem.layer_and_source(size)
-        fit = fit_small(Mapper(layer), problem, float(ridge), problem.intercept)
+        fit = fit_small(Mapper(layer), problem, ridge, problem.intercept)
         if fit is None:
             with serial_blas:
                 return self._solve(problem, (layer, source))  # to draw again would change the nodes
@@ -92,7 +96,7 @@ class LeastSquares(Solver):
             objective=fit.objective,
             history=frozen_copy([fit.objective]),
             nodes=source.summary() if source else "given",
-            ridge=float(ridge),
+            ridge=ridge,
             estimated_error=None if fit.left_out is None else _error_rate(fit.left_out, problem),
             method="cholesky",
         )
@@ -112,7 +116,7 @@ class LeastSquares(Solver):
         n_columns = 1 if problem.codes is None else problem.Y.shape[1]
         layer, source = drawn or problem.layer_and_source(default_size(n_samples, n_columns))
         mapper = Mapper(layer, problem.dtype)
-        ridge = None if self.ridge == "auto" else float(self.ridge)
+        ridge = self._fixed_ridge
         if problem.all_rows:
             fit = problem.all_rows.fit(
                 mapper, targets.center, targets.scale, ridge, problem.intercept

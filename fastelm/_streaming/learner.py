@@ -147,7 +147,7 @@ class Learner:
         if not state.pending:
             return state
         rows = Rows.join(state.pending)
-        ridge = None if self.solver.ridge == "auto" else float(self.solver.ridge)
+        ridge = self.solver._fixed_ridge
         with serial_blas:
             if state.learnt is None:
                 state = self._settled(state, rows, self.hidden)
