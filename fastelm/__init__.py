@@ -7,17 +7,17 @@ from importlib import import_module as _import_module
 import numba as _numba  # noqa: F401
 import scipy.linalg as _linalg  # noqa: F401
 
-from fastelm._core.archive import FileFormatError
-from fastelm._core.hidden import HiddenLayer
-from fastelm._core.memory import MemoryLimitError
-from fastelm._core.monitor import Step
-from fastelm._core.nodes import RandomNodes
-from fastelm._core.report import Report
+from fastelm._files.archive import FileFormatError
 from fastelm._fit import fit
 from fastelm._model import Model, load
+from fastelm._network.hidden import HiddenLayer
+from fastelm._nodes.schemes import RandomNodes
+from fastelm._runtime.memory import MemoryLimitError
+from fastelm._runtime.monitor import Step
 from fastelm._sigmoid import sigmoid
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._solvers.protocol import Solver
+from fastelm._solvers.report import Report
 
 if _typing.TYPE_CHECKING:
     from fastelm import diagnostics
@@ -30,7 +30,7 @@ if _typing.TYPE_CHECKING:
     from fastelm._solvers.incremental import Incremental, IncrementalReport
     from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
     from fastelm._solvers.refine import Refine, RefineReport
-    from fastelm._streaming.stream import Stream
+    from fastelm._stream.stream import Stream
     from fastelm._warmup import warmup
 
 __version__ = "0.1.0"
@@ -81,7 +81,7 @@ _HOMES = {
     "QuantileReport": "_solvers.quantile",
     "Refine": "_solvers.refine",
     "RefineReport": "_solvers.refine",
-    "Stream": "_streaming.stream",
+    "Stream": "_stream.stream",
     "warmup": "_warmup",
 }
 

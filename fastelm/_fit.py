@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._core.arrays import frozen_copy
-from fastelm._core.blas_threads import serial_blas
-from fastelm._core.hidden import HiddenLayer
-from fastelm._core.monitor import Step
-from fastelm._core.nodes import RandomNodes
-from fastelm._core.records import unchecked
-from fastelm._large.chunks import DiskChunks
-from fastelm._large.dask_chunks import DaskChunks, is_chunked, is_dask
+from fastelm._data.chunks import DiskChunks
+from fastelm._data.dask_chunks import DaskChunks, is_chunked, is_dask
 from fastelm._large.problem import problem_in_chunks
 from fastelm._model import Model
+from fastelm._network.hidden import HiddenLayer
+from fastelm._nodes.schemes import RandomNodes
 from fastelm._problem import check_settings, problem_in_memory
+from fastelm._runtime.arrays import frozen_copy
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.monitor import Step
+from fastelm._runtime.records import unchecked
 from fastelm._solvers.calibration import sharpness_for
 from fastelm._solvers.protocol import Problem, Solution, Solver
 

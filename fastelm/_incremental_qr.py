@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.basis import Basis
-from fastelm._core.blas_threads import serial_blas
-from fastelm._core.growing_fit import GrowingFit, dependence_tolerance
-from fastelm._core.threads import resolve_threads
 from fastelm._inputs.numbers import check_columns
+from fastelm._linalg.basis import Basis
+from fastelm._linalg.growing_fit import GrowingFit, dependence_tolerance
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.threads import resolve_threads
 
 _FIRST_CAPACITY = 16
 

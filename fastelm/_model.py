@@ -6,14 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._core.archive import FilePath, entries_under, prefixed, read_archive, write_archive
-from fastelm._core.arrays import Array, frozen_copy, read_only
-from fastelm._core.checks import check_choice, check_number
-from fastelm._core.hidden import HiddenLayer, check_parameter, layer_from
-from fastelm._core.mapping import Mapper, Network
-from fastelm._core.probabilities import scores_per_class, softmax
-from fastelm._core.report import Report, report_from
-from fastelm._core.threads import resolve_threads
+from fastelm._data.chunks import map_on_disk
+from fastelm._data.dask_chunks import is_chunked, is_dask, map_dask
+from fastelm._files.archive import FilePath, entries_under, prefixed, read_archive, write_archive
 from fastelm._inputs.features import (
     as_clean_features,
     check_features,
@@ -23,9 +18,14 @@ from fastelm._inputs.features import (
 from fastelm._inputs.numbers import require_finite
 from fastelm._inputs.targets import code_like, read_labels
 from fastelm._kernels.rows import all_finite
-from fastelm._large.chunks import map_on_disk
-from fastelm._large.dask_chunks import is_chunked, is_dask, map_dask
+from fastelm._network.hidden import HiddenLayer, check_parameter, layer_from
+from fastelm._network.mapping import Mapper, Network
+from fastelm._network.probabilities import scores_per_class, softmax
+from fastelm._runtime.arrays import Array, frozen_copy, read_only
+from fastelm._runtime.checks import check_choice, check_number
+from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import SOLVERS, solver_type
+from fastelm._solvers.report import Report, report_from
 
 _FILE_KIND = "fastelm model"
 

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
-from fastelm._core.copies import merge_copies
-from fastelm._core.hidden import HiddenLayer
-from fastelm._core.monitor import Monitor, Step
-from fastelm._core.nodes import RandomNodes, check_hidden
-from fastelm._core.records import unchecked
-from fastelm._core.sparse import take_rows
-from fastelm._core.threads import resolve_threads
+from fastelm._data.copies import merge_copies
 from fastelm._inputs import frames
 from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.targets import TASKS, Targets, check_targets, class_factors
+from fastelm._linalg.sparse import take_rows
+from fastelm._network.hidden import HiddenLayer
+from fastelm._nodes.schemes import RandomNodes, check_hidden
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
+from fastelm._runtime.monitor import Monitor, Step
+from fastelm._runtime.records import unchecked
+from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import Solver, check_solver
 from fastelm._solvers.protocol import Problem
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.threads import resolve_threads, share_out
 from fastelm._kernels.activations import ACTIVATE, SIGMOID
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.threads import resolve_threads, share_out
 
 _CHUNK = 1 << 17
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastelm._core.nodes import RandomNodes
 from fastelm._fit import fit
 from fastelm._kernels.activations import ACTIVATE
+from fastelm._nodes.schemes import RandomNodes
 from fastelm._sigmoid import sigmoid
 from fastelm._solvers import SOLVERS
 from fastelm._solvers.genetic import Genetic

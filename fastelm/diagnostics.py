@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from fastelm._core.arrays import Array
-from fastelm._core.checks import check_number, check_rng
-from fastelm._core.memory import require_memory
-from fastelm._core.ridge.factor import noise_floor, thin_svd
 from fastelm._inputs.features import check_features
 from fastelm._inputs.numbers import check_columns
 from fastelm._inputs.targets import code_like
+from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._model import Model, require_model
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.checks import check_number, check_rng
+from fastelm._runtime.memory import require_memory
 
 __all__ = ["Diagnosis", "Stability", "Stage", "diagnose", "numerical_rank", "stability"]
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._core.archive import FilePath, replacing
-from fastelm._core.checks import check_dtype
-from fastelm._core.extras import needs_extra
+from fastelm._files.archive import FilePath, replacing
 from fastelm._model import Model, require_model
+from fastelm._runtime.checks import check_dtype
+from fastelm._runtime.extras import needs_extra
 
 with needs_extra("onnx", "onnx"):
     from onnx import checker, helper, numpy_helper

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastelm import IncrementalReport, LeastSquaresReport
-from fastelm._core.extras import needs_extra
 from fastelm._model import Model, require_model
+from fastelm._runtime.extras import needs_extra
 from fastelm.diagnostics import numerical_rank
 
 with needs_extra("plots", "matplotlib"):

@@ -10,14 +10,14 @@ from typing import Any, Self
 import numpy as np
 
 from fastelm import HiddenLayer, LeastSquares, Model, RandomNodes, Solver, Stream, fit
-from fastelm._core.arrays import Array
-from fastelm._core.extras import needs_extra
-from fastelm._core.hidden import same_nodes
-from fastelm._core.nodes import check_hidden
 from fastelm._inputs.frames import match_columns
 from fastelm._inputs.targets import MOST_CLASSES
+from fastelm._network.hidden import same_nodes
+from fastelm._nodes.schemes import check_hidden
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.extras import needs_extra
 from fastelm._solvers import SOLVERS, check_solver, solver_type
-from fastelm._streaming.after_fit import fit_with_stream
+from fastelm._stream.after_fit import fit_with_stream
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import (

@@ -62,7 +62,7 @@ def test_progress(solver, progress, shown, capsys):
 
 
 def test_a_slow_fit_shows_a_bar_on_a_terminal(monkeypatch, capsys):
-    monkeypatch.setattr("fastelm._core.monitor._QUIET_SECONDS", 0)
+    monkeypatch.setattr("fastelm._runtime.monitor._QUIET_SECONDS", 0)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     fastelm.fit(*smooth_data())
     assert "fastelm" in capsys.readouterr().err

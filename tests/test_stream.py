@@ -21,7 +21,7 @@ LABELS = np.array(["b", "c", "a"])[np.digitize(Y[:, 0], [-0.4, 0.4])]
 @pytest.fixture(autouse=True, scope="module")
 def small_buffer():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fastelm._streaming.learner._FLUSH_ROWS", 20)
+        patch.setattr("fastelm._stream.learner._FLUSH_ROWS", 20)
         yield
 
 
@@ -162,7 +162,7 @@ def test_a_rejected_or_interrupted_batch_changes_nothing(size, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("fastelm._core.summary.RowSummary.merge", interrupt)
+    monkeypatch.setattr("fastelm._operator.summary.RowSummary.merge", interrupt)
     with pytest.raises(KeyboardInterrupt):
         stream.update(X, Y)
     assert pickle.dumps(stream) == before

@@ -4,9 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.hidden import HiddenLayer
-from fastelm._core.sparse import SparseRows
 from fastelm._inputs import frames
 from fastelm._inputs.numbers import (
     as_array,
@@ -16,6 +13,9 @@ from fastelm._inputs.numbers import (
     require_finite,
     require_numbers,
 )
+from fastelm._linalg.sparse import SparseRows
+from fastelm._network.hidden import HiddenLayer
+from fastelm._runtime.arrays import Array, read_only
 
 
 def check_features(X: Any, layer: HiddenLayer | None = None) -> tuple[Any, tuple[str, ...] | None]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._core.arrays import Array
+from fastelm._runtime.arrays import Array
 
 
 def _library(data: object) -> str | None:

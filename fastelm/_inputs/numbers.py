@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.memory import require_memory
 from fastelm._inputs import frames
 from fastelm._kernels.rows import all_finite
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.memory import require_memory
 
 Names = Sequence[str] | None
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.hidden import HiddenLayer
-from fastelm._core.sparse import SparseRows
 from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.numbers import finite_matrix
 from fastelm._inputs.targets import check_labels, read_targets
+from fastelm._linalg.sparse import SparseRows
+from fastelm._network.hidden import HiddenLayer
+from fastelm._runtime.arrays import Array, read_only
 
 _ROWS_PER_LABEL = 10
 

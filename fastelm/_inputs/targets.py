@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.checks import check_choice, check_number
-from fastelm._core.memory import require_memory
 from fastelm._inputs import frames
 from fastelm._inputs.features import require_length
 from fastelm._inputs.numbers import (
@@ -19,6 +16,9 @@ from fastelm._inputs.numbers import (
     is_missing,
     reject_missing,
 )
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.checks import check_choice, check_number
+from fastelm._runtime.memory import require_memory
 
 TASKS = ("auto", "regression", "classification")
 MOST_CLASSES = 20  # integers with more distinct values than this are quantities

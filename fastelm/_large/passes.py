@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.blas_threads import serial_blas
-from fastelm._core.dataset import Dataset
-from fastelm._core.hidden import HiddenLayer
-from fastelm._core.mapping import Mapper
-from fastelm._core.monitor import Monitor
-from fastelm._core.ridge import RidgeFit, fit_ridge_in_parts
-from fastelm._core.ridge.path import Request
+from fastelm._data.chunks import Chunks, Result
+from fastelm._data.dataset import Dataset
 from fastelm._inputs.rows import Rows, Sample, check_batch
 from fastelm._inputs.targets import SURELY_QUANTITIES, class_columns
-from fastelm._large.chunks import Chunks, Result
+from fastelm._network.hidden import HiddenLayer
+from fastelm._network.mapping import Mapper
+from fastelm._ridge import fit_ridge_in_parts
+from fastelm._ridge.path import Request
+from fastelm._ridge.result import RidgeFit
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.monitor import Monitor
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 4_000_000
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._core.arrays import read_only
+from fastelm._data.chunks import Chunks
 from fastelm._inputs.targets import check_targets, class_factors
-from fastelm._large.chunks import Chunks
 from fastelm._large.passes import ChunkedRows, survey
 from fastelm._problem import Settings
+from fastelm._runtime.arrays import read_only
 from fastelm._solvers.protocol import Problem
 
 

@@ -1,14 +1,14 @@
-"""One file per solver: its settings, its Python loop and its report."""
+"""One folder a solver, with all that only it uses. The files beside them are shared."""
 
 import functools
 from importlib import import_module
 
-from fastelm._core.checks import check_choice
+from fastelm._runtime.checks import check_choice
 from fastelm._solvers.protocol import Solver
 
 __all__ = ["SOLVERS", "Solver", "check_solver", "solver_type"]
 
-# Each name is also that of a module here, which is imported on first use.
+# Each name is also that of a folder here, which is imported on first use.
 SOLVERS = {
     "least_squares": "LeastSquares",
     "incremental": "Incremental",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastelm._core.arrays import Array
-from fastelm._core.mapping import Mapper, Network
-from fastelm._core.probabilities import fit_sharpness, scores_per_class
+from fastelm._network.mapping import Mapper, Network
+from fastelm._network.probabilities import fit_sharpness, scores_per_class
+from fastelm._runtime.arrays import Array
 from fastelm._solvers.protocol import Problem, Solution, Solver
 
 _FOLDS = 3

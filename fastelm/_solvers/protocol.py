@@ -7,18 +7,18 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fastelm._core.arrays import Array
-from fastelm._core.blind_nodes import BLIND_SCHEMES
-from fastelm._core.checks import Randomness
-from fastelm._core.damping import Point
-from fastelm._core.dataset import Dataset
-from fastelm._core.hidden import HiddenLayer, require_size
-from fastelm._core.mapping import Mapper
-from fastelm._core.monitor import Monitor
-from fastelm._core.nodes import NodeSource, RandomNodes, node_source
-from fastelm._core.report import Report
-from fastelm._core.ridge import RidgeFit
-from fastelm._core.summary import RowSummary, require_finite_nodes
+from fastelm._data.dataset import Dataset
+from fastelm._linalg.damping import Point
+from fastelm._network.hidden import HiddenLayer, require_size
+from fastelm._network.mapping import Mapper
+from fastelm._nodes.blind import BLIND_SCHEMES
+from fastelm._nodes.schemes import NodeSource, RandomNodes, node_source
+from fastelm._operator.summary import RowSummary, require_finite_nodes
+from fastelm._ridge.result import RidgeFit
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.checks import Randomness
+from fastelm._runtime.monitor import Monitor
+from fastelm._solvers.report import Report
 
 CALIBRATION_ROWS = 1500
 

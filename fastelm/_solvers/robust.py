@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.mapping import Mapper, Network
-from fastelm._core.nodes import RandomNodes
-from fastelm._core.ridge import fit_ridge
+from fastelm._network.mapping import Mapper, Network
+from fastelm._nodes.schemes import RandomNodes
+from fastelm._ridge import fit_ridge
+from fastelm._runtime.arrays import Array, read_only
 from fastelm._solvers.protocol import Problem
 from fastelm._solvers.units import UnitTargets
 

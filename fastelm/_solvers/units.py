@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from fastelm._core.arrays import Array, read_only
-from fastelm._core.scaling import center_and_spread
+from fastelm._linalg.scaling import center_and_spread
+from fastelm._runtime.arrays import Array, read_only
 from fastelm._solvers.protocol import Problem
 
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastelm
-from fastelm._core.blas_threads import serial_blas
-from fastelm._core.threads import share_out, split_rows
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.threads import share_out, split_rows
 from tests.reference import smooth_data
 
 

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
-from fastelm._core.arrays import read_only
 from fastelm._kernels import rows
+from fastelm._runtime.arrays import read_only
 from tests.reference import smooth_data
 
 NAMES = ["a", "b", "c"]

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import fastelm
-from fastelm._core.arrays import read_only
 from fastelm._kernels.activations import ACTIVATE
+from fastelm._runtime.arrays import read_only
 from tests.reference import ACTIVATIONS
 
 DTYPES = [np.float64, np.float32]

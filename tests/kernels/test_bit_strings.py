@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastelm._kernels import bit_strings
-from fastelm._solvers.population import Coding
+from fastelm._solvers.genetic.population import Coding
 
 # The operators are plain Python until a kernel calls them; NumPy warns when uint64 wraps.
 pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered")

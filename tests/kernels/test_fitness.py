@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fastelm._kernels.evolution import Rules
-from fastelm._solvers.population import Coding, Objective, Population, tiled
+from fastelm._solvers.genetic.population import Coding, Objective, Population, tiled
 
 
 @given(

@@ -128,7 +128,7 @@ def test_many_nodes_get_nearly_the_ridge_of_the_full_path(monkeypatch):
     X, y = smooth_data(4000, 8, noise=0.5)
     fit = partial(fastelm.fit, X[:2000], y[:2000], hidden=random_layer(8, 400))
     full = fit().score(X[2000:], y[2000:])
-    monkeypatch.setattr("fastelm._core.ridge.path._MOST_PATH_NODES", 150)
+    monkeypatch.setattr("fastelm._ridge.path._MOST_PATH_NODES", 150)
     assert fit().score(X[2000:], y[2000:]) == pytest.approx(full, abs=0.02)
 
 

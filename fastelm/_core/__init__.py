@@ -1,1 +1,0 @@
-"""What every solver shares: layers, nodes, row summaries, threads, reports and files."""

@@ -1,0 +1,1 @@
+"""Rows in memory, on disk or in Dask, behind one interface."""

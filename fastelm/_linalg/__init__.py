@@ -1,0 +1,1 @@
+"""LAPACK calls, the growing basis, column scaling, sparse rows and damping."""

@@ -1,0 +1,57 @@
+"""Sparse rows that stand in for a dense X."""
+
+from typing import Any
+
+import numpy as np
+
+from fastelm._runtime.arrays import Array, read_only
+
+_MOST_DENSE_COLUMNS = 2000
+
+
+class SparseRows:
+    """A checked CSR matrix of float64, with the length and row indexing of an array."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+        self.shape: tuple[int, int] = matrix.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice | Array) -> "SparseRows":
+        return SparseRows(self.matrix[rows])
+
+    def center_and_spread(self, weights: Array | None) -> tuple[Array, Array]:
+        """As `scaling.center_and_spread`, from the stored entries alone."""
+        matrix = self.matrix
+        shares = np.full(len(self), 1 / len(self)) if weights is None else weights / weights.sum()
+        shares = np.repeat(shares, np.diff(matrix.indptr))
+        low, high = (end(axis=0).toarray().ravel() for end in (matrix.min, matrix.max))
+        unit = np.maximum(np.maximum(-low, high), 1e-300)
+        values = matrix.data / unit[matrix.indices]
+
+        def by_column(terms: Array | float) -> Array:
+            return np.bincount(matrix.indices, shares * terms, self.shape[1])
+
+        mean = by_column(values)
+        implicit = np.where(
+            np.bincount(matrix.indices, None, len(mean)) < len(self), 1 - by_column(1.0), 0
+        )
+        variance = (
+            by_column((values - mean[matrix.indices]) ** 2) + np.maximum(implicit, 0) * mean**2
+        )
+        constant = high / 2 - low / 2 <= np.finfo(np.float64).eps * unit
+        return unit * mean, np.where(constant, 0.0, unit * np.sqrt(variance))
+
+    def busiest_columns(self) -> tuple[Array, Array]:
+        """Return the columns with the most entries, and those columns as a dense matrix."""
+        counts = np.bincount(self.matrix.indices, minlength=self.shape[1])
+        columns = np.sort(np.argsort(-counts, kind="stable")[:_MOST_DENSE_COLUMNS])
+        return columns, read_only(self.matrix[:, columns].toarray(order="C"))
+
+
+def take_rows(values: Any, rows: slice | Array) -> Any:
+    """Index checked rows, dense or sparse, keeping the kernels' layout."""
+    taken = values[rows]
+    return taken if isinstance(taken, SparseRows) else read_only(taken)

@@ -1,0 +1,29 @@
+"""The SVD, and the size below which its values are rounding error."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from fastelm._runtime.arrays import Array
+
+_EPS = float(np.finfo(np.float64).eps)
+
+
+def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    try:
+        U, s, Vt = scipy.linalg.svd(matrix, full_matrices=False, check_finite=False)
+    except np.linalg.LinAlgError:  # divide and conquer can fail to converge; QR iteration is slower
+        U, s, Vt = scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    return U, s, Vt
+
+
+def noise_floor(norm: float, n_rows: int, n_columns: int, dtype: np.dtype[Any]) -> float:
+    """The singular value below which rounding decides, for a matrix of the given norm.
+
+    The first term is the factorisation's error, the second the rounding of the entries.
+    """
+    factorization = _EPS * max(4.0, 0.5 * math.sqrt(n_rows + n_columns))
+    entries = 2 * float(np.finfo(dtype).eps) / math.sqrt(min(n_rows, n_columns))
+    return norm * max(factorization, entries)

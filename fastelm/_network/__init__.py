@@ -1,0 +1,1 @@
+"""The hidden layer, and the map from checked rows to H, outputs and probabilities."""

@@ -1,0 +1,148 @@
+"""The hidden layer: the whole map from raw X to H."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastelm._kernels.activations import ACTIVATE
+from fastelm._runtime.arrays import Array, frozen_copy
+from fastelm._runtime.checks import check_choice
+from fastelm._runtime.records import altered
+
+
+def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
+    """Return a frozen float64 copy of finite, real `values` of the given shape."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers") from error
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, got dtype {array.dtype}")
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
+    masked = values is not array and np.ma.is_masked(values)
+    if masked or np.count_nonzero(np.isfinite(array)) < array.size:
+        raise ValueError(f"{name} must be finite, but holds NaN, infinity or masked values")
+    return frozen_copy(array)
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class HiddenLayer:
+    """A finished hidden layer, H = activation(((X - center) / scale) @ weights + bias).
+
+    Parameters
+    ----------
+    weights : array of shape (n_features, n_hidden)
+    bias : array of shape (n_hidden,)
+    activation : {"sigmoid", "tanh", "relu", "sine", "gaussian"}
+        "gaussian" is exp(-z²).
+    center, scale : arrays of shape (n_features,), optional
+        Input scaling; 0 and 1 if omitted.
+    feature_names : sequence of str, optional
+        If given, the columns of a data frame are matched to these by name.
+    """
+
+    weights: Array
+    bias: Array
+    activation: str
+    center: Array
+    scale: Array
+    feature_names: tuple[str, ...] | None
+
+    def __init__(
+        self,
+        weights: ArrayLike,
+        bias: ArrayLike,
+        activation: str = "sigmoid",
+        center: ArrayLike | None = None,
+        scale: ArrayLike | None = None,
+        *,
+        feature_names: Sequence[str] | None = None,
+    ) -> None:
+        weights = check_parameter("weights", weights)
+        if weights.ndim != 2 or weights.size == 0:
+            raise ValueError(
+                "weights must have shape (n_features, n_hidden), both at least 1, "
+                f"got {weights.shape}"
+            )
+        n_features, n_hidden = weights.shape
+        center = np.zeros(n_features) if center is None else center
+        scale = np.ones(n_features) if scale is None else scale
+        scale = check_parameter("scale", scale, (n_features,))
+        if not scale.all():
+            raise ValueError(f"scale is 0 for column {np.argmin(scale != 0)}; use 1 there")
+        if feature_names is not None:
+            feature_names = tuple(map(str, feature_names))
+            if len(feature_names) != n_features:
+                raise ValueError(
+                    f"feature_names has {len(feature_names)} names for {n_features} features"
+                )
+        vars(self).update(
+            weights=weights,
+            bias=check_parameter("bias", bias, (n_hidden,)),
+            activation=check_choice("activation", activation, ACTIVATE),
+            center=check_parameter("center", center, (n_features,)),
+            scale=scale,
+            feature_names=feature_names,
+        )
+
+    @property
+    def n_features(self) -> int:
+        return int(self.weights.shape[0])
+
+    @property
+    def n_hidden(self) -> int:
+        return int(self.weights.shape[1])
+
+    def _named(self, feature_names: Sequence[str] | None) -> "HiddenLayer":
+        """Return this layer with the given feature names, unless it has some already."""
+        if self.feature_names or not feature_names:
+            return self
+        return replace(self, feature_names=tuple(feature_names))
+
+    def __repr__(self) -> str:
+        return (
+            f"HiddenLayer(n_features={self.n_features}, n_hidden={self.n_hidden}, "
+            f"activation={self.activation!r})"
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        HiddenLayer.__init__(self, **state)  # pickle hands back writable arrays
+
+
+def with_nodes(layer: HiddenLayer, weights: Array, bias: Array) -> HiddenLayer:
+    """Return a layer with the scaling, names and activation of `layer`, and other nodes."""
+    return altered(
+        layer, weights=check_parameter("weights", weights), bias=check_parameter("bias", bias)
+    )
+
+
+def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
+    """Express the nodes of `layer` with the center and scale of `other`."""
+    weights = layer.weights * (other.scale / layer.scale)[:, None]
+    bias = layer.bias + (other.center - layer.center) / layer.scale @ layer.weights
+    return with_nodes(other, weights, bias)
+
+
+def layer_from(entries: dict[str, Any]) -> HiddenLayer:
+    """Rebuild a saved layer. Nothing but the names may be absent."""
+    parts = (entries[name] for name in ("weights", "bias", "activation", "center", "scale"))
+    return HiddenLayer(*parts, feature_names=entries.get("feature_names"))
+
+
+def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
+    if n_hidden not in (None, layer.n_hidden):
+        raise ValueError(
+            f"n_hidden={n_hidden}, but the given hidden layer has {layer.n_hidden} nodes; "
+            "leave n_hidden out"
+        )
+
+
+def same_nodes(first: HiddenLayer, second: HiddenLayer) -> bool:
+    names = first.feature_names, second.feature_names
+    parts = ("weights", "bias", "center", "scale", "activation")
+    same = all(np.array_equal(getattr(first, part), getattr(second, part)) for part in parts)
+    return same and (None in names or names[0] == names[1])

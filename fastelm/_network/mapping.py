@@ -1,0 +1,141 @@
+"""Push checked rows through a hidden layer, tile by tile."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
+from fastelm._kernels.rows import standardize
+from fastelm._linalg.sparse import SparseRows
+from fastelm._network.hidden import HiddenLayer
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.memory import require_memory
+from fastelm._runtime.threads import share_out, split_rows, useful_threads
+
+_TILE_VALUES = 200_000  # small enough to stay in cache, large enough to hide Python's share
+_ACTIVATION_OPERATIONS = 50  # what one activation costs, counted in BLAS operations
+_ROW_BY_ROW_OPERATIONS = 2_000_000  # below this, one kernel call beats several BLAS calls
+_READOUT_OPERATIONS = 25  # what a term of that kernel's serial sums costs
+
+
+class Mapper:
+    """A hidden layer prepared for one floating-point type. X is C-ordered, read-only float64."""
+
+    def __init__(self, layer: HiddenLayer, dtype: DTypeLike = np.float64) -> None:
+        self.layer = layer
+        self.dtype = np.dtype(dtype)
+        n_features, self.n_hidden = layer.weights.shape
+        self.operations_per_row = self.n_hidden * (2 * n_features + _ACTIVATION_OPERATIONS)
+        self._weights, self._bias = layer.weights.T, layer.bias
+        if self.dtype.itemsize != 8:
+            self._weights = layer.weights.astype(dtype).T
+            self._bias = read_only(layer.bias.astype(dtype))
+        self._activate = ACTIVATE[layer.activation][self.dtype.itemsize]
+
+    def scaled(self, X: Array) -> Array:
+        scaled = np.empty(X.shape, self.dtype)
+        standardize(X, self.layer.center, self.layer.scale, scaled)
+        return scaled
+
+    def tile(self, X: Array | SparseRows, out: Array | None = None) -> Array:
+        """Return Hᵀ for the rows X, C-ordered: each node's values are contiguous."""
+        if isinstance(X, SparseRows):
+            weights, shift = self._unscaled
+            out = np.empty((self.n_hidden, len(X)), self.dtype) if out is None else out
+            tile: Array = np.subtract((X.matrix @ weights).T, shift[:, None], out=out)
+        else:
+            tile = np.matmul(self._weights, self.scaled(X).T, out=out)
+        self._activate(tile, self._bias)
+        return tile
+
+    @functools.cached_property
+    def _unscaled(self) -> tuple[Array, Array]:
+        """Centring would make sparse rows dense, so the scaling moves into the nodes."""
+        weights = self.layer.weights / self.layer.scale[:, None]
+        return weights, self.layer.center @ weights
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mapper, (self.layer, self.dtype)  # a pickled kernel would be compiled again
+
+    def for_each_tile(
+        self, X: Array, consume: Callable[[slice, Array], object], n_threads: int
+    ) -> None:
+        """Call consume(rows, Hᵀ of those rows) from several threads; the tile is then reused."""
+        operations = len(X) * self.operations_per_row
+        n_threads = useful_threads(n_threads, operations)
+        tiles = split_rows(len(X), max(_TILE_VALUES // self.n_hidden, 200), n_threads)
+
+        def work(run: Iterator[slice]) -> None:
+            buffer = np.empty(self.n_hidden * tiles[0].stop, self.dtype)
+            with np.errstate(all="ignore"):  # callers check for overflow, and name the row
+                for rows in run:
+                    out = tile_view(buffer, self.n_hidden, rows)
+                    consume(rows, self.tile(X[rows], out))
+
+        with serial_blas:
+            share_out(work, tiles, n_threads)
+
+    def transform(self, X: Array, n_threads: int, *, transposed: bool = False) -> Array:
+        """Return the whole of H, or of Hᵀ, C-ordered."""
+        require_memory(
+            len(X) * self.n_hidden * self.dtype.itemsize,
+            f"H for {len(X):,} rows and {self.n_hidden:,} nodes",
+            "use fewer rows or a smaller n_hidden",
+        )
+        shape = (self.n_hidden, len(X)) if transposed else (len(X), self.n_hidden)
+        result = np.empty(shape, self.dtype)
+        by_node = result if transposed else result.T
+        self.for_each_tile(X, lambda rows, tile: np.copyto(by_node[:, rows], tile), n_threads)
+        return result
+
+
+class Network:
+    """A hidden layer and a readout, prepared for computing outputs without holding H."""
+
+    def __init__(self, mapper: Mapper, output_weights: Array, intercept: Array) -> None:
+        layer = mapper.layer
+        self.mapper = mapper
+        self._readout = output_weights.reshape(layer.n_hidden, -1)
+        self._intercept = intercept
+        self._few_rows = 0
+        self._units = None
+        if mapper.dtype == np.float64:
+            operations = mapper.operations_per_row + _READOUT_OPERATIONS * output_weights.size
+            self._few_rows = _ROW_BY_ROW_OPERATIONS // operations
+        else:  # the units of y may lie outside float32's range
+            self._units = np.abs(self._readout).max(axis=0) + np.finfo(np.float64).tiny
+            self._readout = (self._readout / self._units).astype(mapper.dtype)
+
+    @functools.cached_property
+    def _parameters(self) -> Array:
+        layer = self.mapper.layer
+        parts = (layer.center, layer.scale, layer.bias, layer.weights, self._readout.T)
+        return np.concatenate([*parts, self._intercept], axis=None)
+
+    def outputs_of_few(self, X: Array) -> Array | None:
+        """Return the outputs by one kernel call; None for many rows, or if any is not finite."""
+        if len(X) > self._few_rows:
+            return None
+        result = np.empty((len(X), self._readout.shape[1]))
+        network = ROW_NETWORK[self.mapper.layer.activation]
+        return result if network(X, self._parameters, len(self._readout), result) else None
+
+    def outputs(self, X: Array, n_threads: int) -> Array:
+        """Return H @ output_weights + intercept, 2-D and in float64."""
+        result = np.empty((len(X), self._readout.shape[1]))
+        self.mapper.for_each_tile(
+            X, lambda rows, tile: np.matmul(tile.T, self._readout, out=result[rows]), n_threads
+        )
+        if self._units is not None:
+            result *= self._units
+        result += self._intercept
+        return result
+
+
+def tile_view(buffer: Array, n_columns: int, rows: slice) -> Array:
+    """Shape the start of a flat buffer as a contiguous tile for `rows`."""
+    return buffer[: n_columns * (rows.stop - rows.start)].reshape(n_columns, -1)

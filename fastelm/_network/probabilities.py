@@ -1,0 +1,24 @@
+"""Class probabilities: a softmax of the scores, with one fitted sharpness."""
+
+import numpy as np
+
+from fastelm._kernels.sharpness import best_sharpness
+from fastelm._runtime.arrays import UNWEIGHTED, Array, read_only
+
+
+def scores_per_class(scores: Array) -> Array:
+    """Two classes share one score column, positive for the second; spell both out."""
+    return np.concatenate([-scores, scores], axis=1) if scores.shape[1] == 1 else scores
+
+
+def softmax(scores: Array, sharpness: float) -> Array:
+    with np.errstate(over="ignore", under="ignore"):
+        odds = np.exp(sharpness * (scores - scores.max(axis=1, keepdims=True)))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def fit_sharpness(scores: Array, codes: Array, weights: Array | None) -> float:
+    """Return the sharpness whose probabilities have the least log loss."""
+    weights = UNWEIGHTED if weights is None else weights
+    gaps, odds = np.empty(scores.size), np.empty(scores.size)
+    return best_sharpness(np.ascontiguousarray(scores), read_only(codes), weights, gaps, odds)

@@ -1,0 +1,1 @@
+"""Drawing, placing and searching for hidden nodes."""

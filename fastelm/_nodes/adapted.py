@@ -1,0 +1,130 @@
+"""Nodes placed among the rows of a data set."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
+from fastelm._linalg.sparse import SparseRows
+from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
+from fastelm._network.mapping import Mapper
+from fastelm._nodes.blind import require_layer_memory
+from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
+from fastelm._nodes.search import Mixture, Search
+from fastelm._runtime.arrays import Array
+
+_PILOT_ROWS = 3000
+# Where each activation is straightest.
+_STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
+
+
+class AdaptedSource:
+    """Draws nodes for one data set, whose targets are of unit size. Its layers share one scaling.
+
+    `size` is how many nodes the caller has in mind; `best_size` may come out smaller. Given a
+    layer, it draws nodes that can join that layer.
+    """
+
+    def __init__(
+        self,
+        scheme: str,
+        activation: str,
+        standardize: bool,
+        data: Dataset,
+        size: int,
+        rng: np.random.Generator,
+        given: HiddenLayer | None = None,
+    ) -> None:
+        n_features = data.X.shape[1]
+        self._scheme, self._rng, self.best_size = scheme, rng, size
+        self._mixture: Mixture | None = None
+        self._drawn = dict.fromkeys((*FAMILIES, "linear", "normal"), 0)
+        require_layer_memory(size, n_features)
+
+        center, spread = center_and_spread(data.X, data.weights)
+        varying = spread > 0
+        data = data.sample(_PILOT_ROWS, rng)
+        self._columns = np.arange(n_features)  # the features that nodes may use
+        if isinstance(data.X, SparseRows):
+            self._columns, dense = data.X.busiest_columns()
+            data = replace(data, X=dense)
+        used = self._columns
+        center[used], spread[used] = robust_center_and_spread(data.X, spread[used])
+        scale = np.where(varying, spread, 1.0)
+
+        shape = (np.zeros((n_features, 1)), [0], activation)
+        raw = HiddenLayer(*shape, feature_names=data.feature_names)
+        self._output = given or (None if standardize else raw)
+        self._whole = HiddenLayer(*shape, center, scale, feature_names=data.feature_names)
+        self._own = HiddenLayer(shape[0][used], *shape[1:], center[used], scale[used])
+        self._varying = varying[used]
+        self._first_nodes = np.empty((0, len(used) + 1))
+        if self._varying.any():
+            self._place(data, size, may_be_linear=given is None)
+
+    def _place(self, sample: Dataset, size: int, may_be_linear: bool) -> None:
+        shares = np.ones(len(sample.X)) if sample.weights is None else sample.weights
+        Z = Mapper(self._own).scaled(sample.X)
+        placer = Placer(Z, sample.Y, self._varying, shares / shares.sum(), self._rng)
+        families = {"auto": FAMILIES, "linear": ("dense",)}.get(self._scheme, (self._scheme,))
+        self._mixture = mixture = Mixture(placer, families)
+        if self._scheme == "linear":
+            self._first_nodes = placer.linear(size)
+            self.best_size = len(self._first_nodes)
+        if self._scheme != "auto":
+            return
+        search = Search(mixture, sample, self._layer)
+        pilot_error = search.adapt(size)
+        if may_be_linear:
+            self._first_nodes, self.best_size = search.weigh_linear(size, pilot_error)
+
+    @property
+    def n_linear(self) -> int:
+        """How many of the next nodes are the linear ones."""
+        return len(self._first_nodes)
+
+    def _layer(self, placed: Array, linear: Array | None = None) -> HiddenLayer:
+        """Adapt nodes that were placed as sigmoids to the layer's activation."""
+        activation = self._own.activation
+        if activation == "relu":  # its steepness is only its height
+            placed = placed / (np.linalg.norm(placed[:, :-1], axis=1, keepdims=True) + 1e-9)
+        elif activation != "sigmoid":
+            placed = placed / 2
+        if linear is not None:
+            linear = np.column_stack(
+                [linear[:, :-1], np.full(len(linear), _STRAIGHT_AT[activation])]
+            )
+            placed = np.vstack([linear, placed])
+        return with_nodes(self._own, placed[:, :-1].T, placed[:, -1])
+
+    def draw(self, count: int) -> HiddenLayer:
+        require_layer_memory(count, self._whole.n_features)
+        if self._mixture is None:  # every feature is constant
+            weights = np.zeros((len(self._varying), count))
+            layer = with_nodes(self._own, weights, self._rng.standard_normal(count))
+            self._drawn["normal"] += count
+        else:
+            linear, self._first_nodes = np.split(self._first_nodes, [count])
+            nodes, kinds = self._mixture.draw(count - len(linear))
+            self._drawn["linear"] += len(linear)
+            for kind, total in zip(KINDS, np.bincount(kinds, minlength=len(KINDS)), strict=True):
+                self._drawn[kind.family] += int(total)
+            layer = self._layer(nodes, linear)
+        layer = with_nodes(self._whole, self._spread_out(layer.weights), layer.bias)
+        return layer if self._output is None else in_scaling_of(self._output, layer)
+
+    def summary(self) -> str:
+        """The nodes drawn so far, by family."""
+        counts = sorted(self._drawn.items(), key=lambda item: -item[1])
+        return ", ".join(f"{count} {family}" for family, count in counts if count)
+
+    def relevance(self) -> Array | None:
+        if self._mixture is None or self._scheme != "auto":
+            return None
+        return self._spread_out(self._mixture.placer.relevance)
+
+    def _spread_out(self, by_column: Array) -> Array:
+        by_feature = np.zeros((self._whole.n_features, *by_column.shape[1:]))
+        by_feature[self._columns] = by_column
+        return by_feature

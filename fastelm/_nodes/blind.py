@@ -1,0 +1,86 @@
+"""Nodes drawn without a look at the rows, beyond their means and standard deviations."""
+
+import functools
+import math
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._linalg.scaling import center_and_spread
+from fastelm._network.hidden import HiddenLayer
+from fastelm._runtime.arrays import Array, frozen_copy
+from fastelm._runtime.memory import require_memory
+from fastelm._runtime.records import unchecked
+
+BLIND_SCHEMES = ("uniform", "normal")
+
+
+def require_layer_memory(n_hidden: int, n_features: int) -> None:
+    require_memory(
+        48.0 * n_hidden * (n_features + 40),
+        "a layer of {:,} nodes on {:,} features",
+        "use a smaller n_hidden",
+        n_hidden,
+        n_features,
+    )
+
+
+@functools.lru_cache(maxsize=8)
+def _no_scaling(n_features: int) -> tuple[Array, Array]:
+    return frozen_copy(np.zeros(n_features)), frozen_copy(np.ones(n_features))
+
+
+class BlindSource:
+    """A source of nodes for the blind schemes, with the methods of `AdaptedSource`."""
+
+    n_linear = 0
+
+    def __init__(
+        self,
+        scheme: str,
+        activation: str,
+        standardize: bool,
+        data: Dataset,
+        size: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._scheme, self._rng, self._n_drawn, self.best_size = scheme, rng, 0, size
+        self._activation, self._names = activation, data.feature_names
+        self._constant: list[int] = []
+        if standardize:
+            center, spread = center_and_spread(data.X, data.weights)
+            self._constant = np.flatnonzero(spread == 0).tolist()
+            spread[self._constant] = 1
+            self._center, self._scale = frozen_copy(center), frozen_copy(spread)
+        else:
+            self._center, self._scale = _no_scaling(data.X.shape[1])
+
+    def draw(self, count: int) -> HiddenLayer:
+        n_features = len(self._scale)
+        require_layer_memory(count, n_features)
+        self._n_drawn += count
+        rng, shape = self._rng, (count, n_features + 1)  # node by node, each with its bias last
+        drawn = (
+            rng.uniform(-1, 1, shape) if self._scheme == "uniform" else rng.standard_normal(shape)
+        )
+        nodes = drawn.T.copy()
+        if self._scheme == "normal":
+            nodes[:-1] *= 2 / math.sqrt(n_features - len(self._constant) or 1)
+        if self._constant:  # nothing was learnt of them, so their later values must not matter
+            nodes[self._constant] = 0
+        nodes.setflags(write=False)
+        return unchecked(
+            HiddenLayer,
+            weights=nodes[:-1],
+            bias=nodes[-1],
+            activation=self._activation,
+            center=self._center,
+            scale=self._scale,
+            feature_names=self._names,
+        )
+
+    def summary(self) -> str:
+        return f"{self._n_drawn} {self._scheme}"
+
+    def relevance(self) -> Array | None:
+        return None

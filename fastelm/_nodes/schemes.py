@@ -1,0 +1,82 @@
+"""How hidden nodes are drawn, and how many."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._kernels.activations import ACTIVATE
+from fastelm._network.hidden import HiddenLayer
+from fastelm._nodes.adapted import AdaptedSource
+from fastelm._nodes.blind import BLIND_SCHEMES, BlindSource
+from fastelm._nodes.kinds import FAMILIES
+from fastelm._runtime.checks import check_choice, check_flag
+
+NodeSource: TypeAlias = AdaptedSource | BlindSource
+_SCHEMES = ("auto", *BLIND_SCHEMES, *FAMILIES, "linear")
+_USUAL_SIZE = 900
+
+
+@dataclass(frozen=True)
+class RandomNodes:
+    """How to draw hidden nodes.
+
+    Parameters
+    ----------
+    scheme : str
+        - "auto": a mixture of the last five, adapted to the data by small pilot fits.
+        - "uniform": weights and biases from U(-1, 1), as in the papers.
+        - "normal": weights from N(0, 4 / n_features), biases from N(0, 1).
+        - "dense": random directions through training rows, at several steepnesses.
+        - "sparse": the same, in one, two or four features.
+        - "ramps": steep steps in one feature, placed by rank.
+        - "pairs": steps between two rows whose targets differ.
+        - "linear": one nearly straight node for each feature; any further nodes are "dense".
+    activation : {"sigmoid", "tanh", "relu", "sine", "gaussian"}
+    standardize : bool
+        Centre and scale each feature first, and store that in the layer. "uniform" and "normal"
+        use the mean and standard deviation; the others use quantiles, and suit the data either way.
+    """
+
+    scheme: str = "auto"
+    activation: str = "sigmoid"
+    standardize: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("scheme", self.scheme, _SCHEMES)
+        check_choice("activation", self.activation, ACTIVATE)
+        check_flag("standardize", self.standardize)
+
+
+def check_hidden(hidden: object) -> RandomNodes | HiddenLayer:
+    if isinstance(hidden, (RandomNodes, HiddenLayer)):
+        return hidden
+    if not isinstance(hidden, str):
+        raise TypeError(
+            f"hidden must be a scheme's name, a RandomNodes or a HiddenLayer, got {hidden!r}; "
+            "the number of nodes is n_hidden"
+        )
+    try:
+        return RandomNodes(hidden)
+    except ValueError as error:
+        raise ValueError(f"hidden: {error}") from None
+
+
+def default_size(n_samples: int, n_outputs: int = 1) -> int:
+    """Nodes for a least-squares fit. It levels off, so the cost stays linear in the rows."""
+    size = max(_USUAL_SIZE, min(700 * math.sqrt(n_outputs), n_samples / 3, 4000))
+    return int(min(size, max(100, 2 * n_samples)))
+
+
+def node_source(
+    hidden: RandomNodes | HiddenLayer, data: Dataset, size: int, rng: np.random.Generator
+) -> NodeSource:
+    """Return a source for about `size` nodes; they can join `hidden`, if that is a layer."""
+    if isinstance(hidden, HiddenLayer):
+        # The seed that drew the given layer must not draw the same nodes again.
+        rng = np.random.default_rng([int(rng.integers(2**63)), hidden.n_hidden])
+        return AdaptedSource("auto", hidden.activation, True, data, size, rng, hidden)
+    source = BlindSource if hidden.scheme in BLIND_SCHEMES else AdaptedSource
+    return source(hidden.scheme, hidden.activation, hidden.standardize, data, size, rng)

@@ -1,0 +1,1 @@
+"""H as an operator: its products and row summaries, wherever the rows live."""

@@ -1,0 +1,1 @@
+"""Threads, memory limits, progress, checks of settings, and optional imports."""

@@ -1,0 +1,159 @@
+"""The classic ELM: fixed hidden nodes and a ridge readout."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from fastelm._network.hidden import HiddenLayer
+from fastelm._network.mapping import Mapper
+from fastelm._network.probabilities import scores_per_class
+from fastelm._nodes.schemes import NodeSource, default_size
+from fastelm._operator.summary import require_summary_memory
+from fastelm._ridge import fit_ridge
+from fastelm._runtime.arrays import Array, frozen_copy
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.checks import check_ridge
+from fastelm._runtime.records import altered, unchecked
+from fastelm._solvers.least_squares.small import fit_small, is_small
+from fastelm._solvers.protocol import CALIBRATION_ROWS, Problem, Solution, Solver
+from fastelm._solvers.report import Report
+from fastelm._solvers.units import UnitTargets
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LeastSquaresReport(Report):
+    """The report of `LeastSquares`. Its objective is ‖Y - Hβ - c‖² + λ‖β‖².
+
+    Attributes
+    ----------
+    nodes : str
+        For display: how many nodes of each kind were drawn, or "given".
+    feature_relevance : ndarray or None
+        With ``hidden="auto"``, each feature's chance of entering a new node.
+    ridge : float
+        The λ used.
+    estimated_error : float or None
+        For classes, the leave-one-out error rate on up to 1,500 rows. For regression with
+        ``ridge="auto"``, the RMSE by generalised cross-validation.
+    method : {"cholesky", "svd"}
+    rank : int or None
+        The numerical rank of H (centred, with an intercept), where the SVD was taken.
+    ridges, ridge_criterion : ndarray or None
+        With ``ridge="auto"``, the candidates and the criterion that chose among them.
+    """
+
+    solver: ClassVar[str] = "least_squares"
+
+    nodes: str
+    feature_relevance: Array | None = None
+    ridge: float
+    estimated_error: float | None = None
+    method: str
+    rank: int | None = None
+    ridges: Array | None = None
+    ridge_criterion: Array | None = None
+
+
+@dataclass(frozen=True)
+class LeastSquares(Solver):
+    """Minimise ‖Y - Hβ - c‖² + λ‖β‖² over the output weights β and the intercept c.
+
+    Parameters
+    ----------
+    ridge : "auto" or float
+        λ. 0 gives the minimum-norm solution; "auto" chooses by generalised cross-validation.
+    """
+
+    _reads_in_parts: ClassVar[bool] = True
+
+    ridge: Literal["auto"] | float = "auto"
+
+    def __post_init__(self) -> None:
+        check_ridge(self.ridge)
+
+    @property
+    def _fixed_ridge(self) -> float | None:
+        return None if self.ridge == "auto" else float(self.ridge)
+
+    def _cross_validates(self) -> bool:
+        return self._fixed_ridge is None
+
+    def _solve_small(self, problem: Problem) -> Solution | None:
+        size, ridge = problem.blind_size, self._fixed_ridge
+        if not (ridge and size and problem.dtype.itemsize == 8):
+            return None
+        if not (is_small(problem, size) and len(problem.X) <= CALIBRATION_ROWS):
+            return None
+        layer, source = problem.layer_and_source(size)
+        fit = fit_small(Mapper(layer), problem, ridge, problem.intercept)
+        if fit is None:
+            with serial_blas:
+                return self._solve(problem, (layer, source))  # to draw again would change the nodes
+        report = unchecked(
+            LeastSquaresReport,
+            stop_reason="solved",
+            objective=fit.objective,
+            history=frozen_copy([fit.objective]),
+            nodes=source.summary() if source else "given",
+            ridge=ridge,
+            estimated_error=None if fit.left_out is None else _error_rate(fit.left_out, problem),
+            method="cholesky",
+        )
+        problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
+        return Solution(
+            layer, fit.output_weights, fit.intercept, report, fit.left_out, is_frozen=True
+        )
+
+    def _solve(
+        self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
+    ) -> Solution:
+        n_samples = problem.all_rows.n_rows if problem.all_rows else len(problem.X)
+        if size := problem.n_hidden:
+            require_summary_memory(n_samples, size + problem.Y.shape[1], size > n_samples, 1)
+        targets = UnitTargets.of(problem)
+        problem = altered(problem, Y=targets.Y)
+        n_columns = 1 if problem.codes is None else problem.Y.shape[1]
+        layer, source = drawn or problem.layer_and_source(default_size(n_samples, n_columns))
+        mapper = Mapper(layer, problem.dtype)
+        ridge = self._fixed_ridge
+        if problem.all_rows:
+            fit = problem.all_rows.fit(
+                mapper, targets.center, targets.scale, ridge, problem.intercept
+            )
+        else:
+            fit = fit_ridge(mapper, problem, ridge, problem.intercept)
+
+        left_out = estimated_error = None
+        if problem.codes is not None:
+            sample = problem.calibration_sample()
+            left_out = fit.left_out(mapper, sample, problem.intercept)
+            estimated_error = _error_rate(left_out, sample)
+        elif fit.path:
+            shares = fit.objectives / (fit.objectives.sum() + 1e-300)
+            estimated_error = targets.rmse(shares * min(fit.path.errors()[fit.path.best], 1e300))
+        root = targets.norm(np.sqrt(fit.objectives))
+        report = LeastSquaresReport(
+            stop_reason="solved",
+            objective=root * root,
+            history=np.array([root * root]),
+            nodes=source.summary() if source else "given",
+            feature_relevance=source.relevance() if source else None,
+            ridge=float(fit.ridge),
+            estimated_error=estimated_error,
+            method="cholesky" if fit.rank is None else "svd",
+            rank=fit.rank,
+            ridges=fit.path.ridges if fit.path else None,
+            ridge_criterion=fit.path.criterion if fit.path else None,
+        )
+        problem.monitor.should_stop(1, report.objective)
+        readout = targets.restore(fit.output_weights, fit.intercept)
+        n_parameters = layer.n_features * problem.draws_from_targets  # the features' relevance
+        return Solution(layer, *readout, report, left_out, n_parameters, fit.summary)
+
+
+def _error_rate(scores: Array, rows: Problem) -> float:
+    wrong = scores_per_class(scores).argmax(axis=1) != rows.codes
+    if rows.weights is None:
+        return int(np.count_nonzero(wrong)) / len(wrong)
+    return float(np.average(wrong, weights=rows.weights))

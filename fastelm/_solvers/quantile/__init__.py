@@ -1,0 +1,213 @@
+"""The exact L1 and quantile fit."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import NormalDist
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from fastelm._network.hidden import HiddenLayer
+from fastelm._network.mapping import Mapper
+from fastelm._nodes.schemes import default_size
+from fastelm._operator.summary import summarize
+from fastelm._ridge import fit_ridge
+from fastelm._ridge.factor import factor_if_safe, principal_axes
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.checks import check_number, check_ridge
+from fastelm._runtime.memory import require_memory
+from fastelm._solvers.protocol import Problem, Solution, Solver
+from fastelm._solvers.quantile.frisch_newton import FrischNewton
+from fastelm._solvers.report import Report
+from fastelm._solvers.robust import RobustTargets, loss_weights, without_outliers
+
+_MOST_DEFAULT_NODES = 400
+_MOST_ITERATIONS = 300
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver ended before reaching its optimum. The model is the best that it had."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class QuantileReport(Report):
+    """The report of `Quantile`. `stop_reason` is "converged", "not_converged" or "callback".
+
+    Attributes
+    ----------
+    quantile : float
+    ridge : float or ndarray
+        The λ used; one for each output where several were chosen.
+    duality_gap : float
+        The objective is at most this far above the optimum.
+    rank : int
+        The numerical rank of H (centred, with an intercept).
+    """
+
+    solver: ClassVar[str] = "quantile"
+
+    quantile: float
+    ridge: float | Array
+    duality_gap: float
+    rank: int
+
+
+@dataclass(frozen=True)
+class Quantile(Solver):
+    """Minimise Σ ρ(y - Hβ - c) + λ‖β‖² exactly, where ρ(r) = max(τ·r, (τ - 1)·r).
+
+    At τ = 0.5, ρ(r) is |r| / 2: the median, or L1, fit. Outliers in y steer neither the fit nor
+    any automatic choice.
+
+    Parameters
+    ----------
+    quantile : float
+        τ, strictly between 0 and 1.
+    ridge : "auto" or float
+        λ. "auto" converts the ridge of a least-squares fit from which outliers are removed.
+    """
+
+    quantile: float = 0.5
+    ridge: Literal["auto"] | float = "auto"
+
+    def __post_init__(self) -> None:
+        check_number("quantile", self.quantile, 0, 1, strict=True)
+        check_ridge(self.ridge)
+
+    def _cross_validates(self) -> bool:
+        return self.ridge == "auto"
+
+    def _solve(self, problem: Problem) -> Solution:
+        if problem.codes is not None and self.quantile != 0.5:
+            raise ValueError(
+                f"quantile={self.quantile} has no meaning for classes; "
+                "if y is a quantity, pass task='regression'"
+            )
+        targets = RobustTargets.of(problem)
+        needs_guide = self.ridge == "auto" or problem.draws_from_targets
+        guide = without_outliers(problem, targets) if needs_guide else problem
+        layer = guide.layer(min(default_size(len(problem.X)), _MOST_DEFAULT_NODES))
+        if self.ridge == "auto":
+            ridges = self._choose_ridges(guide, layer)
+        else:
+            ridges = self.ridge * targets.scale  # the loss scales with y, the penalty with y²
+        basis = _Orthonormalized(problem, layer)
+        fits = [
+            basis.start(targets.Y[:, output], loss_weights(problem, output), ridge, self.quantile)
+            for output, ridge in enumerate(ridges)
+        ]
+        units = targets.scale * basis.weight_unit
+        history, stop_reason = _iterate(problem, fits, units)
+        gap = float(units @ [fit.gap for fit in fits])
+        if stop_reason == "not_converged":
+            warnings.warn(
+                f"the quantile fit did not converge: its objective, {history[-1]:.6g}, may be up "
+                f"to {gap:.3g} above the optimum; try a larger ridge or fewer nodes",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        used = ridges / targets.scale if self.ridge == "auto" else np.array([float(self.ridge)])
+        report = QuantileReport(
+            stop_reason=stop_reason,
+            objective=history[-1],
+            history=np.array(history),
+            quantile=float(self.quantile),
+            ridge=float(used[0]) if len(used) == 1 else used,
+            duality_gap=gap,
+            rank=basis.rank,
+        )
+        readout = basis.readout(np.column_stack([fit.x for fit in fits]))
+        return Solution(layer, *targets.restore(*readout), report, n_parameters=basis.rank)
+
+    def _choose_ridges(self, guide: Problem, layer: HiddenLayer) -> Array:
+        """Return, for each output, the λ that shrinks as much as least squares would want.
+
+        Near its optimum the loss acts like f/2 times a sum of squares with noise variance
+        τ(1 - τ)/f², f being the residuals' density at the quantile; here, that of a normal law.
+        """
+        size = np.maximum(guide.Y.std(axis=0), 1e-12) if guide.codes is None else 1.0
+        fit = fit_ridge(
+            Mapper(layer, guide.dtype), replace(guide, Y=guide.Y / size), None, guide.intercept
+        )
+        total_weight = len(guide.X) if guide.weights is None else guide.weights.sum()
+        deviations = size * np.sqrt(np.maximum(fit.objectives / total_weight, 1e-24))
+        height = NormalDist().pdf(NormalDist().inv_cdf(self.quantile))
+        factor = self.quantile * (1 - self.quantile) / (2 * height)
+        return np.asarray(fit.ridge * factor / deviations)
+
+
+class _Orthonormalized:
+    """[H | 1] on its principal axes, where it is orthonormal and a ridge is diagonal."""
+
+    def __init__(self, problem: Problem, layer: HiddenLayer) -> None:
+        self._problem = problem
+        n_rows, n_hidden = len(problem.X), layer.n_hidden
+        n_outputs = problem.Y.shape[1]
+        own_designs = problem.codes is not None and n_outputs > 1
+        require_memory(
+            8.0 * n_rows * (min(n_hidden, n_rows) * (2 + own_designs * n_outputs) + 18 * n_outputs),
+            f"a quantile fit of {n_rows:,} rows and {n_hidden:,} nodes",
+            "use a smaller n_hidden or fewer rows",
+        )
+        mapper = Mapper(layer, problem.dtype)
+        summary_of_h = partial(summarize, mapper, replace(problem, Y=problem.Y[:, :0]))
+        summary = (
+            factor_if_safe(summary_of_h(factored=False), problem.dtype)
+            if n_hidden < n_rows
+            else None
+        )
+        summary = summary or summary_of_h(factored=True)
+        _, self._values, axes = principal_axes(summary, n_hidden, problem.intercept, problem.dtype)
+        self.rank = len(self._values)
+        self.weight_unit = summary.weight / n_rows
+        self._mean = summary.mean * problem.intercept
+        self._whitening = axes * (math.sqrt(summary.weight) / self._values)[:, None]
+        self._design = np.empty((max(self.rank + problem.intercept, 1), n_rows))
+        self._design[self.rank :] = problem.intercept
+        self._weighted: dict[bytes, Array] = {}
+
+        def whiten(rows: slice, tile: Array) -> None:
+            centred = tile - self._mean[:, None]
+            np.matmul(self._whitening, centred, out=self._design[: self.rank, rows])
+
+        mapper.for_each_tile(problem.X, whiten, problem.n_threads)
+
+    def start(self, y: Array, weights: Array, ridge: float, quantile: float) -> FrischNewton:
+        weights = weights / self.weight_unit
+        design = self._design
+        if (weights != 1).any():  # outputs with the same weights share one copy
+            if (key := weights.tobytes()) not in self._weighted:
+                self._weighted[key] = design * weights
+            design = self._weighted[key]
+        curvature = np.zeros(len(design))
+        if ridge:
+            curvature[: self.rank] = 2 * ridge * len(y) / self._values**2
+        return FrischNewton(
+            design, y * weights, weights, curvature, float(quantile), self._problem.n_threads
+        )
+
+    def readout(self, coordinates: Array) -> tuple[Array, Array]:
+        output_weights = self._whitening.T @ coordinates[: self.rank]
+        return output_weights, coordinates[
+            -1
+        ] * self._problem.intercept - self._mean @ output_weights
+
+
+def _iterate(problem: Problem, fits: list[FrischNewton], units: Array) -> tuple[list[float], str]:
+    history: list[float] = []
+    problem.monitor.begin(None, "iteration")
+    while True:
+        for fit in fits:
+            if not (fit.converged or fit.stuck):
+                fit.step()
+        history.append(float(units @ [fit.objective for fit in fits]))
+        problem.monitor.advance()
+        stopped = problem.monitor.should_stop(len(history), history[-1])
+        if all(fit.converged for fit in fits):
+            return history, "converged"
+        if stopped:
+            return history, "callback"
+        if len(history) >= _MOST_ITERATIONS or all(fit.converged or fit.stuck for fit in fits):
+            return history, "not_converged"

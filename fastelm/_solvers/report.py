@@ -1,0 +1,76 @@
+"""The base of every solver's report."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, get_args
+
+import numpy as np
+
+from fastelm._runtime.arrays import Array, frozen_copy
+
+REPORT_TYPES: dict[str, type["Report"]] = {}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report:
+    """What a solver did. Each solver has a subclass with further fields.
+
+    Attributes
+    ----------
+    stop_reason : str
+        Why the solver ended.
+    objective : float
+        The solver's objective for the returned model.
+    history : ndarray
+        The objective after each node, generation or round.
+    """
+
+    solver: ClassVar[str]
+
+    stop_reason: str
+    objective: float
+    history: Array
+
+    def __init_subclass__(cls) -> None:
+        REPORT_TYPES.setdefault(cls.solver, cls)  # a user's subclass must not take over `load`
+
+    def __post_init__(self) -> None:
+        self.__setstate__(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        values = vars(self)
+        values.update(state)
+        for name, value in state.items():
+            if isinstance(value, np.ndarray):
+                values[name] = frozen_copy(value, None)
+            elif isinstance(value, np.generic):
+                values[name] = value.item()
+
+    def __repr__(self) -> str:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        width = max(map(len, values))
+        lines = [
+            f"  {name:<{width}}  {_brief(value)}"
+            for name, value in values.items()
+            if value is not None
+        ]
+        return "\n".join([type(self).__name__, *lines])
+
+
+def report_from(solver: str, entries: dict[str, Any]) -> Report:
+    """Rebuild a saved report, whose entries may hold anything."""
+    report = REPORT_TYPES[solver](**entries)
+    for field in fields(report):
+        value = getattr(report, field.name)
+        kinds: Any = (Array,) if field.type == Array else get_args(field.type) or (field.type,)
+        if not isinstance(value, tuple(np.ndarray if k == Array else k for k in kinds)):
+            raise TypeError(f"the report's {field.name} cannot be a {type(value).__name__}")
+    return report
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        items = value.ravel().tolist()
+        if len(items) <= 6:
+            return ", ".join(map(_brief, items)) or "none"
+        return f"{_brief(items[0])} ... {_brief(items[-1])} ({len(items)} values)"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
