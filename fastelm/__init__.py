@@ -7,7 +7,8 @@ from importlib import import_module as _import_module
 import numba as _numba  # noqa: F401
 import scipy.linalg as _linalg  # noqa: F401
 
-from fastelm._files.archive import FileFormatError
+from fastelm._files import old_pickles as _old_pickles
+from fastelm._files.migrations import FileFormatError
 from fastelm._fit import fit
 from fastelm._model import Model, load
 from fastelm._network.hidden import HiddenLayer
@@ -34,6 +35,8 @@ if _typing.TYPE_CHECKING:
     from fastelm._warmup import warmup
 
 __version__ = "0.1.0"
+
+_old_pickles.register_old_modules()
 
 __all__ = [
     "BackAllocation",

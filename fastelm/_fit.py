@@ -1,26 +1,23 @@
 """The entry point: check, encode the targets, run one solver, build the model."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._data.chunks import DiskChunks
-from fastelm._data.dask_chunks import DaskChunks, is_chunked, is_dask
-from fastelm._large.problem import problem_in_chunks
 from fastelm._model import Model
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._nodes.schemes import RandomNodes
-from fastelm._problem import check_settings, problem_in_memory
+from fastelm._problem import Settings, check_settings, read_problem
 from fastelm._runtime.arrays import frozen_copy
-from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.monitor import Step
-from fastelm._runtime.records import unchecked
-from fastelm._solvers.calibration import sharpness_for
-from fastelm._solvers.protocol import Problem, Solution, Solver
+from fastelm._runtime.records import public, unchecked
+from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.protocol import Solver
 
 
+@public
 def fit(
     X: Any,
     y: Any,
@@ -91,37 +88,36 @@ def fit(
         progress,
         callback,
     )
-    solver = settings.solver
+    return fit_rows(X, y, sample_weight, settings).model
+
+
+class Fitted(NamedTuple):
+    model: Model
+    problem: Problem
+    solution: Solution
+
+
+def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Fitted:
+    """`fit`, for callers that also need what the model does not keep."""
     try:
-        if is_chunked(X):
-            source = DaskChunks if is_dask(X) else DiskChunks
-            chunks = source(X, y, sample_weight, settings.monitor, n_threads)
-            if solver._reads_in_parts:
-                return solve(solver, problem_in_chunks(chunks, y, settings))[0]
-            X, y, sample_weight = chunks.load(type(solver).__name__)
-        problem = problem_in_memory(X, y, sample_weight, settings)
-        if solution := solver._solve_small(problem):
-            return _model(solver, problem, solution)
-        return solve(solver, problem)[0]
+        return fit_problem(settings.solver, read_problem(X, y, sample_weight, settings))
     finally:
         settings.monitor.close()
 
 
-def solve(solver: Solver, problem: Problem) -> tuple[Model, Solution]:
-    with serial_blas:
-        solution = solver._solve(problem)
-        return _model(solver, problem, solution), solution
-
-
-def _model(solver: Solver, problem: Problem, solution: Solution) -> Model:
+def fit_problem(solver: Solver, problem: Problem) -> Fitted:
+    solution = solver._fit(problem)
     weights, intercept = solution.output_weights, solution.intercept
-    fields: dict[str, Any] = {
-        "hidden": solution.hidden,
-        "output_weights": weights[:, 0] if problem.flat else weights,
-        "intercept": intercept[0, ...] if problem.flat else intercept,
-        "report": solution.report,
-        "classes": None if problem.classes is None else frozen_copy(problem.classes, None),
-        "sharpness": sharpness_for(solver, problem, solution),
-        "dtype": "float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
-    }
-    return unchecked(Model, **fields) if solution.is_frozen else Model(**fields)
+    model = unchecked(
+        Model,
+        hidden=solution.hidden,
+        output_weights=check_parameter(
+            "output_weights", weights[:, 0] if problem.flat else weights
+        ),
+        intercept=check_parameter("intercept", intercept[0, ...] if problem.flat else intercept),
+        report=solution.report,
+        classes=None if problem.classes is None else frozen_copy(problem.classes, None),
+        sharpness=solution.sharpness,
+        dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
+    )
+    return Fitted(model, problem, solution)

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._files.old_pickles import old_qr_state
 from fastelm._inputs.numbers import check_columns
 from fastelm._linalg.basis import Basis
 from fastelm._linalg.growing_fit import GrowingFit, dependence_tolerance
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.records import public
 from fastelm._runtime.threads import resolve_threads
 
 _FIRST_CAPACITY = 16
@@ -20,6 +22,7 @@ def _units(matrix: Array) -> Array:
     return np.asarray(np.ldexp(0.5, np.frexp(sizes)[1]))
 
 
+@public
 class IncrementalQR:
     """Solve min ‖y - Aβ‖ while columns are appended to A, at O(n_samples · rank) a column.
 
@@ -37,11 +40,37 @@ class IncrementalQR:
     def __init__(self, y: Any, *, n_threads: int | None = None) -> None:
         Y, self._flat = check_columns("y", y)
         self._y_unit = float(_units(Y).max())
-        tolerance = dependence_tolerance(Y.dtype)
-        self._basis = Basis(len(Y), _FIRST_CAPACITY, False, tolerance, resolve_threads(n_threads))
-        self._fit = GrowingFit(Y / self._y_unit, self._basis)
+        self._start(Y / self._y_unit, resolve_threads(n_threads))
         self._independent: list[bool] = []
         self._units: list[float] = []
+
+    def _start(self, residuals: Array, n_threads: int) -> None:
+        tolerance = dependence_tolerance(residuals.dtype)
+        self._basis = Basis(len(residuals), _FIRST_CAPACITY, False, tolerance, n_threads)
+        self._fit = GrowingFit(residuals, self._basis)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "flat": self._flat,
+            "y_unit": self._y_unit,
+            "independent": self._independent,
+            "units": self._units,
+            "n_threads": self._basis.n_threads,
+            "vectors": self.Q.T,
+            "lower": self._basis.lower[: self.rank, : self.rank],
+            "coefficients": self._fit.coefficients,
+            "residuals": self._fit.residuals,
+            "norms": self._fit.latest.norms,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = old_qr_state(state) if "_basis" in state else state
+        self._flat, self._y_unit = state["flat"], state["y_unit"]
+        self._start(state["residuals"].T, state["n_threads"])
+        self._independent, self._units = list(state["independent"]), list(state["units"])
+        self._basis.resume(state["vectors"], state["lower"])
+        self._fit.coefficients = list(state["coefficients"])
+        self._fit.latest = self._fit.latest._replace(norms=state["norms"])
 
     def add(self, columns: Any) -> Array:
         """Append one column, (n_samples,), or several, (n_samples, n_columns).

@@ -6,30 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._data.chunks import map_on_disk
-from fastelm._data.dask_chunks import is_chunked, is_dask, map_dask
-from fastelm._files.archive import FilePath, entries_under, prefixed, read_archive, write_archive
+from fastelm._data.storage import is_chunked, map_chunks
+from fastelm._files import formats
+from fastelm._files.archive import FilePath, read_archive, write_archive
+from fastelm._files.migrations import restore, with_header
+from fastelm._files.schema import Entries, pack, unpack
+from fastelm._inputs.coding import code_like
 from fastelm._inputs.features import (
     as_clean_features,
     check_features,
     check_weights,
-    require_columns,
+    no_rows_error,
 )
 from fastelm._inputs.numbers import require_finite
-from fastelm._inputs.targets import code_like, read_labels
+from fastelm._inputs.targets import read_labels
 from fastelm._kernels.rows import all_finite
-from fastelm._network.hidden import HiddenLayer, check_parameter, layer_from
+from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.probabilities import scores_per_class, softmax
 from fastelm._runtime.arrays import Array, frozen_copy, read_only
 from fastelm._runtime.checks import check_choice, check_number
+from fastelm._runtime.messages import row_name
+from fastelm._runtime.records import public
 from fastelm._runtime.threads import resolve_threads
-from fastelm._solvers import SOLVERS, solver_type
-from fastelm._solvers.report import Report, report_from
-
-_FILE_KIND = "fastelm model"
+from fastelm._solvers import report_type
+from fastelm._solvers.report import Report
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
     """A fitted ELM, made by `fit` or `load`. It is immutable and safe to call from many threads.
@@ -100,19 +104,9 @@ class Model:
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""
         if is_chunked(X):
-            return self._by_chunks("transform", X, n_threads)
+            return map_chunks(self.transform, X, self.hidden, n_threads)
         X, _ = check_features(X, self.hidden)
         return _without_overflow(self._network.mapper.transform(X, resolve_threads(n_threads)))
-
-    def _by_chunks(self, method: str, X: Any, n_threads: int | None) -> Array:
-        function = getattr(self, method)
-        if not is_dask(X):
-            return map_on_disk(functools.partial(function, n_threads=n_threads), X)
-        require_columns(X.shape[-1], self.hidden)
-        empty = function(self.hidden.center[None])[:0]
-        # Dask runs the chunks side by side, so each gets one thread.
-        lazy: Array = map_dask(functools.partial(function, n_threads=n_threads or 1), X, empty)
-        return lazy
 
     def _outputs(self, X: Any, n_threads: int | None) -> Array:
         n_threads = resolve_threads(n_threads)
@@ -132,14 +126,14 @@ class Model:
         for ``classes[1]``. For regression this equals `predict`.
         """
         if is_chunked(X):
-            return self._by_chunks("decision_function", X, n_threads)
+            return map_chunks(self.decision_function, X, self.hidden, n_threads)
         outputs = self._outputs(X, n_threads)
         return outputs.reshape(-1) if self.output_weights.ndim == 1 else outputs
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return predicted values, or for classification the predicted labels."""
         if is_chunked(X):
-            return self._by_chunks("predict", X, n_threads)
+            return map_chunks(self.predict, X, self.hidden, n_threads)
         scores = self.decision_function(X, n_threads=n_threads)
         if self.classes is None:
             return scores
@@ -154,7 +148,7 @@ class Model:
                 "fit with task='classification'"
             )
         if is_chunked(X):
-            return self._by_chunks("predict_proba", X, n_threads)
+            return map_chunks(self.predict_proba, X, self.hidden, n_threads)
         scores = scores_per_class(self._outputs(X, n_threads))
         probabilities = softmax(scores, self.sharpness)
         # Scores a rounding error apart give equal probabilities; `predict` still has a winner.
@@ -169,6 +163,8 @@ class Model:
         """Return the accuracy, or for regression R² averaged over the outputs."""
         predicted = np.asarray(self.predict(X, n_threads=n_threads))
         weights = check_weights(sample_weight, len(predicted))
+        if weights is not None and not weights.any():
+            raise no_rows_error()
         if self.classes is None:
             Y = code_like(y, len(predicted), None)
             return _r_squared(Y, predicted.reshape(len(Y), -1), weights)
@@ -180,18 +176,26 @@ class Model:
 
         If saving fails, a file already at `path` is left whole.
         """
-        entries = self.__getstate__()
-        for part in ("hidden", "report"):
-            entries |= prefixed(part, vars(entries.pop(part)))
-        write_archive(
-            path, _FILE_KIND, {"solver": self.report.solver, "task": self.task, **entries}
-        )
+        write_archive(path, self._entries())
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def _entries(self) -> Entries:
+        solver, task = self.report.solver, self.task
+        values = self._fields() | {"solver": solver, "task": task}
+        return with_header(formats.MODEL, pack(formats.model_schema(solver, task), values))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # No file can hold a user's subclass, so that pickles its fields, as format 1 did.
+        is_ours = type(self).__module__ == type(self.report).__module__ == "fastelm"
+        return self._entries() if is_ours else self._fields()
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Model.__init__(self, **state)
+        if "format" in state:
+            state = restore(state, "the pickle", formats.MODEL, _fields_from)
+        vars(self).update(state)
+        self.__post_init__()
 
     def __repr__(self) -> str:
         classes = "" if self.classes is None else f", n_classes={len(self.classes)}"
@@ -214,8 +218,8 @@ def _without_overflow(values: Array) -> Array:
     if not all_finite(read_only(values)):
         row = np.argwhere(~np.isfinite(values))[0, 0]
         raise ValueError(
-            f"X at row {row} is so far outside the training range that the model overflows; "
-            "check its units"
+            f"X at {row_name(row)} is so far outside the training range that the model "
+            "overflows; check its units"
         )
     return values
 
@@ -234,21 +238,14 @@ def _r_squared(Y: Array, predicted: Array, weights: Array | None) -> float:
     return float(np.mean(1 - unexplained))
 
 
-def _from_entries(entries: dict[str, Array]) -> Model:
-    solver = check_choice("its solver", entries["solver"].item(), SOLVERS)
-    solver_type(solver)  # its module registers the report's type
-    task = check_choice("its task", entries["task"].item(), ("regression", "classification"))
-    return Model(
-        hidden=layer_from(entries_under("hidden", entries)),
-        output_weights=entries["output_weights"],
-        intercept=entries["intercept"],
-        report=report_from(solver, entries_under("report", entries)),
-        classes=entries["classes"] if task == "classification" else None,
-        sharpness=entries["sharpness"].item(),
-        dtype=entries["dtype"].item(),
-    )
+def _fields_from(entries: Entries) -> dict[str, Any]:
+    values = unpack(formats.model_schema(entries.get("solver"), entries.get("task")), entries)
+    del values["task"]
+    report = report_type(values.pop("solver"))(**values["report"])
+    return values | {"hidden": HiddenLayer(**values["hidden"]), "report": report}
 
 
+@public
 def load(path: FilePath) -> Model:
     """Read a model written by `Model.save`. Nothing in the file is executed.
 
@@ -257,4 +254,4 @@ def load(path: FilePath) -> Model:
     FileFormatError
         A ValueError: the file is damaged, foreign, or from a newer release.
     """
-    return read_archive(path, _FILE_KIND, _from_entries)
+    return read_archive(path, formats.MODEL, lambda entries: Model(**_fields_from(entries)))

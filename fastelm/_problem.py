@@ -1,25 +1,29 @@
-"""Check the arguments of `fit`, and turn rows in memory into a solver's problem."""
+"""Check the arguments of `fit`, and turn its rows into a solver's problem."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastelm._data.chunks import Chunks
 from fastelm._data.copies import merge_copies
-from fastelm._inputs import frames
-from fastelm._inputs.features import check_features, check_weights
-from fastelm._inputs.targets import TASKS, Targets, check_targets, class_factors
-from fastelm._linalg.sparse import take_rows
+from fastelm._data.rows import ChunkedRows
+from fastelm._data.storage import is_chunked, open_chunks
+from fastelm._data.survey import survey
+from fastelm._inputs.batch import Batch, check_batch
+from fastelm._inputs.coding import Coding, decide_coding
+from fastelm._inputs.features import no_rows_error
+from fastelm._inputs.targets import TASKS
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.schemes import RandomNodes, check_hidden
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
 from fastelm._runtime.monitor import Monitor, Step
-from fastelm._runtime.records import unchecked
-from fastelm._runtime.threads import resolve_threads
+from fastelm._runtime.records import altered
+from fastelm._runtime.threads import check_threads, resolve_threads
 from fastelm._solvers import Solver, check_solver
-from fastelm._solvers.protocol import Problem
+from fastelm._solvers.problem import Problem
 
 
 class Settings(NamedTuple):
@@ -33,39 +37,30 @@ class Settings(NamedTuple):
     class_weight: Any  # checked once the classes are known
     dtype: np.dtype[Any]
     randomness: Randomness
-    n_threads: int
+    n_threads: int | None
     monitor: Monitor
 
     @property
     def given_layer(self) -> HiddenLayer | None:
         return self.hidden if isinstance(self.hidden, HiddenLayer) else None
 
-    def problem(
-        self,
-        X: Any,
-        targets: Targets,
-        weights: Array | None,
-        names: tuple[str, ...] | None,
-        class_order: tuple[Any, ...] | None = None,
-    ) -> Problem:
-        hidden = self.hidden
-        return unchecked(
-            Problem,
-            X=X,
-            Y=targets.Y,
-            weights=None if weights is None else read_only(weights),
-            codes=targets.codes,
-            feature_names=names,
-            n_threads=self.n_threads,
-            monitor=self.monitor,
-            classes=targets.classes,
-            flat=targets.flat,
-            hidden=hidden._named(names) if isinstance(hidden, HiddenLayer) else hidden,
+    def problem(self, batch: Batch, coding: Coding) -> Problem:
+        hidden, classes = self.hidden, coding.classes
+        return Problem.of(
+            batch,
+            coding,
+            resolve_threads(self.n_threads),
+            self.monitor,
+            classes=classes,
+            flat=batch.flat if classes is None else len(classes) == 2,
+            hidden=hidden._named(batch.feature_names)
+            if isinstance(hidden, HiddenLayer)
+            else hidden,
             n_hidden=self.n_hidden,
             intercept=self.intercept,
             dtype=self.dtype,
             randomness=self.randomness,
-            class_order=class_order,
+            class_order=batch.class_order,
         )
 
 
@@ -91,29 +86,39 @@ def check_settings(
         class_weight,
         check_dtype("dtype", dtype),
         Randomness(rng),
-        resolve_threads(n_threads),
+        check_threads(n_threads),
         Monitor(progress, callback),
     )
 
 
-def problem_in_memory(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Problem:
-    X, names = check_features(X, settings.given_layer)
-    if not (settings.solver._takes_sparse or isinstance(X, np.ndarray)):
+def read_problem(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Problem:
+    solver = settings.solver
+    if is_chunked(X):
+        chunks = open_chunks(X, y, sample_weight, settings.monitor, settings.n_threads)
+        if solver._reads_in_parts:
+            return _sampled_problem(chunks, y, settings)
+        X, y, sample_weight = chunks.load(type(solver).__name__)
+    batch = check_batch(X, y, sample_weight, settings.given_layer, settings.task)
+    if not len(batch.y):
+        raise no_rows_error()
+    if not (solver._takes_sparse or isinstance(batch.X, np.ndarray)):
         raise ValueError(
-            f"the {type(settings.solver).__name__} solver takes no sparse X; "
-            f"pass X.toarray() ({8e-9 * len(X) * X.shape[1]:,.3g} GB)"
+            f"the {type(solver).__name__} solver takes no sparse X; "
+            f"pass X.toarray() ({8e-9 * math.prod(X.shape):,.3g} GB)"
         )
-    weights, used = check_weights(sample_weight, len(X)), None
-    if weights is not None and not weights.all():
-        used = np.flatnonzero(weights)
-    targets = check_targets(y, len(X), settings.task, used)
-    if weights is not None and used is not None:
-        X, weights = take_rows(X, used), weights[used]
-    order = None if targets.classes is None else frames.declared_order(y)
-    problem = settings.problem(X, targets, weights, names, order)
-    if settings.class_weight is not None:
-        totals = np.empty(0) if targets.codes is None else np.bincount(targets.codes, weights)
-        problem = problem.reweighted(class_factors(settings.class_weight, targets, totals))
-    if problem.blind_size is None or settings.solver._cross_validates():
+    problem = settings.problem(batch, decide_coding(batch, settings.task, settings.class_weight))
+    if problem.blind_size is None or solver._cross_validates():
         problem = merge_copies(problem)
     return problem
+
+
+def _sampled_problem(chunks: Chunks, y: Any, settings: Settings) -> Problem:
+    """Return a problem on a sample of the rows, with a way to all of them."""
+    layer, task = settings.given_layer, settings.task
+    seed = int(settings.randomness.generator.spawn(1)[0].integers(2**63))
+    found = survey(chunks, y, layer, task, seed)
+    coding = decide_coding(found.sample.rows, task, settings.class_weight, found.class_totals)
+    problem = settings.problem(found.sample.rows, coding)
+    evidence = found.n_rows * problem.effective_share()
+    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, evidence)
+    return altered(problem, all_rows=rows)

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 
 from fastelm._kernels.activations import ACTIVATE, SIGMOID
 from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.records import public
 from fastelm._runtime.threads import resolve_threads, share_out
 
 _CHUNK = 1 << 17
 
 
+@public
 def sigmoid(x: ArrayLike, out: Array | None = None, *, n_threads: int | None = None) -> Array:
     """Return 1 / (1 + exp(-x)), elementwise.
 

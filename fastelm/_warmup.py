@@ -5,12 +5,14 @@ import numpy as np
 from fastelm._fit import fit
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._nodes.schemes import RandomNodes
+from fastelm._runtime.records import public
 from fastelm._sigmoid import sigmoid
 from fastelm._solvers import SOLVERS
 from fastelm._solvers.genetic import Genetic
 from fastelm._solvers.least_squares import LeastSquares
 
 
+@public
 def warmup() -> None:
     """Fill Numba's cache on disk, so that later processes compile nothing.
 

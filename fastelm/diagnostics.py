@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from fastelm._inputs.coding import code_like
 from fastelm._inputs.features import check_features
 from fastelm._inputs.numbers import check_columns
-from fastelm._inputs.targets import code_like
 from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._model import Model, require_model
 from fastelm._runtime.arrays import Array

@@ -10,14 +10,16 @@ from typing import Any, Self
 import numpy as np
 
 from fastelm import HiddenLayer, LeastSquares, Model, RandomNodes, Solver, Stream, fit
+from fastelm._fit import fit_rows
+from fastelm._inputs.coding import MOST_CLASSES
 from fastelm._inputs.frames import match_columns
-from fastelm._inputs.targets import MOST_CLASSES
 from fastelm._network.hidden import same_nodes
 from fastelm._nodes.schemes import check_hidden
+from fastelm._problem import check_settings
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.extras import needs_extra
 from fastelm._solvers import SOLVERS, check_solver, solver_type
-from fastelm._stream.after_fit import fit_with_stream
+from fastelm._stream.after_fit import stream_after
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import (
@@ -131,13 +133,17 @@ class _Predictor(_Estimator):
     def _fit(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, X)
-        settings |= self._shared_settings() | {"dtype": self.dtype, "sample_weight": sample_weight}
-        if isinstance(solver := check_solver(self.solver), LeastSquares):
-            model, self._stream = fit_with_stream(X, y, solver, **settings)
-        else:
-            model, self._stream = fit(X, y, solver=solver, **settings), None
+        checked = check_settings(
+            self.solver, dtype=self.dtype, **settings, **self._shared_settings()
+        )
+        fitted, solver = fit_rows(X, y, sample_weight, checked), checked.solver
+        self._stream = (
+            stream_after(fitted, solver, self.n_threads)
+            if isinstance(solver, LeastSquares)
+            else None
+        )
         self._first_settings = self._model_settings()
-        self._keep(model)
+        self._keep(fitted.model)
 
     def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
         if np.dtype(self.dtype) != np.float64:

@@ -1,13 +1,19 @@
-"""Checked rows, and subsets of them."""
+"""Coded rows in memory: the case of `Rows` with one chunk."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from fastelm._inputs.batch import Batch
+from fastelm._inputs.coding import Coding
 from fastelm._linalg.sparse import take_rows
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.monitor import Monitor
+from fastelm._runtime.records import unchecked
+
+Result = TypeVar("Result")
 
 _ROWS_PER_CLASS = 10
 _HEAVY_ROWS = 10
@@ -25,6 +31,39 @@ class Dataset:
     n_threads: int
     monitor: Monitor
 
+    @classmethod
+    def of(
+        cls, batch: Batch, coding: Coding, n_threads: int, monitor: Monitor, **more: Any
+    ) -> Self:
+        """`more` holds the further fields of a subclass."""
+        Y, codes, weights = coding.code(batch.y, batch.weights)
+        return unchecked(
+            cls,
+            X=batch.X,
+            Y=Y,
+            weights=weights,
+            codes=codes,
+            feature_names=batch.feature_names,
+            n_threads=n_threads,
+            monitor=monitor,
+            **more,
+        )
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.Y)
+
+    @property
+    def evidence(self) -> float:
+        return self.n_rows * self.effective_share()
+
+    @property
+    def classifies(self) -> bool:
+        return self.codes is not None
+
+    def reduce(self, work: Callable[["Dataset"], Result], combine: object) -> Result:
+        return work(self)
+
     def weight_roots(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)
 
@@ -40,10 +79,6 @@ class Dataset:
         if (weights := self.tamed_weights()) is None:
             return 1.0
         return float(1 / np.mean(np.square(weights / weights.mean())))
-
-    def reweighted(self, class_factors: Array) -> Self:
-        weights = class_factors[self.codes] * (1 if self.weights is None else self.weights)
-        return replace(self, weights=read_only(weights))
 
     def take(self, rows: Array) -> Self:
         by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes")}

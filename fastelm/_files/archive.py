@@ -6,24 +6,19 @@ import os
 import shutil
 import uuid
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias, TypeVar
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
+from fastelm._files.migrations import HEADER, Content, blaming, restore, version_of
+from fastelm._files.schema import Entries
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.memory import require_memory
 
-FORMAT_VERSION = 1
-
 FilePath: TypeAlias = str | os.PathLike[str]
-Content = TypeVar("Content")
-
-
-class FileFormatError(ValueError):
-    """A file is damaged, was not written by fastelm, or needs a newer release."""
 
 
 def _check_path(path: FilePath) -> Path:
@@ -51,14 +46,11 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_archive(path: FilePath, kind: str, entries: Mapping[str, Any]) -> None:
-    """Write the entries that are not None."""
-    entries = {"format": kind, "format_version": FORMAT_VERSION, **entries}
+def write_archive(path: FilePath, entries: Mapping[str, Any]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, value in entries.items():
-            if value is not None:
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, value, allow_pickle=False)
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, value, allow_pickle=False)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
@@ -78,42 +70,17 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
     return flat.reshape(shape, order="F" if fortran_order else "C")
 
 
-def read_archive(
-    path: FilePath, kind: str, build: Callable[[dict[str, Array]], Content]
-) -> Content:
-    """Return build(entries). Whatever is wrong with the content raises FileFormatError."""
-    with _check_path(path).open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                names = archive.namelist()
-                if "format.npy" not in names or str(_read_array(archive, "format.npy")) != kind:
-                    raise FileFormatError(f"{path} is not a {kind} file")
-                version = _read_array(archive, "format_version.npy").item()
-                if not isinstance(version, int) or version < 1:
-                    raise ValueError(f"its format version is {version!r}")
-                if version > FORMAT_VERSION:
-                    raise FileFormatError(
-                        f"{path} has format version {version}, newer than this release reads "
-                        f"({FORMAT_VERSION}); upgrade fastelm"
-                    )
-                return build({n.removesuffix(".npy"): _read_array(archive, n) for n in names})
-        except FileFormatError:
-            raise
-        except Exception as error:  # damaged bytes surface from zipfile and NumPy as many types
-            cause = f"the entry {error} is missing" if isinstance(error, KeyError) else error
-            raise FileFormatError(
-                f"{path} is truncated, damaged or not a {kind} file: {cause}"
-            ) from error
+def read_archive(path: FilePath, kind: str, build: Callable[[Entries], Content]) -> Content:
+    """Return build(entries), as `restore` does."""
+    with (
+        _check_path(path).open("rb") as file,
+        blaming(path, kind),
+        zipfile.ZipFile(file) as archive,
+    ):
+        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
 
+        def read(names: Iterable[str]) -> Entries:
+            return {name: _read_array(archive, members[name]) for name in names}
 
-def prefixed(prefix: str, entries: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"{prefix}.{name}": value for name, value in entries.items()}
-
-
-def entries_under(prefix: str, entries: Mapping[str, Array]) -> dict[str, Any]:
-    """Undo `prefixed`, with 0-d arrays as Python scalars."""
-    return {
-        name.removeprefix(f"{prefix}."): array.item() if array.ndim == 0 else array
-        for name, array in entries.items()
-        if name.startswith(f"{prefix}.")
-    }
+        version_of(read(members.keys() & HEADER), path, kind)  # a foreign file may be vast
+        return restore(read(members), path, kind, build)

@@ -16,6 +16,7 @@ from fastelm._inputs.numbers import (
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.messages import row_name
 
 
 def check_features(X: Any, layer: HiddenLayer | None = None) -> tuple[Any, tuple[str, ...] | None]:
@@ -69,7 +70,7 @@ def _check_sparse(X: Any) -> SparseRows:
         entry = int(np.argmin(np.isfinite(matrix.data)))
         row = np.searchsorted(matrix.indptr, entry, side="right") - 1
         raise ValueError(
-            f"X has NaN or infinity at row {row}, column {matrix.indices[entry]}; "
+            f"X has NaN or infinity at {row_name(row)}, column {matrix.indices[entry]}; "
             "drop those rows or fill in the values"
         )
     return SparseRows(matrix)
@@ -94,9 +95,7 @@ def require_length(name: str, array: Any, n_samples: int) -> None:
         )
 
 
-def check_weights(
-    sample_weight: Any, n_samples: int, *, some_positive: bool = True
-) -> Array | None:
+def check_weights(sample_weight: Any, n_samples: int) -> Array | None:
     if sample_weight is None:
         return None
     array = as_array("sample_weight", sample_weight)
@@ -107,15 +106,18 @@ def check_weights(
     if weights.min() < 0:
         row = int(np.argmax(weights < 0))
         raise ValueError(
-            f"sample_weight is negative ({weights[row]:g}) at row {row}; use 0 to leave a row out"
+            f"sample_weight is negative ({weights[row]:g}) at {row_name(row)}; "
+            "use 0 to leave a row out"
         )
-    if not weights.any():
-        if not some_positive:
-            return weights
-        raise ValueError("sample_weight is zero for every row; give some row a positive weight")
-    if not 1e-100 <= weights.max() <= 1e100:
+    if weights.any() and not 1e-100 <= weights.max() <= 1e100:
         raise ValueError(
             f"the largest sample_weight is {weights.max():g}; rescale the weights so that it lies "
             "between 1e-100 and 1e100"
         )
     return weights
+
+
+def no_rows_error() -> ValueError:
+    return ValueError(
+        "X is empty, or sample_weight is zero for every row; give some row a positive weight"
+    )

@@ -12,9 +12,11 @@ from fastelm._inputs import frames
 from fastelm._kernels.rows import all_finite
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
+from fastelm._runtime.messages import row_name
 
 Names = Sequence[str] | None
 
+REAL_TYPES = (numbers.Real, decimal.Decimal, np.bool_)
 _ENCODE = "encode it as numbers (one-hot for categories) or drop it"
 _IMPUTE = "drop those rows or fill in the values"
 _NOT_NUMBERS = {
@@ -29,8 +31,8 @@ _NOT_NUMBERS = {
 
 def _place(index: Sequence[Any], names: Names) -> str:
     if len(index) < 2:
-        return f"row {index[0]}" + (f", column {names[0]!r}" if names else "")
-    return f"row {index[0]}, column {repr(names[index[1]]) if names else index[1]}"
+        return row_name(index[0]) + (f", column {names[0]!r}" if names else "")
+    return f"{row_name(index[0])}, column {repr(names[index[1]]) if names else index[1]}"
 
 
 def reject_missing(name: str, missing: Array, names: Names = None) -> None:
@@ -95,9 +97,10 @@ def require_numbers(name: str, array: Array, names: Names = None) -> None:
     if array.dtype.kind in "biuf":
         return
     if array.dtype.kind == "O":
-        real = (numbers.Real, decimal.Decimal, np.bool_)
-        if not all(issubclass(kind, real) for kind in set(map(type, array.flat))):
-            index, value = next(p for p in np.ndenumerate(array) if not isinstance(p[1], real))
+        if not all(issubclass(kind, REAL_TYPES) for kind in set(map(type, array.flat))):
+            index, value = next(
+                p for p in np.ndenumerate(array) if not isinstance(p[1], REAL_TYPES)
+            )
             _reject_object(name, value, _place(index, names))
         return
     what, remedy = _NOT_NUMBERS.get(array.dtype.kind, (f"{array.dtype} values", _ENCODE))

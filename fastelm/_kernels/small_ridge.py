@@ -5,13 +5,10 @@ import numpy as np
 
 from fastelm._kernels.jit import Array, summing_kernel
 
-# Cholesky leaves a relative error of about eps · trace / ridge, which one correction squares.
-_MOST_TRACE_OVER_RIDGE = 1e-5 / float(np.finfo(np.float64).eps)
-
 
 @summing_kernel
-def _factor(tile: Array, ridge: float, lower: Array) -> bool:
-    """Fill `lower` with the Cholesky factor of T·Tᵀ + ridge·I, if that is safe."""
+def _factor(tile: Array, ridge: float, most_trace: float, lower: Array) -> bool:
+    """Fill `lower` with the Cholesky factor of T·Tᵀ + ridge·I, unless the trace is too large."""
     size, n_rows = tile.shape
     trace = 0.0
     for i in range(size):
@@ -27,7 +24,7 @@ def _factor(tile: Array, ridge: float, lower: Array) -> bool:
                 d += tile[i, row] * tile[fourth, row]
             lower[i, first], lower[i, second], lower[i, third], lower[i, fourth] = a, b, c, d
         trace += lower[i, i]
-    if not trace < _MOST_TRACE_OVER_RIDGE * ridge:
+    if not trace < most_trace:
         return False
     for j in range(size):
         for i in range(j, size):
@@ -90,12 +87,13 @@ def solve_small(
     Y: Array,
     weights: Array,
     ridge: float,
+    most_trace: float,
     intercept: bool,
     lower: Array,
     residuals: Array,
     readout: Array,
 ) -> float:
-    """Fill `readout` with β above c, and return the objective; NaN if rounding would show.
+    """Fill `readout` with β above c, and return the objective; NaN past `most_trace`.
 
     `tile` is Hᵀ, and is left centred and weighted. `lower` gets the Cholesky factor of its shifted
     Gram matrix, and `residuals`, (n_outputs, n_rows), the weighted residuals.
@@ -103,7 +101,7 @@ def solve_small(
     size, n_rows = tile.shape
     means = np.empty(size)
     _center(tile, weights, intercept, means)
-    if not _factor(tile, ridge, lower):
+    if not _factor(tile, ridge, most_trace, lower):
         return np.nan
     for output in range(len(residuals)):
         for row in range(n_rows):

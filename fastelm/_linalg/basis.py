@@ -26,7 +26,7 @@ class Basis:
         self, n_rows: int, capacity: int, penalized: bool, tolerance: float, n_threads: int
     ) -> None:
         self.n_rows, self.penalized, self.rank = n_rows, penalized, 0
-        self._tolerance, self._n_threads = tolerance, n_threads
+        self._tolerance, self.n_threads = tolerance, n_threads
         self._largest_norm = 0.0
         self.vectors, self.lower = np.zeros((0, n_rows)), np.zeros((0, 0))
         self._reserve(capacity)
@@ -50,6 +50,12 @@ class Basis:
         vectors[: self.rank, : self.length] = self.vectors[: self.rank, : self.length]
         lower[: self.rank, : self.rank] = self.lower[: self.rank, : self.rank]
         self.vectors, self.lower = vectors, lower
+
+    def resume(self, vectors: Array, lower: Array) -> None:
+        """Take over the factors of an earlier basis."""
+        self._reserve(rank := len(vectors))
+        self.vectors[:rank, : vectors.shape[1]], self.lower[:rank, :rank] = vectors, lower
+        self.rank, self._largest_norm = rank, float(row_norms(lower).max(initial=0))
 
     def extend(self, columns: Array, penalties: Array) -> list[bool]:
         """Take in each row of `columns` in turn, and return which were independent."""
@@ -97,7 +103,7 @@ class Basis:
             return dots
 
         # Reading the basis from memory costs about as much as 16 operations an entry.
-        return np.asarray(sum(by_parts(work, len(vector), 16 * self.rank, self._n_threads)))
+        return np.asarray(sum(by_parts(work, len(vector), 16 * self.rank, self.n_threads)))
 
     def _orthogonalize(self, vector: Array) -> Array | None:
         """Gram-Schmidt twice, in three passes over the basis. Returns the new row of `lower`."""
@@ -115,7 +121,7 @@ class Basis:
         """Remove the basis from the rows of `block`; return the coefficients and the new Gram."""
         count, length = block.shape
         basis = self.vectors[: self.rank, :length]
-        split = (length, count * (2 * self.rank + count), self._n_threads)
+        split = (length, count * (2 * self.rank + count), self.n_threads)
         dots = np.asarray(sum(by_parts(lambda p: block[:, p] @ basis[:, p].T, *split)))
 
         def remove(part: slice) -> Array:
@@ -132,7 +138,7 @@ class Basis:
         if failed or not lower.diagonal().min() > smallest_pivot:
             return None
         lower = np.ascontiguousarray(lower)
-        split = (block.shape[1], 2 * len(block) ** 2, self._n_threads)
+        split = (block.shape[1], 2 * len(block) ** 2, self.n_threads)
         by_parts(lambda part: lapack.solve_lower(lower, block[:, part]), *split)
         return dots, lower
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._runtime.arrays import Array, frozen_copy
 from fastelm._runtime.checks import check_choice
-from fastelm._runtime.records import altered
+from fastelm._runtime.records import altered, public
 
 
 def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
@@ -29,6 +29,7 @@ def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None 
     return frozen_copy(array)
 
 
+@public
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class HiddenLayer:
     """A finished hidden layer, H = activation(((X - center) / scale) @ weights + bias).
@@ -125,12 +126,6 @@ def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
     weights = layer.weights * (other.scale / layer.scale)[:, None]
     bias = layer.bias + (other.center - layer.center) / layer.scale @ layer.weights
     return with_nodes(other, weights, bias)
-
-
-def layer_from(entries: dict[str, Any]) -> HiddenLayer:
-    """Rebuild a saved layer. Nothing but the names may be absent."""
-    parts = (entries[name] for name in ("weights", "bias", "activation", "center", "scale"))
-    return HiddenLayer(*parts, feature_names=entries.get("feature_names"))
 
 
 def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:

@@ -139,3 +139,10 @@ class Network:
 def tile_view(buffer: Array, n_columns: int, rows: slice) -> Array:
     """Shape the start of a flat buffer as a contiguous tile for `rows`."""
     return buffer[: n_columns * (rows.stop - rows.start)].reshape(n_columns, -1)
+
+
+def require_finite_nodes(values: Array) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "the hidden layer overflows on X; rescale X, or give the layer a center and a scale"
+        )

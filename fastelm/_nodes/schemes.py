@@ -13,12 +13,14 @@ from fastelm._nodes.adapted import AdaptedSource
 from fastelm._nodes.blind import BLIND_SCHEMES, BlindSource
 from fastelm._nodes.kinds import FAMILIES
 from fastelm._runtime.checks import check_choice, check_flag
+from fastelm._runtime.records import public
 
 NodeSource: TypeAlias = AdaptedSource | BlindSource
 _SCHEMES = ("auto", *BLIND_SCHEMES, *FAMILIES, "linear")
 _USUAL_SIZE = 900
 
 
+@public
 @dataclass(frozen=True)
 class RandomNodes:
     """How to draw hidden nodes.

@@ -10,10 +10,11 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._network.hidden import HiddenLayer
-from fastelm._network.mapping import Mapper, Network
+from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import KINDS, Placer, choose
-from fastelm._ridge import fit_ridge
+from fastelm._operator.matrix import HiddenMatrix
 from fastelm._ridge.result import RidgeFit
+from fastelm._ridge.routes import fit_ridge
 from fastelm._runtime.arrays import Array
 
 _PILOT_NODES, _PILOT_ROUNDS = 200, 6
@@ -78,19 +79,17 @@ class Search:
     ) -> None:
         self._mixture, self._sample, self._make_layer = mixture, sample, make_layer
 
-    def _fit(self, nodes: Array, linear: Array | None = None) -> tuple[RidgeFit, Mapper]:
-        mapper = Mapper(self._make_layer(nodes, linear))
-        return fit_ridge(mapper, self._sample, None, intercept=True, rough=True), mapper
+    def _fit(self, nodes: Array, linear: Array | None = None) -> tuple[RidgeFit, HiddenMatrix]:
+        H = HiddenMatrix(Mapper(self._make_layer(nodes, linear)), self._sample)
+        return fit_ridge(H, None, intercept=True, rough=True), H
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
         sample = self._sample
         for _ in range(_PILOT_ROUNDS):
             nodes, kinds = self._mixture.draw(max(40, min(size, _PILOT_NODES, len(sample.X))))
-            fit, mapper = self._fit(nodes)
-            fitted = Network(mapper, fit.output_weights, fit.intercept).outputs(
-                sample.X, sample.n_threads
-            )
+            fit, H = self._fit(nodes)
+            fitted = H.times(fit.output_weights, fit.intercept)
             self._mixture.learn(nodes, kinds, fit.usefulness(), sample.Y - fitted)
         return fit.estimated_error
 

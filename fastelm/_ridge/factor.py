@@ -1,30 +1,16 @@
 """Solve ridge regression from a factored summary, by the SVD."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg import lapack
 
 from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._operator.summary import RowSummary
 from fastelm._ridge.path import Request, ridge_grid
 from fastelm._ridge.result import RidgeFit, intercept_for
 from fastelm._runtime.arrays import Array
-
-
-def factor_if_safe(summary: RowSummary, dtype: np.dtype[Any]) -> RowSummary | None:
-    """Turn a Gram summary into a factored one, if it is well enough conditioned to lose nothing
-    that matters to a change of basis."""
-    factor, failed = lapack.dpotrf(summary.spread.T, lower=1)
-    if failed:
-        return None
-    reciprocal, _ = lapack.dpocon(factor, summary.spread.trace(), uplo="L")
-    if not reciprocal > 1e5 * np.finfo(dtype).eps:
-        return None
-    return replace(summary, spread=factor, factored=True)
 
 
 def principal_axes(

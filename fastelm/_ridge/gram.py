@@ -7,24 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from fastelm._data.dataset import Dataset
 from fastelm._linalg.lapack import shifted_factor, solve_transposed
-from fastelm._network.mapping import Mapper
 from fastelm._operator.summary import RowSummary
+from fastelm._ridge import policy
 from fastelm._ridge.path import Request, gram_path, ridge_grid
 from fastelm._ridge.result import RidgeFit, intercept_for
 from fastelm._runtime.arrays import Array
-from fastelm._runtime.threads import by_parts
 
-# By item size: the estimated rounding error that may be left in the fitted values and in the
-# weights, each relative.
-_TOLERANCES = {8: (1e-10, 1e-6), 4: (3e-4, 3e-2)}
-# With fewer rows a node than this, new rows reach into directions that the fitted values do not
-# show, so the weights themselves must be nearly as accurate.
-_ROWS_PER_NODE, _UNSEEN_FACTOR = 4, 10
-_MENDABLE = 1e-2  # the relative error in the weights up to which refinement converges quickly
 _MOST_REFINEMENTS = 4
-_TILE_ROWS = 400
 
 Gradient = Callable[[Array], Array]
 
@@ -51,7 +41,7 @@ def solve_gram(
         return None
     path = None
     if ridge is None:
-        floor = 100 * float(np.finfo(dtype).eps) * trace / math.sqrt(n_hidden)  # rounding decides
+        floor = policy.least_ridge(trace, n_hidden, dtype.itemsize)
         ridges = ridge_grid(floor, 1e3 * trace)
         path = gram_path(summary, gram, cross, float(totals.sum()), ridges, request)
         if dtype == np.float64:
@@ -63,12 +53,10 @@ def solve_gram(
     if (factor := shifted_factor(gram, ridge)) is None:
         return None
     weights, fit_errors, weight_error = _solve_and_estimate(factor, gram, cross, dtype)
-    fit_tolerance, weight_tolerance = _TOLERANCES[dtype.itemsize]
-    if summary.n_rows < _ROWS_PER_NODE * n_hidden:
-        weight_tolerance = _UNSEEN_FACTOR * fit_tolerance
+    fit_tolerance, weight_tolerance = policy.tolerances(summary.n_rows, n_hidden, dtype.itemsize)
     allowed = fit_tolerance * np.sqrt(totals)
     if not (rough or ((fit_errors <= allowed).all() and weight_error <= weight_tolerance)):
-        if gradient is None or not weight_error <= _MENDABLE:
+        if gradient is None or not weight_error <= policy.MENDABLE:
             return None
         if not _refine(
             weights, factor, ridge, gradient, 10 * allowed, weight_tolerance / weight_error
@@ -119,24 +107,3 @@ def _refine(
         ).all():
             return True
     return False
-
-
-def gradient_from_rows(mapper: Mapper, mean: Array, weights: Array, data: Dataset) -> Array:
-    """Return Hᵀ(Y - Hβ) for the weighted rows, less `mean`. It costs far less than the Gram did."""
-    h_mean, y_mean = mean[: mapper.n_hidden, None], mean[mapper.n_hidden :]
-
-    def work(part: slice) -> Array:
-        total = np.zeros(weights.shape)
-        for start in range(part.start, part.stop, _TILE_ROWS):
-            rows = slice(start, min(start + _TILE_ROWS, part.stop))
-            tile = mapper.tile(data.X[rows]).astype(np.float64, copy=False)
-            tile -= h_mean
-            residuals = data.Y[rows] - y_mean - tile.T @ weights
-            total += tile @ (
-                residuals if data.weights is None else residuals * data.weights[rows, None]
-            )
-        return total
-
-    return np.asarray(
-        sum(by_parts(work, len(data.X), 2 * mapper.operations_per_row, data.n_threads))
-    )

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastelm._kernels.ridge_path import resolvent_path
-from fastelm._network.mapping import Mapper
 from fastelm._operator.summary import RowSummary
 from fastelm._runtime.arrays import Array
 
@@ -17,6 +16,7 @@ _RIDGES_PER_DECADE = 4
 _CLASS_NOISE = 0.01  # separable classes look noise-free, and would get wild weights
 _SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the criterion
 _MOST_PATH_NODES = 1000
+_LAPACK_BLOCK = 64  # NBMAX in dormqr
 
 
 class Request(NamedTuple):
@@ -29,25 +29,6 @@ class Request(NamedTuple):
     intercept: bool
     dtype: np.dtype[Any]
     evidence: float  # the rows that count for GCV: fewer than there are, if weights are uneven
-
-    @classmethod
-    def of(
-        cls,
-        mapper: Mapper,
-        classes: bool,
-        ridge: float | None,
-        intercept: bool,
-        evidence: float,
-    ) -> "Request":
-        return cls(
-            mapper.n_hidden,
-            mapper.layer.n_features,
-            classes,
-            ridge,
-            intercept,
-            mapper.dtype,
-            evidence,
-        )
 
     def path(
         self, summary: RowSummary, ridges: Array, squares: Array, parameters: Array
@@ -110,7 +91,8 @@ def gram_path(
     reflectors, diagonal, off_diagonal, tau, _ = lapack.dsytrd(gram.T, lower=1, lwork=32 * size)
     rotated = cross.copy()
     if size > 1:
-        work_size = 64 * cross.shape[1] + 4160
+        # LAPACK's optimum: a block of reflectors for each column, and their triangular factor.
+        work_size = _LAPACK_BLOCK * (cross.shape[1] + _LAPACK_BLOCK + 1)
         rotated[1:] = lapack.dormqr("L", "T", reflectors[1:, :-1], tau, cross[1:], work_size)[0]
     sums = np.zeros((len(ridges), 3))
     resolvent_path(diagonal, off_diagonal, rotated, ridges, np.zeros((2, cross.shape[1])), sums)

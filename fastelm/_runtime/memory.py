@@ -4,10 +4,13 @@ import math
 import os
 from pathlib import Path
 
+from fastelm._runtime.records import public
+
 _ALWAYS_FITS = 64 << 20
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
+@public
 class MemoryLimitError(MemoryError, ValueError):
     """The requested size needs more memory than this process can have."""
 

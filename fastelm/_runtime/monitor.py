@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastelm._runtime.checks import check_flag
+from fastelm._runtime.records import public
 
 _QUIET_SECONDS = 2.0
 
 
+@public
 @dataclass(frozen=True, kw_only=True)
 class Step:
     """What a callback is told after each node, generation or round. Returning True stops the fit.

@@ -1,4 +1,4 @@
-"""Make frozen dataclasses from values that need no check, in a tenth of the usual time."""
+"""Helpers for the package's own classes."""
 
 from typing import Any, TypeVar
 
@@ -6,7 +6,10 @@ Record = TypeVar("Record")
 
 
 def unchecked(kind: type[Record], /, **values: Any) -> Record:
-    """Fields that are left out keep their defaults."""
+    """Make a frozen dataclass from values that need no check, in a tenth of the usual time.
+
+    Fields that are left out keep their defaults.
+    """
     record = object.__new__(kind)
     vars(record).update(values)
     return record
@@ -14,3 +17,9 @@ def unchecked(kind: type[Record], /, **values: Any) -> Record:
 
 def altered(record: Record, /, **changes: Any) -> Record:
     return unchecked(type(record), **vars(record) | changes)
+
+
+def public(value: Record) -> Record:
+    """Make pickles, and tracebacks, name a class or function as `fastelm.name`."""
+    value.__module__ = "fastelm"
+    return value

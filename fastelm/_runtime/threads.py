@@ -37,10 +37,12 @@ def _default_threads() -> int:
     return max(count, 1)
 
 
+def check_threads(n_threads: int | None) -> int | None:
+    return None if n_threads is None else check_integer("n_threads", n_threads, 1, _MAX_THREADS)
+
+
 def resolve_threads(n_threads: int | None) -> int:
-    if n_threads is None:
-        return _default_threads()
-    return check_integer("n_threads", n_threads, 1, _MAX_THREADS)
+    return check_threads(n_threads) or _default_threads()
 
 
 def _limit_new_worker() -> None:

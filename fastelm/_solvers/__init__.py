@@ -5,10 +5,12 @@ from importlib import import_module
 
 from fastelm._runtime.checks import check_choice
 from fastelm._solvers.protocol import Solver
+from fastelm._solvers.report import Report
 
-__all__ = ["SOLVERS", "Solver", "check_solver", "solver_type"]
+__all__ = ["SOLVERS", "Solver", "check_solver", "report_type", "solver_type"]
 
 # Each name is also that of a folder here, which is imported on first use.
+# It holds the class of the settings, and that class's name plus "Report".
 SOLVERS = {
     "least_squares": "LeastSquares",
     "incremental": "Incremental",
@@ -22,6 +24,11 @@ SOLVERS = {
 @functools.cache
 def solver_type(name: str) -> type[Solver]:
     found: type[Solver] = getattr(import_module(f"{__name__}.{name}"), SOLVERS[name])
+    return found
+
+
+def report_type(name: str) -> type[Report]:
+    found: type[Report] = getattr(import_module(f"{__name__}.{name}"), f"{SOLVERS[name]}Report")
     return found
 
 

@@ -1,15 +1,15 @@
 """The base of every solver's report."""
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastelm._runtime.arrays import Array, frozen_copy
+from fastelm._runtime.records import public
 
-REPORT_TYPES: dict[str, type["Report"]] = {}
 
-
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Report:
     """What a solver did. Each solver has a subclass with further fields.
@@ -29,9 +29,6 @@ class Report:
     stop_reason: str
     objective: float
     history: Array
-
-    def __init_subclass__(cls) -> None:
-        REPORT_TYPES.setdefault(cls.solver, cls)  # a user's subclass must not take over `load`
 
     def __post_init__(self) -> None:
         self.__setstate__(vars(self))
@@ -54,17 +51,6 @@ class Report:
             if value is not None
         ]
         return "\n".join([type(self).__name__, *lines])
-
-
-def report_from(solver: str, entries: dict[str, Any]) -> Report:
-    """Rebuild a saved report, whose entries may hold anything."""
-    report = REPORT_TYPES[solver](**entries)
-    for field in fields(report):
-        value = getattr(report, field.name)
-        kinds: Any = (Array,) if field.type == Array else get_args(field.type) or (field.type,)
-        if not isinstance(value, tuple(np.ndarray if k == Array else k for k in kinds)):
-            raise TypeError(f"the report's {field.name} cannot be a {type(value).__name__}")
-    return report
 
 
 def _brief(value: object) -> str:

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastelm._network.mapping import Mapper, Network
+from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import RandomNodes
-from fastelm._ridge import fit_ridge
+from fastelm._operator.matrix import HiddenMatrix
+from fastelm._ridge.routes import fit_ridge
 from fastelm._runtime.arrays import Array, read_only
-from fastelm._solvers.protocol import Problem
+from fastelm._solvers.problem import Problem
 from fastelm._solvers.units import UnitTargets
 
 _PILOT_ROWS, _PILOT_NODES, _PILOT_ROUNDS = 10_000, 100, 4
@@ -68,10 +69,9 @@ def without_outliers(problem: Problem, targets: RobustTargets) -> Problem:
     fitted = np.broadcast_to(_median(sample.Y, sample.weights), sample.Y.shape)
     cleaned = _replace_outliers(sample, fitted)
     for _ in range(_PILOT_ROUNDS):
-        fit = fit_ridge(mapper, replace(sample, Y=cleaned), None, intercept=True, rough=True)
-        fitted = Network(mapper, fit.output_weights, fit.intercept).outputs(
-            sample.X, sample.n_threads
-        )
+        H = HiddenMatrix(mapper, replace(sample, Y=cleaned))
+        fit = fit_ridge(H, None, intercept=True, rough=True)
+        fitted = H.times(fit.output_weights, fit.intercept)
         cleaned = _replace_outliers(sample, fitted)
     return replace(sample, Y=cleaned)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime.arrays import Array, read_only
-from fastelm._solvers.protocol import Problem
+from fastelm._runtime.records import altered
+from fastelm._solvers.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class UnitTargets:
         Y = problem.Y - center
         Y /= scale
         return cls(read_only(Y), center, scale)
+
+    def applied_to(self, problem: Problem) -> Problem:
+        """Return the problem with all of its rows in these units."""
+        all_rows = problem.all_rows and problem.all_rows.in_units(self.center, self.scale)
+        return altered(problem, Y=self.Y, all_rows=all_rows)
 
     def restore(self, output_weights: Array, intercept: Array) -> tuple[Array, Array]:
         """Return a readout for the unit targets in the caller's units."""

@@ -1,23 +1,23 @@
 """Everything that a stream has learnt. States are immutable, so a failed step changes nothing."""
 
-import math
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._inputs.rows import Batch, Rows, Sample
+from fastelm._data.sample import Sample
+from fastelm._inputs.batch import Batch
+from fastelm._inputs.coding import Coding
 from fastelm._kernels.moments import column_range
 from fastelm._network.hidden import HiddenLayer, same_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._ridge.path import Request
-from fastelm._ridge.result import RidgeFit
+from fastelm._ridge.tally import TalliedRows, Tally
 from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.messages import warn
 from fastelm._runtime.monitor import Monitor
-from fastelm._solvers.protocol import CALIBRATION_ROWS
-from fastelm._stream.tally import Tally
+from fastelm._runtime.records import altered
+from fastelm._solvers.problem import CALIBRATION_ROWS
 
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02
 
@@ -35,6 +35,18 @@ class Learnt:
     tally: Tally
     sample: Sample | None = None  # for calibration, and the outputs' units
 
+    def in_tally_columns(self, data: Dataset) -> Dataset:
+        """A class may come late, so each has its own column, which is 0 in all earlier rows."""
+        Y = data.Y / self.unit if self.classes is None else np.eye(len(self.classes))[data.codes]
+        return altered(data, Y=read_only(Y))
+
+    def all_rows(self, evidence: float) -> TalliedRows:
+        """Return the tallied rows, with the targets that `Coding` gives."""
+        if self.classes is None:
+            return TalliedRows(self.tally, np.diag(self.unit), 0 * self.unit, evidence, False)
+        signs = 2 * np.eye(len(self.classes))[:, int(len(self.classes) == 2) :]
+        return TalliedRows(self.tally, signs, -np.ones(signs.shape[1]), evidence, True)
+
     def with_classes(self, labels: Array) -> "Learnt":
         assert self.classes is not None
         classes = np.union1d(self.classes, labels)
@@ -47,7 +59,7 @@ class Learnt:
 
     def absorb(
         self,
-        rows: Rows,
+        rows: Batch,
         forgetting: float,
         ridge: float | None,
         rng: np.random.Generator,
@@ -59,14 +71,12 @@ class Learnt:
             shares = forgetting ** np.arange(len(keys), -1.0, -1)
             tally = tally.faded(float(shares[0]))
             recent = shares[1:] > 1e-100
-            rows = Rows(rows.X, rows.y, rows.weights * shares[1:]).take(recent)
+            rows = rows._replace(weights=rows.all_weights * shares[1:]).take(recent)
             keys = keys[recent] / shares[1:][recent]  # old rows leave the sample as they fade
             sample = _faded(sample, float(shares[0]))
-        if learnt.classes is None:
-            Y = rows.y.reshape(len(keys), -1) / learnt.unit
-        else:
-            Y = (rows.y[:, None] == learnt.classes).astype(float)
-        data = Dataset(rows.X, read_only(Y), rows.uneven_weights, None, None, n_threads, Monitor())
+        data = learnt.in_tally_columns(
+            Dataset.of(rows, Coding(learnt.classes), n_threads, Monitor())
+        )
         new = Sample(rows, keys).trim(CALIBRATION_ROWS)
         return replace(
             learnt,
@@ -105,39 +115,8 @@ def _faded(sample: Sample | None, share: float) -> Sample | None:
         return None
     rows = sample.rows.take(alive)
     return Sample(
-        rows._replace(weights=read_only(rows.weights * share)), sample.keys[alive] / share
+        rows._replace(weights=read_only(rows.all_weights * share)), sample.keys[alive] / share
     )
-
-
-@dataclass(frozen=True)
-class TalliedRows:
-    """A stream's rows, as the least-squares solver sees data that it does not hold."""
-
-    learnt: Learnt
-    forgetting: float
-    effective_share: float  # of the sample
-
-    @property
-    def n_rows(self) -> int:
-        return self.learnt.tally.n_rows
-
-    def fit(
-        self, mapper: Mapper, center: Array, scale: Array, ridge: float | None, intercept: bool
-    ) -> RidgeFit:
-        classes = self.learnt.classes
-        if classes is None:
-            matrix, offset = np.diag(self.learnt.unit / scale), -center / scale
-        else:
-            matrix, offset = 2 * np.eye(len(classes))[:, -len(center) :], -np.ones(len(center))
-        memory = math.inf if self.forgetting == 1 else (1 + self.forgetting) / (1 - self.forgetting)
-        request = Request.of(
-            mapper,
-            classes is not None,
-            ridge,
-            intercept,
-            min(memory, self.n_rows * self.effective_share),
-        )
-        return self.learnt.tally.recoded(matrix, offset).solve(request)
 
 
 @dataclass(frozen=True)
@@ -162,27 +141,25 @@ class Range:
         strays = self.strays + watched * ((self.low > X) | (self.high < X)).sum(axis=0)
         if (many := strays >= max(_STRAY_ROWS, _STRAY_SHARE * n_rows)).any():
             column = int(many.argmax())
-            warnings.warn(
+            warn(
                 f"{strays[column]:,} rows of column {repr(names[column]) if names else column} lie "
                 "far outside the range of the rows that fixed this stream's hidden layer, so they "
                 "will be fitted badly; shuffle the stream, raise warmup_rows, or pass as hidden= "
-                "the layer of a model fitted on a representative sample",
-                stacklevel=4,
+                "the layer of a model fitted on a representative sample"
             )
         return replace(self, strays=np.where(many, -1, strays))
 
 
 @dataclass(frozen=True)
 class StreamState:
-    pending: tuple[Rows, ...] = ()  # checked, and waiting to be summarised together
+    pending: tuple[Batch, ...] = ()  # checked, and waiting to be summarised together
     n_pending: int = 0
     n_seen: int = 0
-    template: Rows | None = None  # no rows, but the shapes and types that all must share
-    feature_names: tuple[str, ...] | None = None
-    flat: bool = True
-    categorical: bool = False
+    template: Batch | None = None  # no rows, but the names, shapes and types that all must share
     learnt: Learnt | None = None
     range: Range | None = None
 
-    def batch(self, rows: Rows) -> Batch:
-        return Batch(rows, self.feature_names, self.flat, self.categorical)
+    def described(self, batch: Batch) -> Batch:
+        """Return the rows of `batch` with the names and the form of y that the stream has."""
+        assert self.template is not None
+        return self.template._replace(X=batch.X, y=batch.y, weights=batch.weights)

@@ -1,54 +1,54 @@
-"""A stream's state as plain arrays, and back."""
+"""A stream's state as the values of its file's entries, and back."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from fastelm._files.archive import entries_under, prefixed
-from fastelm._inputs.rows import Rows, Sample
-from fastelm._network.hidden import check_parameter, layer_from
+from fastelm._data.sample import Sample
+from fastelm._inputs.batch import Batch
+from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._operator.summary import RowSummary
-from fastelm._runtime.arrays import Array, frozen_copy
-from fastelm._runtime.checks import check_flag, check_integer, check_number
+from fastelm._ridge.tally import Tally
+from fastelm._runtime.arrays import frozen_copy
+from fastelm._runtime.checks import check_integer, check_number
 from fastelm._stream.state import Learnt, Range, StreamState
-from fastelm._stream.tally import Tally
 
 
-def state_entries(state: StreamState) -> dict[str, Any]:
-    if state.template is None:
-        return {"n_seen": 0}
-    entries = {
-        name: getattr(state, name) for name in ("n_seen", "feature_names", "flat", "categorical")
-    }
-    entries |= prefixed("pending", Rows.join([state.template, *state.pending])._asdict())
-    if state.range:
-        entries |= prefixed("range", vars(state.range))
+def _row_values(rows: Batch) -> dict[str, Any]:
+    return {"X": rows.X, "y": rows.y, "weights": rows.all_weights}
+
+
+def state_values(state: StreamState) -> dict[str, Any]:
+    values: dict[str, Any] = {"n_seen": state.n_seen, "range": state.range}
+    if template := state.template:
+        values |= {"feature_names": template.feature_names, "flat": template.flat}
+        values["categorical"] = template.categorical
+        values["pending"] = _row_values(Batch.join([template, *state.pending]))
     if (learnt := state.learnt) and learnt.sample:
-        entries |= prefixed("layer", vars(learnt.layer))
-        entries |= prefixed("sample", {**learnt.sample.rows._asdict(), "keys": learnt.sample.keys})
-        entries |= {"classes": learnt.classes, "unit": learnt.unit}
-        entries |= {"least": learnt.tally.least, "measured_at": learnt.tally.measured_at}
-        for name in ("gram", "factor"):
-            if part := getattr(learnt.tally, name):
-                entries |= prefixed(name, {k: v for k, v in vars(part).items() if k != "factored"})
-    return entries
+        tally = learnt.tally
+        values |= {"layer": learnt.layer, "classes": learnt.classes, "unit": learnt.unit}
+        values["sample"] = _row_values(learnt.sample.rows) | {"keys": learnt.sample.keys}
+        values |= {"gram": tally.gram, "factor": tally.factor}
+        values |= {"least": tally.least, "measured_at": tally.measured_at}
+    return values
 
 
-def _rows(part: dict[str, Any], like: Rows | None) -> Rows:
+def _rows(part: dict[str, Any], like: Batch | None) -> Batch:
     X, y = check_parameter("X", part["X"]), frozen_copy(part["y"], None)
     weights = check_parameter("weights", part["weights"], (len(X),))
-    fits = X.ndim == 2 and y.ndim in (1, 2) and len(y) == len(X) and (weights > 0).all()
+    fits = len(y) == len(X) and (weights >= 0).all()  # a faded weight may have underflowed
     if not fits or (like and (X.shape[1:], y.shape[1:]) != (like.X.shape[1:], like.y.shape[1:])):
-        raise ValueError("its stored rows disagree in shape, or have a weight that is not positive")
+        raise ValueError("its stored rows disagree in shape, or have a negative weight")
     if y.dtype.kind == "f":
         check_parameter("y", y)
-    return Rows(X, y, weights)
+    return Batch(X, y, weights)
 
 
-def _summary(part: dict[str, Any], size: int, factored: bool) -> RowSummary | None:
-    if not part:
+def _summary(part: dict[str, Any] | None, size: int, factored: bool) -> RowSummary | None:
+    if part is None:
         return None
-    width = min(size, np.shape(part["spread"])[-1]) if factored else size
+    width = min(size, part["spread"].shape[1]) if factored else size
     return RowSummary(
         check_integer("n_rows", part["n_rows"], 1),
         check_number("weight", part["weight"], 0, strict=True),
@@ -58,52 +58,50 @@ def _summary(part: dict[str, Any], size: int, factored: bool) -> RowSummary | No
     )
 
 
-def _learnt(entries: dict[str, Array], template: Rows) -> Learnt:
-    layer, sample = layer_from(entries_under("layer", entries)), entries_under("sample", entries)
-    classes, rows = entries.get("classes"), _rows(sample, template)
-    n_outputs = int(np.prod(rows.y.shape[1:]))
-    unit = check_parameter("unit", entries["unit"], (n_outputs,))
+def _learnt(values: dict[str, Any], template: Batch) -> Learnt:
+    layer, classes = HiddenLayer(**values["layer"]), values["classes"]
+    rows = _rows(values["sample"], template)
+    keys = check_parameter("keys", values["sample"]["keys"], (len(rows.y),))
+    unit = check_parameter("unit", values["unit"], (math.prod(rows.y.shape[1:]),))
     if classes is not None and not np.array_equal(classes, np.union1d(classes, rows.y)):
         raise ValueError("its classes are unsorted, or lack a stored row's label")
-    size = layer.n_hidden + (n_outputs if classes is None else len(classes))
+    size = layer.n_hidden + len(unit if classes is None else classes)
     tally = Tally(
-        _summary(entries_under("gram", entries), size, False),
-        _summary(entries_under("factor", entries), size, True),
-        check_number("least", entries["least"].item(), 0),
-        check_integer("measured_at", entries["measured_at"].item(), 0),
+        _summary(values["gram"], size, False),
+        _summary(values["factor"], size, True),
+        check_number("least", values["least"], 0),
+        check_integer("measured_at", values["measured_at"], 0),
     )
     if not (tally.n_rows and len(rows.y) and unit.all()) or layer.n_features != rows.X.shape[1]:
         raise ValueError("its layer, summary and stored rows do not belong together")
-    return Learnt(
-        layer,
-        classes,
-        unit,
-        tally,
-        Sample(rows, check_parameter("keys", sample["keys"], (len(rows.y),))),
-    )
+    return Learnt(layer, classes, unit, tally, Sample(rows, keys))
 
 
-def state_from(entries: dict[str, Array]) -> StreamState:
-    if not (n_seen := check_integer("n_seen", entries["n_seen"].item(), 0)):
+def state_from(values: dict[str, Any]) -> StreamState:
+    if not (n_seen := check_integer("n_seen", values["n_seen"], 0)):
         return StreamState()
-    pending = _rows(entries_under("pending", entries), None)
-    shape, names = pending.X.shape[1:], entries.get("feature_names")
-    if names is not None and names.shape != shape:
-        raise ValueError("its feature names do not match its columns")
-    watched = None
-    if bounds := entries_under("range", entries):
-        low, high, strays = (
-            check_parameter(n, bounds[n], shape) for n in ("low", "high", "strays")
-        )
-        watched = Range(low, high, strays.astype(np.int64))
+    pending, names, bounds = (
+        _rows(values["pending"], None),
+        values["feature_names"],
+        values.get("range"),
+    )
+    for by_column in (names, *(bounds or {}).values()):
+        if by_column is not None and by_column.shape != pending.X.shape[1:]:
+            raise ValueError("its feature names or their ranges do not match its columns")
+    pending = pending._replace(
+        feature_names=None if names is None else tuple(names.tolist()),
+        flat=values["flat"],
+        categorical=values["categorical"],
+    )
+    learnt = _learnt(values, pending) if "layer" in values else None
+    n_held = len(pending.y) + (learnt.tally.n_rows if learnt else 0)
+    if n_held > n_seen or (n_held < n_seen and values["settings"]["forgetting"] == 1):
+        raise ValueError(f"it has seen {n_seen:,} rows, but accounts for {n_held:,}")
     return StreamState(
         pending=(pending,) if len(pending.y) else (),
         n_pending=len(pending.y),
         n_seen=n_seen,
-        template=pending.take(slice(0)),
-        feature_names=None if names is None else tuple(map(str, names)),
-        flat=check_flag("flat", entries["flat"].item()),
-        categorical=check_flag("categorical", entries["categorical"].item()),
-        learnt=_learnt(entries, pending) if n_seen > len(pending.y) else None,
-        range=watched,
+        template=pending.take(np.arange(0)),
+        learnt=learnt,
+        range=bounds and Range(bounds["low"], bounds["high"], bounds["strays"].astype(np.int64)),
     )

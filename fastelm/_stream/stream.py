@@ -1,29 +1,32 @@
 """Least squares on rows that arrive in batches."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from fastelm._files.archive import FilePath, entries_under, prefixed, read_archive, write_archive
-from fastelm._fit import solve
-from fastelm._inputs import targets
-from fastelm._inputs.rows import check_batch
+from fastelm._files import formats
+from fastelm._files.archive import FilePath, read_archive, write_archive
+from fastelm._files.migrations import restore, with_header
+from fastelm._files.old_pickles import old_stream_entries
+from fastelm._files.schema import Entries, pack, unpack
+from fastelm._inputs.targets import check_classes
 from fastelm._model import Model
-from fastelm._network.hidden import HiddenLayer, layer_from, require_size
-from fastelm._nodes.schemes import RandomNodes, check_hidden
-from fastelm._operator.summary import require_summary_memory
-from fastelm._runtime.arrays import Array
-from fastelm._runtime.checks import check_choice, check_flag, check_integer, check_number, check_rng
-from fastelm._runtime.threads import resolve_threads
+from fastelm._network.hidden import HiddenLayer, require_size
+from fastelm._nodes.schemes import RandomNodes
+from fastelm._operator.accumulate import require_summary_memory
+from fastelm._problem import check_settings
+from fastelm._runtime.checks import check_integer, check_number, check_rng
+from fastelm._runtime.records import public
+from fastelm._runtime.threads import check_threads
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.learner import Learner
-from fastelm._stream.state import StreamState, TalliedRows
-from fastelm._stream.state_file import state_entries, state_from
-
-_FILE_KIND = "fastelm stream"
+from fastelm._stream.state import StreamState
+from fastelm._stream.state_file import state_from, state_values
 
 
+@public
 class Stream:
     """Fit least squares batch by batch, in memory that does not grow with the rows.
 
@@ -60,21 +63,21 @@ class Stream:
         rng: int | np.random.Generator | None = None,
         n_threads: int | None = None,
     ) -> None:
+        solver = LeastSquares(ridge)
+        settings = check_settings(
+            solver, n_hidden, hidden, task, intercept, n_threads=n_threads, progress=False
+        )
         self._learner = Learner(
-            hidden=check_hidden(hidden),
-            n_hidden=None if n_hidden is None else check_integer("n_hidden", n_hidden, 1),
-            task=check_choice("task", task, targets.TASKS),
-            classes=None if classes is None else targets.check_classes(classes, task),
-            solver=LeastSquares(ridge),
-            intercept=check_flag("intercept", intercept),
+            settings=settings,
+            solver=solver,
+            classes=None if classes is None else check_classes(classes, task),
             forgetting=check_number("forgetting", forgetting, 1e-6, 1),
             warmup_rows=check_integer("warmup_rows", warmup_rows, 1),
             seed=int(check_rng(rng).integers(2**63)),
-            n_threads=None if n_threads is None else resolve_threads(n_threads),
         )
         if isinstance(hidden, HiddenLayer):
             require_size(hidden, n_hidden)
-        if size := self._learner.n_hidden:
+        if size := settings.n_hidden:
             require_summary_memory(size, size, False, 2)
         self._state = StreamState()
 
@@ -85,7 +88,7 @@ class Stream:
 
     def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a batch of one or more rows, given as for `fit`, and return the stream."""
-        batch = check_batch(X, y, sample_weight, self._learner.expected_columns(self._state))
+        batch = self._learner.check(self._state, X, y, sample_weight)
         self._state = self._learner.with_batch(self._state, batch)
         return self
 
@@ -106,58 +109,60 @@ class Stream:
         """Return the model for all rows so far. The stream can go on afterwards."""
         if not self._state.n_seen:
             raise ValueError("the stream has seen no rows yet; call update first")
-        learner = self._learner
-        state = learner.flushed(self._state)
+        state = self._learner.flushed(self._state)
         if self._state.learnt:  # during the warm-up, the layer stays provisional
             self._state = state
-        learnt = state.learnt
-        assert learnt is not None
-        assert learnt.sample is not None
-        if learnt.classes is not None and len(learnt.classes) < 2:
-            raise ValueError(
-                f"the stream has seen a single class, {learnt.classes[0].item()!r}; wait for "
-                "another, or name them all with classes="
-            )
-        problem = learner.problem(state, learnt.sample.rows, learnt.classes, learnt.layer)
-        problem = replace(
-            problem, all_rows=TalliedRows(learnt, learner.forgetting, problem.effective_share())
-        )
-        return solve(learner.solver, problem)[0]
+        return self._learner.model(state)
 
     def save(self, path: FilePath) -> None:
         """Write the stream atomically, for `Stream.load`. The file holds some of the rows."""
-        hidden, seed = self._learner.hidden, self._learner.seed
-        kind = "given" if isinstance(hidden, HiddenLayer) else "drawn"
-        entries = prefixed("settings", self._settings()) | prefixed(kind, vars(hidden))
-        write_archive(path, _FILE_KIND, entries | {"seed": seed} | state_entries(self._state))
+        write_archive(path, self._entries())
 
     @classmethod
     def load(cls, path: FilePath, *, n_threads: int | None = None) -> "Stream":
         """Read a stream written by `save`; it goes on exactly where that one was."""
-        resolve_threads(n_threads)
+        resume = partial(cls.__new__(cls)._resume, check_threads(n_threads))
+        return read_archive(path, formats.STREAM, resume)
 
-        def build(entries: dict[str, Array]) -> "Stream":
-            given = entries_under("given", entries)
-            hidden = layer_from(given) if given else RandomNodes(**entries_under("drawn", entries))
-            settings = entries_under("settings", entries) | {"n_threads": n_threads}
-            stream = cls._from_state(state_from(entries), hidden=hidden, **settings)
-            seed = check_integer("seed", entries["seed"].item(), 0)
-            stream._learner = replace(stream._learner, seed=seed)
-            return stream
+    def _entries(self) -> Entries:
+        state, hidden = self._state, self._learner.settings.hidden
+        values = {"settings": self._settings(), "seed": self._learner.seed}
+        values |= {"given": hidden, "drawn": hidden} | state_values(state)
+        schema = formats.stream_schema(
+            isinstance(hidden, HiddenLayer), state.n_seen, state.n_pending
+        )
+        return with_header(formats.STREAM, pack(schema, values))
 
-        return read_archive(path, _FILE_KIND, build)
+    def _resume(self, n_threads: int | None, entries: Entries) -> Self:
+        given, n_pending = "given.weights" in entries, len(entries.get("pending.weights", ()))
+        values = unpack(formats.stream_schema(given, entries.get("n_seen", 0), n_pending), entries)
+        hidden = HiddenLayer(**values["given"]) if given else RandomNodes(**values["drawn"])
+        Stream.__init__(self, hidden=hidden, n_threads=n_threads, **values["settings"])
+        self._learner = replace(self._learner, seed=check_integer("seed", values["seed"], 0))
+        self._state = state_from(values)
+        return self
 
-    @classmethod
-    def _from_state(cls, state: StreamState, **settings: Any) -> "Stream":
-        stream = cls(**settings)
-        stream._state = state
-        return stream
+    def __getstate__(self) -> tuple[Entries, int | None, dict[str, Any]]:
+        """The entries of its file, its threads, and any attributes that a user has added."""
+        added = {k: v for k, v in vars(self).items() if k not in ("_learner", "_state")}
+        return self._entries(), self._learner.settings.n_threads, added
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict):  # format 1 pickled the private attributes
+            learner = state.pop("_learner")
+            state = old_stream_entries(learner, state.pop("_state")), learner.n_threads, state
+        entries, n_threads, added = state
+        restore(entries, "the pickle", formats.STREAM, partial(self._resume, n_threads))
+        vars(self).update(added)
 
     def __repr__(self) -> str:
         stage = f"{self._state.learnt.layer!r}" if self._state.learnt else "warming up"
         return f"Stream(n_samples={self.n_samples}, {stage})"
 
     def _settings(self) -> dict[str, Any]:
-        names = ("n_hidden", "task", "classes", "intercept", "forgetting", "warmup_rows")
-        learner = self._learner
-        return {"ridge": learner.solver.ridge} | {name: getattr(learner, name) for name in names}
+        learner, ridge = self._learner, self._learner.solver._fixed_ridge
+        shared = {
+            name: getattr(learner.settings, name) for name in ("n_hidden", "task", "intercept")
+        }
+        own = {name: getattr(learner, name) for name in ("classes", "forgetting", "warmup_rows")}
+        return {"ridge": "auto" if ridge is None else ridge} | shared | own

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastelm._operator.summary import Accumulator
+from fastelm._operator.accumulate import Accumulator
 from fastelm._runtime.arrays import read_only
 from tests.reference import weighted_design
 

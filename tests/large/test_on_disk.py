@@ -16,7 +16,7 @@ X, Y = smooth_data(12_000, n_outputs=2)
 @pytest.fixture(params=["memmap", "h5py", "zarr"])
 def store(request, tmp_path, monkeypatch):
     """A function that puts an array on disk, where chunks are 1,000 rows."""
-    monkeypatch.setattr("fastelm._data.chunks._CHUNK_VALUES", 4000)
+    monkeypatch.setattr("fastelm._data.disk._CHUNK_VALUES", 4000)
     names = map(str, range(99))
     with h5py.File(tmp_path / "data.h5", "w") as file:
 

@@ -19,11 +19,14 @@ from fastelm._runtime.checks import (
     check_ridge,
 )
 from fastelm._runtime.memory import require_memory
+from fastelm._runtime.records import public
 from fastelm._solvers.back_allocation import target_coding
 from fastelm._solvers.back_allocation.allocation import Allocation, Point, Projection
 from fastelm._solvers.back_allocation.target_coding import TargetCoding
-from fastelm._solvers.protocol import Problem, Solution, Solver, follow
+from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.protocol import Solver
 from fastelm._solvers.report import Report
+from fastelm._solvers.rounds import follow
 from fastelm._solvers.units import UnitTargets
 
 _MARGINS = (0.2, 0.1, 0.01, 0.001)
@@ -32,6 +35,7 @@ _PRUNING_ALLOWANCE = 1e-3
 _SEARCH_ROWS, _SEARCH_ROUNDS = 3000, 15
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BackAllocationReport(Report):
     """The report of `BackAllocation`. `stop_reason` is "converged", "max_rounds" or "callback".
@@ -63,6 +67,7 @@ class BackAllocationReport(Report):
     ridge: float
 
 
+@public
 @dataclass(frozen=True)
 class BackAllocation(Solver):
     """Give node i the weights X̃⁺·logit(αᵢ·t), t being the scaled target, and optimise α and V.
@@ -241,7 +246,7 @@ class BackAllocation(Solver):
             "use a smaller n_hidden",
         )
         targets = UnitTargets.of(problem)
-        problem = replace(problem, Y=targets.Y)
+        problem = targets.applied_to(problem)
         levels, profiles = (
             target_coding.regression_levels(problem.Y)
             if problem.codes is None

@@ -18,7 +18,7 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.threads import by_parts
-from fastelm._solvers.protocol import Problem
+from fastelm._solvers.problem import Problem
 
 _INPUT_NOISE = 1e-12  # directions of X with less of the variance than this are rounding error
 _MOST_ALPHA_STEPS = 30  # in one round of alternation

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._runtime.arrays import Array
 from fastelm._solvers.back_allocation.allocation import Projection
-from fastelm._solvers.protocol import Problem
+from fastelm._solvers.problem import Problem
 
 
 @dataclass(frozen=True)

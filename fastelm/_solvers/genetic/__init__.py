@@ -10,9 +10,11 @@ from fastelm._kernels.evolution import Rules
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_choice, check_flag, check_integer, check_number
 from fastelm._runtime.memory import require_memory
+from fastelm._runtime.records import public
 from fastelm._solvers.genetic.population import Population
 from fastelm._solvers.genetic.search_space import SearchSpace
-from fastelm._solvers.protocol import Problem, Solution, Solver
+from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.protocol import Solver
 from fastelm._solvers.report import Report
 from fastelm._solvers.robust import RobustTargets, without_outliers
 
@@ -22,6 +24,7 @@ _MOST_GENERATIONS_BETWEEN_CHECKS = 2000
 _FLOAT32_BITS = 20  # finer genes than this need float64 to be told apart
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GeneticReport(Report):
     """The report of `Genetic`. ``history[g]`` is the best Σ|y - Hβ - c| after g + 1 generations.
@@ -42,6 +45,7 @@ class GeneticReport(Report):
     chromosomes: Array
 
 
+@public
 @dataclass(frozen=True)
 class Genetic(Solver):
     """Minimise Σ|y - Hβ - c| with a genetic algorithm, one population for each output.

@@ -11,8 +11,9 @@ from fastelm._runtime.arrays import Array
 from fastelm._runtime.numba_pool import numba_threads
 from fastelm._runtime.threads import useful_threads
 
-_TILE_ROWS = 208
 _LANES = VECTOR_BYTES // 4  # of float32; a multiple of those of float64
+# A tile of the default 33 genes then fits a 32 kB cache, and an odd count spreads it over the sets.
+_TILE_ROWS = 13 * _LANES
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from fastelm._linalg.growing_fit import BLOCK, dependence_tolerance
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array
 from fastelm._solvers.genetic.population import Coding, Objective, Population, tiled
-from fastelm._solvers.protocol import Problem
+from fastelm._solvers.problem import Problem
 from fastelm._solvers.robust import RobustTargets, loss_weights, typical_size
 
 _GROSS, _MOST_CLIPPINGS = 30.0, 6  # in median absolute residuals

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,11 +10,14 @@ import numpy as np
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import NodeSource
-from fastelm._ridge import fit_ridge
+from fastelm._operator.matrix import HiddenMatrix
+from fastelm._ridge.routes import fit_ridge
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_flag, check_integer, check_number, check_ridge
+from fastelm._runtime.records import public
 from fastelm._solvers.incremental.growth import Growth, Node
-from fastelm._solvers.protocol import Problem, Solution, Solver
+from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.protocol import Solver
 from fastelm._solvers.report import Report
 from fastelm._solvers.units import UnitTargets
 
@@ -23,6 +26,7 @@ _PILOT_NODES, _PILOT_ROWS = 256, 10_000
 _PATIENCE = 50
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class IncrementalReport(Report):
     """The report of `Incremental`.
@@ -51,6 +55,7 @@ class IncrementalReport(Report):
     validation_rmse: Array | None = None
 
 
+@public
 @dataclass(frozen=True)
 class Incremental(Solver):
     """Add nodes one at a time, up to `n_hidden`, minimising ‖Y - Hβ - c‖² + λ‖β‖² at each size.
@@ -92,7 +97,7 @@ class Incremental(Solver):
                 "pass a larger n_hidden to grow on"
             )
         targets = UnitTargets.of(problem)
-        problem = replace(problem, Y=targets.Y)
+        problem = targets.applied_to(problem)
         source = problem.node_source(min(cap, _DEFAULT_CAP)) if cap > n_given else None
         if self.ridge == "auto":
             ridge = _pilot_ridge(
@@ -176,8 +181,7 @@ class _Curves:
 
 
 def _pilot_ridge(problem: Problem, source: NodeSource | None, size: int) -> float:
-    layer = (
-        copy.copy(source).draw(size) if source else problem.layer(size)
-    )  # a copy keeps its place
-    sample = problem.sample(_PILOT_ROWS, problem.rng)
-    return float(fit_ridge(Mapper(layer, problem.dtype), sample, None, problem.intercept).ridge)
+    # Drawing from a copy leaves the source in its place.
+    layer = copy.copy(source).draw(size) if source else problem.layer(size)
+    H = HiddenMatrix(Mapper(layer, problem.dtype), problem.sample(_PILOT_ROWS, problem.rng))
+    return float(fit_ridge(H, None, problem.intercept).ridge)

@@ -12,7 +12,7 @@ from fastelm._linalg.growing_fit import BLOCK, GrowingFit, Progress, dependence_
 from fastelm._network.hidden import HiddenLayer, with_nodes
 from fastelm._nodes.schemes import NodeSource
 from fastelm._runtime.arrays import Array, read_only
-from fastelm._solvers.protocol import Problem
+from fastelm._solvers.problem import Problem
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000
 _CANDIDATES_AT_ONCE = 128

@@ -9,18 +9,21 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._network.probabilities import scores_per_class
 from fastelm._nodes.schemes import NodeSource, default_size
-from fastelm._operator.summary import require_summary_memory
-from fastelm._ridge import fit_ridge
+from fastelm._operator.accumulate import require_summary_memory
+from fastelm._ridge.routes import fit_ridge
 from fastelm._runtime.arrays import Array, frozen_copy
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import check_ridge
-from fastelm._runtime.records import altered, unchecked
+from fastelm._runtime.records import public, unchecked
+from fastelm._solvers.calibration import calibrated
 from fastelm._solvers.least_squares.small import fit_small, is_small
-from fastelm._solvers.protocol import CALIBRATION_ROWS, Problem, Solution, Solver
+from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.protocol import Solver
 from fastelm._solvers.report import Report
 from fastelm._solvers.units import UnitTargets
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LeastSquaresReport(Report):
     """The report of `LeastSquares`. Its objective is ‖Y - Hβ - c‖² + λ‖β‖².
@@ -55,6 +58,7 @@ class LeastSquaresReport(Report):
     ridge_criterion: Array | None = None
 
 
+@public
 @dataclass(frozen=True)
 class LeastSquares(Solver):
     """Minimise ‖Y - Hβ - c‖² + λ‖β‖² over the output weights β and the intercept c.
@@ -79,17 +83,19 @@ class LeastSquares(Solver):
     def _cross_validates(self) -> bool:
         return self._fixed_ridge is None
 
+    def _fit(self, problem: Problem) -> Solution:
+        return self._solve_small(problem) or super()._fit(problem)
+
     def _solve_small(self, problem: Problem) -> Solution | None:
+        """Fit in one kernel, without the cost of holding BLAS, if the problem allows it."""
         size, ridge = problem.blind_size, self._fixed_ridge
-        if not (ridge and size and problem.dtype.itemsize == 8):
-            return None
-        if not (is_small(problem, size) and len(problem.X) <= CALIBRATION_ROWS):
+        if not (ridge and size and is_small(problem, size)):
             return None
         layer, source = problem.layer_and_source(size)
         fit = fit_small(Mapper(layer), problem, ridge, problem.intercept)
         if fit is None:
-            with serial_blas:
-                return self._solve(problem, (layer, source))  # to draw again would change the nodes
+            with serial_blas:  # to draw again would change the nodes
+                return calibrated(self._solve(problem, (layer, source)), problem, self._solve)
         report = unchecked(
             LeastSquaresReport,
             stop_reason="solved",
@@ -101,33 +107,26 @@ class LeastSquares(Solver):
             method="cholesky",
         )
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
-        return Solution(
-            layer, fit.output_weights, fit.intercept, report, fit.left_out, is_frozen=True
-        )
+        solution = Solution(layer, fit.output_weights, fit.intercept, report, fit.left_out)
+        return calibrated(solution, problem, self._solve)
 
     def _solve(
         self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
     ) -> Solution:
-        n_samples = problem.all_rows.n_rows if problem.all_rows else len(problem.X)
+        n_samples = problem.n_samples
         if size := problem.n_hidden:
             require_summary_memory(n_samples, size + problem.Y.shape[1], size > n_samples, 1)
         targets = UnitTargets.of(problem)
-        problem = altered(problem, Y=targets.Y)
+        problem = targets.applied_to(problem)
         n_columns = 1 if problem.codes is None else problem.Y.shape[1]
         layer, source = drawn or problem.layer_and_source(default_size(n_samples, n_columns))
-        mapper = Mapper(layer, problem.dtype)
-        ridge = self._fixed_ridge
-        if problem.all_rows:
-            fit = problem.all_rows.fit(
-                mapper, targets.center, targets.scale, ridge, problem.intercept
-            )
-        else:
-            fit = fit_ridge(mapper, problem, ridge, problem.intercept)
+        H = problem.hidden_matrix(layer)
+        fit = fit_ridge(H, self._fixed_ridge, problem.intercept)
 
         left_out = estimated_error = None
         if problem.codes is not None:
             sample = problem.calibration_sample()
-            left_out = fit.left_out(mapper, sample, problem.intercept)
+            left_out = fit.left_out(H.mapper, sample, problem.intercept)
             estimated_error = _error_rate(left_out, sample)
         elif fit.path:
             shares = fit.objectives / (fit.objectives.sum() + 1e-300)

@@ -1,9 +1,7 @@
 """The exact L1 and quantile fit."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
-from functools import partial
 from statistics import NormalDist
 from typing import ClassVar, Literal
 
@@ -12,13 +10,16 @@ import numpy as np
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import default_size
-from fastelm._operator.summary import summarize
-from fastelm._ridge import fit_ridge
-from fastelm._ridge.factor import factor_if_safe, principal_axes
+from fastelm._operator.matrix import HiddenMatrix
+from fastelm._ridge.factor import principal_axes
+from fastelm._ridge.routes import factor_for_basis, fit_ridge
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number, check_ridge
 from fastelm._runtime.memory import require_memory
-from fastelm._solvers.protocol import Problem, Solution, Solver
+from fastelm._runtime.messages import warn
+from fastelm._runtime.records import public
+from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.protocol import Solver
 from fastelm._solvers.quantile.frisch_newton import FrischNewton
 from fastelm._solvers.report import Report
 from fastelm._solvers.robust import RobustTargets, loss_weights, without_outliers
@@ -27,10 +28,12 @@ _MOST_DEFAULT_NODES = 400
 _MOST_ITERATIONS = 300
 
 
+@public
 class ConvergenceWarning(UserWarning):
     """A solver ended before reaching its optimum. The model is the best that it had."""
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class QuantileReport(Report):
     """The report of `Quantile`. `stop_reason` is "converged", "not_converged" or "callback".
@@ -54,6 +57,7 @@ class QuantileReport(Report):
     rank: int
 
 
+@public
 @dataclass(frozen=True)
 class Quantile(Solver):
     """Minimise Σ ρ(y - Hβ - c) + λ‖β‖² exactly, where ρ(r) = max(τ·r, (τ - 1)·r).
@@ -102,11 +106,10 @@ class Quantile(Solver):
         history, stop_reason = _iterate(problem, fits, units)
         gap = float(units @ [fit.gap for fit in fits])
         if stop_reason == "not_converged":
-            warnings.warn(
+            warn(
                 f"the quantile fit did not converge: its objective, {history[-1]:.6g}, may be up "
                 f"to {gap:.3g} above the optimum; try a larger ridge or fewer nodes",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         used = ridges / targets.scale if self.ridge == "auto" else np.array([float(self.ridge)])
         report = QuantileReport(
@@ -128,9 +131,8 @@ class Quantile(Solver):
         τ(1 - τ)/f², f being the residuals' density at the quantile; here, that of a normal law.
         """
         size = np.maximum(guide.Y.std(axis=0), 1e-12) if guide.codes is None else 1.0
-        fit = fit_ridge(
-            Mapper(layer, guide.dtype), replace(guide, Y=guide.Y / size), None, guide.intercept
-        )
+        H = HiddenMatrix(Mapper(layer, guide.dtype), replace(guide, Y=guide.Y / size))
+        fit = fit_ridge(H, None, guide.intercept)
         total_weight = len(guide.X) if guide.weights is None else guide.weights.sum()
         deviations = size * np.sqrt(np.maximum(fit.objectives / total_weight, 1e-24))
         height = NormalDist().pdf(NormalDist().inv_cdf(self.quantile))
@@ -152,13 +154,7 @@ class _Orthonormalized:
             "use a smaller n_hidden or fewer rows",
         )
         mapper = Mapper(layer, problem.dtype)
-        summary_of_h = partial(summarize, mapper, replace(problem, Y=problem.Y[:, :0]))
-        summary = (
-            factor_if_safe(summary_of_h(factored=False), problem.dtype)
-            if n_hidden < n_rows
-            else None
-        )
-        summary = summary or summary_of_h(factored=True)
+        summary = factor_for_basis(HiddenMatrix(mapper, replace(problem, Y=problem.Y[:, :0])))
         _, self._values, axes = principal_axes(summary, n_hidden, problem.intercept, problem.dtype)
         self.rank = len(self._values)
         self.weight_unit = summary.weight / n_rows
@@ -190,9 +186,8 @@ class _Orthonormalized:
 
     def readout(self, coordinates: Array) -> tuple[Array, Array]:
         output_weights = self._whitening.T @ coordinates[: self.rank]
-        return output_weights, coordinates[
-            -1
-        ] * self._problem.intercept - self._mean @ output_weights
+        constant = coordinates[-1] * self._problem.intercept
+        return output_weights, constant - self._mean @ output_weights
 
 
 def _iterate(problem: Problem, fits: list[FrischNewton], units: Array) -> tuple[list[float], str]:

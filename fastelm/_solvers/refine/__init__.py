@@ -10,10 +10,13 @@ from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.checks import check_choice, check_integer, check_number
 from fastelm._runtime.memory import require_memory
-from fastelm._solvers.protocol import Problem, Solution, Solver, follow
+from fastelm._runtime.records import public
+from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.protocol import Solver
 from fastelm._solvers.refine.descent import lbfgs, levenberg_marquardt, until_slow
 from fastelm._solvers.refine.variable_projection import VariableProjection
 from fastelm._solvers.report import Report
+from fastelm._solvers.rounds import follow
 from fastelm._solvers.units import UnitTargets
 
 _INFLATED = 3.0  # a standard deviation this many times the robust one is due to outliers
@@ -24,6 +27,7 @@ _LEAST_DECAY_PER_ROW = 1e-10
 _LEAST_DECAY_FOR_CLASSES = 0.1
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RefineReport(Report):
     """The report of `Refine`. `stop_reason` is "converged", "max_rounds" or "callback".
@@ -44,6 +48,7 @@ class RefineReport(Report):
     method: str
 
 
+@public
 @dataclass(frozen=True)
 class Refine(Solver):
     """Start from `hidden` and minimise ‖Y - HV - c‖² + λ(‖W‖² + ‖V‖²) over all weights.
@@ -83,7 +88,7 @@ class Refine(Solver):
     def _solve(self, problem: Problem) -> Solution:
         problem.require_float64("refine")
         targets = UnitTargets.of(problem)
-        layer = _starting_layer(replace(problem, Y=targets.Y))
+        layer = _starting_layer(targets.applied_to(problem))
         nodes = np.column_stack([layer.weights.T, layer.bias])
         method: str = self.method
         if method == "auto":

@@ -14,7 +14,7 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.threads import by_parts
-from fastelm._solvers.protocol import Problem
+from fastelm._solvers.problem import Problem
 
 # Each takes h, and a function that gives the nodes' inputs z where h does not determine the slope.
 _SLOPES: dict[str, Callable[[Array, Callable[[], Array]], Array]] = {

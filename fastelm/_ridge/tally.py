@@ -2,21 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.linalg
 
 from fastelm._data.dataset import Dataset
 from fastelm._network.mapping import Mapper
-from fastelm._operator.summary import RowSummary, summarize
-from fastelm._ridge.factor import solve_factor
-from fastelm._ridge.gram import solve_gram
-from fastelm._ridge.path import Request
-from fastelm._ridge.result import RidgeFit
+from fastelm._operator.matrix import HiddenMatrix
+from fastelm._operator.summary import RowSummary
+from fastelm._ridge import policy
 from fastelm._runtime.arrays import Array
-
-# The Gram matrix's rounding moves the fit by at most about eps·trace/√m over the least eigenvalue.
-_SAFE_TRACE = 1e-8 / float(np.finfo(np.float64).eps)
 
 
 def _merged(first: RowSummary | None, second: RowSummary | None) -> RowSummary | None:
@@ -39,30 +35,30 @@ class Tally:
     def n_rows(self) -> int:
         return sum(part.n_rows for part in (self.gram, self.factor) if part)
 
-    def _whole_factor(self) -> RowSummary:
+    def whole_factor(self) -> RowSummary:
         whole = _merged(self.factor, self.gram.as_factor() if self.gram else None)
         assert whole is not None
         return whole
 
     def add(self, mapper: Mapper, data: Dataset, ridge: float | None) -> "Tally":
         """Return the tally with these rows. A ridge of None will be chosen to suit the Gram."""
-        tally, n_hidden = self, mapper.n_hidden
+        tally, n_hidden, H = self, mapper.n_hidden, HiddenMatrix(mapper, data)
         expected = self._expected_trace(data, n_hidden)
         has_grown = self.n_rows >= 2 * max(self.measured_at, n_hidden)
         if has_grown and expected >= self._allowed_trace(ridge, n_hidden):
-            values = scipy.linalg.svdvals(self._whole_factor().spread[:n_hidden])
+            values = scipy.linalg.svdvals(self.whole_factor().spread[:n_hidden])
             tally = replace(self, least=float(values[-1]) ** 2, measured_at=self.n_rows)
         if expected < (allowed := tally._allowed_trace(ridge, n_hidden)):
-            added = summarize(mapper, data, factored=False)
+            added = H.summary(factored=False)
             gram = tally.gram.merge(added) if tally.gram else added
             if gram.spread.diagonal()[:n_hidden].sum() < allowed:
                 return replace(tally, gram=gram)
-        return replace(tally, factor=_merged(tally.factor, summarize(mapper, data, factored=True)))
+        return replace(tally, factor=_merged(tally.factor, H.summary(factored=True)))
 
     def _allowed_trace(self, ridge: float | None, n_hidden: int) -> float:
-        return (
-            math.inf if ridge is None else _SAFE_TRACE * math.sqrt(n_hidden) * (ridge + self.least)
-        )
+        if ridge is None:
+            return math.inf
+        return policy.safe_trace(ridge + self.least, n_hidden, 8, corrected=False)
 
     def _expected_trace(self, data: Dataset, n_hidden: int) -> float:
         """A guess that saves building a Gram matrix only to throw it away."""
@@ -95,8 +91,35 @@ class Tally:
         gram, factor = (p.recoded(matrix, offset) if p else None for p in (self.gram, self.factor))
         return replace(self, gram=gram, factor=factor)
 
-    def solve(self, request: Request) -> RidgeFit:
-        only_gram = self.gram if self.factor is None and request.ridge != 0 else None
-        if only_gram and (fit := solve_gram(only_gram, request, rough=request.ridge is None)):
-            return fit
-        return solve_factor(self._whole_factor(), request)
+
+@dataclass(frozen=True)
+class TalliedRows:
+    """Rows of which only a tally is left. The targets are its outputs @ matrix + offset."""
+
+    tally: Tally
+    matrix: Array
+    offset: Array
+    evidence: float
+    classifies: bool
+
+    @property
+    def n_rows(self) -> int:
+        return self.tally.n_rows
+
+    def in_units(self, center: Array, scale: Array) -> Self:
+        return replace(self, matrix=self.matrix / scale, offset=(self.offset - center) / scale)
+
+
+class TalliedMatrix(NamedTuple):
+    """The part of `HiddenMatrix` that a tally can still answer."""
+
+    mapper: Mapper
+    rows: TalliedRows
+
+    @property
+    def is_gram(self) -> bool:
+        return self.rows.tally.factor is None
+
+    def summary(self, *, factored: bool) -> RowSummary:
+        tally = self.rows.tally.recoded(self.rows.matrix, self.rows.offset)
+        return tally.gram if tally.gram and not factored else tally.whole_factor()

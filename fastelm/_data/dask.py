@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._data.chunks import Chunks, Result, Work, combine_present, is_large
+from fastelm._data.chunks import Chunks, Work, combine_present
+from fastelm._data.dataset import Result
 from fastelm._inputs.numbers import as_array
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.monitor import Monitor
@@ -18,10 +19,6 @@ _FAN_IN = 4
 
 def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
-
-
-def is_chunked(X: Any) -> bool:
-    return type(X) is not np.ndarray and (is_dask(X) or is_large(X))
 
 
 def _is_frame(data: Any) -> bool:
@@ -87,8 +84,7 @@ class DaskChunks(Chunks):
     ) -> None:
         self._X, self._monitor = _check_matrix(X), monitor
         self.threads_per_chunk = n_threads or 1  # Dask runs the chunks side by side
-        self.n_features = int(X.shape[1])
-        self.feature_names = tuple(map(str, X.columns)) if _is_frame(X) else None
+        self.n_features, self.has_names = int(X.shape[1]), _is_frame(X)
         self._y = self._aligned("y", y)
         self._weights = (
             [None] * len(self._y) if weights is None else self._aligned("sample_weight", weights)
@@ -112,12 +108,11 @@ class DaskChunks(Chunks):
             raise ValueError(f"{name} has {len(data)} rows, but X has {sum(wanted)}")
         return _blocks(data.rechunk({0: wanted}))
 
-    def reduce(
+    def _reduce(
         self,
         work: Work[Result],
         combine: Callable[[Result, Result], Result],
-        *,
-        with_X: bool = True,
+        with_X: bool,
     ) -> Result | None:
         import dask
 

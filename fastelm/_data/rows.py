@@ -1,0 +1,84 @@
+"""What a pass over training rows needs to know of them, wherever they live."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol, Self
+
+from fastelm._data.chunks import Chunks
+from fastelm._data.dataset import Dataset, Result
+from fastelm._inputs.batch import check_batch
+from fastelm._inputs.coding import Coding
+from fastelm._network.hidden import HiddenLayer
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._runtime.monitor import Monitor
+from fastelm._runtime.records import altered
+
+
+class Rows(Protocol):
+    """Coded rows that can be gone through many times, one `Dataset` after another."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def evidence(self) -> float:
+        """The rows that count for cross-validation: fewer, if weights are uneven."""
+
+    @property
+    def classifies(self) -> bool: ...
+
+    def reduce(
+        self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Combine the results of `work` on all chunks, in their order. Both must pickle."""
+
+
+class _ChunkReader(NamedTuple):
+    """All that a worker needs to turn a raw chunk into a `Dataset`."""
+
+    layer: HiddenLayer | None
+    task: str
+    coding: Coding
+    units: tuple[Array, Array] | None
+    n_threads: int
+
+    def apply(self, work: Callable[[Dataset], Any], position: int, *chunk: Any) -> Any:
+        X, y, weights = chunk
+        batch = check_batch(X, y, weights, self.layer, self.task)
+        if not len(batch.y):
+            return None
+        data = Dataset.of(batch, self.coding, self.n_threads, Monitor())
+        if self.units:
+            data = altered(data, Y=read_only((data.Y - self.units[0]) / self.units[1]))
+        with serial_blas:
+            return work(data)
+
+
+@dataclass(frozen=True)
+class ChunkedRows:
+    """Rows on disk or in Dask. Each pass checks and codes them as the sample was."""
+
+    chunks: Chunks
+    layer: HiddenLayer | None  # a given one, to which columns are matched
+    task: str
+    coding: Coding
+    n_rows: int
+    evidence: float
+    units: tuple[Array, Array] | None = None
+
+    @property
+    def classifies(self) -> bool:
+        return self.coding.classes is not None
+
+    def in_units(self, center: Array, scale: Array) -> Self:
+        """Return the rows with the targets (Y - center) / scale."""
+        return self if self.classifies else replace(self, units=(center, scale))
+
+    def reduce(
+        self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        n_threads = self.chunks.threads_per_chunk
+        reader = _ChunkReader(self.layer, self.task, self.coding, self.units, n_threads)
+        return self.chunks.reduce(partial(reader.apply, work), combine)

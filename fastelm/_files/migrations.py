@@ -1,0 +1,65 @@
+"""Bring the entries of a file or a pickle from any released format to the current one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+
+from fastelm._files.schema import Entries
+from fastelm._runtime.records import public
+
+Content = TypeVar("Content")
+
+# MIGRATIONS[v - 1] changes the entries of a kind from format v to v + 1, in place.
+MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = ()
+FORMAT_VERSION = len(MIGRATIONS) + 1
+HEADER = ("format", "format_version")
+
+
+@public
+class FileFormatError(ValueError):
+    """A file is damaged, was not written by fastelm, or needs a newer release."""
+
+
+def with_header(kind: str, entries: Entries) -> Entries:
+    return {"format": kind, "format_version": FORMAT_VERSION, **entries}
+
+
+@contextmanager
+def blaming(source: object, kind: str) -> Iterator[None]:
+    """Turn whatever is wrong with the content into FileFormatError."""
+    try:
+        yield
+    except FileFormatError:
+        raise
+    except Exception as error:  # damaged bytes surface from zipfile and NumPy as many types
+        raise FileFormatError(
+            f"{source} is truncated, damaged or not a {kind} file: {error}"
+        ) from error
+
+
+def version_of(entries: Entries, source: object, kind: str) -> int:
+    if str(entries.get("format")) != kind:
+        raise FileFormatError(f"{source} is not a {kind} file")
+    version = np.asarray(entries.get("format_version")).tolist()
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"its format version is {version!r}")
+    if version > FORMAT_VERSION:
+        raise FileFormatError(
+            f"{source} has format version {version}, newer than this release reads "
+            f"({FORMAT_VERSION}); upgrade fastelm"
+        )
+    return version
+
+
+def restore(
+    entries: Entries, source: object, kind: str, build: Callable[[Entries], Content]
+) -> Content:
+    """Return build(entries), once they are in the current format and without the header."""
+    with blaming(source, kind):
+        version = version_of(entries, source, kind)
+        entries = {name: value for name, value in entries.items() if name not in HEADER}
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(kind, entries)
+        return build(entries)

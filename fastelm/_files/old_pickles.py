@@ -1,0 +1,97 @@
+"""Open the pickles of format 1, which name private modules and hold private classes."""
+
+import collections
+import sys
+from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from fastelm._files import formats
+from fastelm._files.schema import Entries
+
+
+class _Fields:
+    """Stands in for a private class, and only receives its attributes."""
+
+
+_Rows = collections.namedtuple("_Rows", "X y weights")
+_Sample = collections.namedtuple("_Sample", "rows keys")
+_Progress = collections.namedtuple("_Progress", "independent norms squares left_out")
+
+# Each module that is gone, and what its names stand for; None is the public name itself.
+_OLD_NAMES: dict[str, dict[str, type | None]] = {
+    "_core": {},
+    "_core.archive": {"FileFormatError": None},
+    "_core.basis": {"Basis": _Fields},
+    "_core.growing_fit": {"GrowingFit": _Fields, "Progress": _Progress},
+    "_core.hidden": {"HiddenLayer": None},
+    "_core.memory": {"MemoryLimitError": None},
+    "_core.monitor": {"Step": None},
+    "_core.nodes": {"RandomNodes": None},
+    "_core.report": {"Report": None},
+    "_core.summary": {"RowSummary": _Fields},
+    "_inputs.rows": {"Rows": _Rows, "Sample": _Sample},
+    "_streaming": {},
+    "_streaming.learner": {"Learner": _Fields},
+    "_streaming.state": {"Learnt": _Fields, "Range": _Fields, "StreamState": _Fields},
+    "_streaming.stream": {"Stream": None},
+    "_streaming.tally": {"Tally": _Fields},
+}
+
+
+def _look_up(names: dict[str, type | None], name: str) -> object:
+    if name not in names:
+        raise AttributeError(name)
+    return names[name] or getattr(import_module("fastelm"), name)
+
+
+def register_old_modules() -> None:
+    """Pickle imports a class's module by its name, and finds it here first."""
+    for name, names in _OLD_NAMES.items():
+        module = sys.modules[f"fastelm.{name}"] = ModuleType(f"fastelm.{name}")
+        vars(module).update(__getattr__=partial(_look_up, names), __path__=[])
+
+
+def _under(prefix: str, values: Mapping[str, Any]) -> Entries:
+    return {f"{prefix}.{name}": value for name, value in values.items()}
+
+
+def old_stream_entries(learner: Any, state: Any) -> Entries:
+    """Return what `Stream.save` would have written for these attributes of a stream."""
+    names = ("n_hidden", "task", "classes", "intercept", "forgetting", "warmup_rows")
+    settings = {name: getattr(learner, name) for name in names} | {"ridge": learner.solver.ridge}
+    entries = _under("settings", settings) | {"seed": learner.seed, "n_seen": state.n_seen}
+    entries |= _under("given" if hasattr(learner.hidden, "bias") else "drawn", vars(learner.hidden))
+    if state.template is not None:
+        entries |= {name: getattr(state, name) for name in ("feature_names", "flat", "categorical")}
+        pending = _Rows(*map(np.concatenate, zip(state.template, *state.pending, strict=True)))
+        entries |= _under("pending", pending._asdict())
+    if learnt := state.learnt:
+        tally, (rows, keys) = learnt.tally, learnt.sample
+        entries |= _under("layer", vars(learnt.layer)) | _under(
+            "sample", rows._asdict() | {"keys": keys}
+        )
+        entries |= {"classes": learnt.classes, "unit": learnt.unit}
+        entries |= {"least": tally.least, "measured_at": tally.measured_at}
+        for name, part in (("range", state.range), ("gram", tally.gram), ("factor", tally.factor)):
+            entries |= _under(name, vars(part) | {"factored": None} if part else {})
+    present = {name: value for name, value in entries.items() if value is not None}
+    return {"format": formats.STREAM, "format_version": 1, **present}
+
+
+def old_qr_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of an `IncrementalQR` in today's terms."""
+    basis, fit = state["_basis"], state["_fit"]
+    own = {name: state[f"_{name}"] for name in ("flat", "y_unit", "independent", "units")}
+    return own | {
+        "n_threads": basis._n_threads,
+        "vectors": basis.vectors[: basis.rank, : basis.n_rows],
+        "lower": basis.lower[: basis.rank, : basis.rank],
+        "coefficients": fit.coefficients,
+        "residuals": fit.residuals,
+        "norms": fit.latest.norms,
+    }

@@ -1,0 +1,60 @@
+"""The one check that training rows pass, whether they are all of the data or a part."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastelm._inputs import frames
+from fastelm._inputs.features import check_features, check_weights
+from fastelm._inputs.targets import check_targets
+from fastelm._linalg.sparse import take_rows
+from fastelm._network.hidden import HiddenLayer
+from fastelm._runtime.arrays import Array, read_only
+
+
+class Batch(NamedTuple):
+    """Checked rows whose targets are not yet coded. Every weight is positive."""
+
+    X: Any  # an array, or SparseRows
+    y: Array  # labels or numbers; 1-D for one output
+    weights: Array | None
+    feature_names: tuple[str, ...] | None = None
+    flat: bool = True  # whether y came as 1-D
+    categorical: bool = False
+    class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
+
+    @property
+    def all_weights(self) -> Array:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def take(self, rows: Array | slice) -> "Batch":
+        weights = None if self.weights is None else take_rows(self.weights, rows)
+        return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:])
+
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        """Return a copy of the rows of all the parts, described as those of the first are."""
+        X = read_only(np.concatenate([part.X for part in parts]))
+        y, weights = read_only(np.concatenate([part.y for part in parts])), None
+        if any(part.weights is not None for part in parts):
+            weights = read_only(np.concatenate([part.all_weights for part in parts]))
+        return Batch(X, y, weights, *parts[0][3:])
+
+
+def check_batch(X: Any, y: Any, sample_weight: Any, layer: HiddenLayer | None, task: str) -> Batch:
+    """Check rows, and drop those of weight 0."""
+    X, names = check_features(X, layer)
+    return check_beside(X, names, y, sample_weight, task)
+
+
+def check_beside(
+    X: Any, names: tuple[str, ...] | None, y: Any, sample_weight: Any, task: str
+) -> Batch:
+    """The same for an X that needs no check."""
+    n_samples = len(X)
+    weights = check_weights(sample_weight, n_samples)
+    values, flat, categorical = check_targets(y, n_samples, task)
+    order = frames.declared_order(y) if categorical else None
+    batch = Batch(X, values, weights, names, flat, categorical, order)
+    return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))

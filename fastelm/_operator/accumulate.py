@@ -1,0 +1,103 @@
+"""Fill a row summary from tiles of [H | Y]."""
+
+import functools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._kernels.rows import center_tile
+from fastelm._linalg import lapack
+from fastelm._network.mapping import Mapper, require_finite_nodes, tile_view
+from fastelm._operator.summary import RowSummary, widened
+from fastelm._runtime.arrays import UNWEIGHTED, Array
+from fastelm._runtime.memory import require_memory
+from fastelm._runtime.threads import share_out, split_rows, useful_threads
+
+_TILE_ROWS = 1000
+_TILE_VALUES = 300_000  # narrow tiles get more rows, to keep Python's share of the time small
+
+# Given Hᵀ, Y and the weights of some rows, it returns the targets and weights to use instead.
+Revision = Callable[[Array, Array, Array | None], tuple[Array, Array | None]]
+
+
+class Accumulator:
+    """Builds the summary of tiles, each (size, n_rows), that arrive one after another."""
+
+    def __init__(self, size: int, factored: bool) -> None:
+        self._factored = factored
+        self._n_rows = 0
+        self._weight = 0.0
+        self._mean = np.zeros(size)
+        self._spread = np.zeros((size, 0 if factored else size))
+        self._single: Array | None = None
+
+    def add(self, tile: Array, weights: Array | None) -> None:
+        """Add a tile, destroying it."""
+        if self._factored:
+            tile = tile.astype(np.float64, copy=False)
+        weights = UNWEIGHTED if weights is None else weights
+        # Weights may lie outside float32's range.
+        unit = weights.max() if len(weights) and tile.dtype != np.float64 else np.float64(1)
+        roots = np.sqrt(weights / unit)
+        self._weight = center_tile(tile, weights, roots, self._mean, self._weight)
+        if self._factored:
+            self._spread = widened(self._spread, tile)
+        elif tile.dtype == np.float64:
+            lapack.add_gram(tile, self._spread)
+        else:  # summing tiles in float64 keeps the error from growing with the rows
+            if self._single is None:
+                self._single = np.zeros(self._spread.shape, np.float32)
+            lapack.add_gram(tile, self._single, keep=0.0)
+            self._spread += self._single if unit == 1 else unit * self._single
+        self._n_rows += tile.shape[1]
+
+    def summary(self) -> RowSummary:
+        return RowSummary(self._n_rows, self._weight, self._mean, self._spread, self._factored)
+
+
+def require_summary_memory(n_rows: int, size: int, factored: bool, n_threads: int) -> None:
+    width = min(n_rows, size) if factored else size
+    require_memory(
+        8.0 * size * (width * (n_threads + (6 if factored else 2)) + min(n_rows, _TILE_ROWS)),
+        f"least squares with {size:,} nodes and outputs",
+        "use a smaller n_hidden",
+    )
+
+
+def summarize(mapper: Mapper, factored: bool, revise: Revision | None, data: Dataset) -> RowSummary:
+    """Summarise [H | Y] on several threads, holding one tile of H in each."""
+    X, Y, weights, n_threads = data.X, data.Y, data.weights, data.n_threads
+    data.monitor.begin(len(X), "row")
+    n_hidden = mapper.n_hidden
+    size = n_hidden + Y.shape[1]
+    n_threads = useful_threads(n_threads, len(X) * (mapper.operations_per_row + size * size))
+    if factored:  # merging two factors costs as much as adding `size` rows
+        n_threads = max(1, min(n_threads, len(X) // (2 * size)))
+    require_summary_memory(len(X), size, factored, n_threads)
+    largest = max(_TILE_ROWS, _TILE_VALUES // size) * 8 // mapper.dtype.itemsize
+    tiles = split_rows(len(X), largest, n_threads)
+
+    def work(run: Iterator[slice]) -> RowSummary:
+        accumulator = Accumulator(size, factored)
+        buffer = np.empty(size * tiles[0].stop, mapper.dtype)
+        with np.errstate(all="ignore"):
+            for rows in run:
+                tile = tile_view(buffer, size, rows)
+                mapper.tile(X[rows], tile[:n_hidden])
+                targets, shares = Y[rows], None if weights is None else weights[rows]
+                if revise:
+                    targets, shares = revise(tile[:n_hidden], targets, shares)
+                tile[n_hidden:] = targets.T
+                accumulator.add(tile, shares)
+                data.monitor.advance(tile.shape[1])
+        return accumulator.summary()
+
+    with np.errstate(all="ignore"):
+        summary = functools.reduce(RowSummary.merge, share_out(work, tiles, n_threads))
+    # A Gram matrix is bounded by its diagonal.
+    entries = summary.spread if factored else summary.spread.diagonal()
+    require_finite_nodes(entries[:n_hidden])
+    if not np.isfinite(entries).all():
+        raise ValueError("y has values vastly larger than those of its other rows; check its units")
+    return summary

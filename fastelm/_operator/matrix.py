@@ -1,0 +1,86 @@
+"""H as an operator. A solver that asks only these questions never learns where the rows live.
+
+A vector with an entry for each row may not fit in memory either. So it is given as a rule that
+makes each tile's entries from that tile's outputs and targets, both (n_rows, n_outputs). A rule
+must pickle, to reach Dask's workers.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._data.rows import Rows
+from fastelm._network.mapping import Mapper, Network
+from fastelm._operator.accumulate import summarize
+from fastelm._operator.summary import RowSummary
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.threads import share_out, split_rows, useful_threads
+
+_TILE_ROWS = 400
+
+
+class Readout(NamedTuple):
+    """The outputs (H - origin) @ weights + intercept. An origin at H's mean avoids cancellation."""
+
+    weights: Array
+    intercept: Array
+    origin: Array | None = None
+
+    def shifted(self, tile: Array) -> Array:
+        """Return (H - origin)ᵀ in float64, given Hᵀ."""
+        origin = 0.0 if self.origin is None else self.origin[:, None]
+        return np.asarray(np.subtract(tile, origin, dtype=np.float64))
+
+
+class Reweighting(NamedTuple):
+    """rule(outputs, Y) returns new targets, and a positive factor for each row's weight."""
+
+    readout: Readout
+    rule: Callable[[Array, Array], tuple[Array, Array]]
+
+    def revise(self, tile: Array, Y: Array, weights: Array | None) -> tuple[Array, Array]:
+        readout = self.readout
+        Y, factors = self.rule(readout.shifted(tile).T @ readout.weights + readout.intercept, Y)
+        return Y, read_only(factors * (1.0 if weights is None else weights))
+
+
+class HiddenMatrix(NamedTuple):
+    """The values of a layer's nodes on some rows, computed anew in each pass and never held."""
+
+    mapper: Mapper
+    rows: Rows
+
+    def times(self, weights: Array, intercept: Array) -> Array:
+        """Return H @ weights + intercept, for all rows at once."""
+        work = partial(_outputs, self.mapper, weights, intercept)
+        return np.concatenate(self.rows.reduce(work, operator.add))
+
+    def transposed_times(self, readout: Readout, rule: Callable[[Array, Array], Array]) -> Array:
+        """Return (H - origin)ᵀ @ v, where v is rule(outputs, Y) times the row weights."""
+        return self.rows.reduce(partial(_pull, self.mapper, readout, rule), operator.add)
+
+    def summary(self, *, factored: bool, reweighting: Reweighting | None = None) -> RowSummary:
+        """Return the summary of [H | Y], under new weights and targets if those are given."""
+        revise = reweighting.revise if reweighting else None
+        return self.rows.reduce(partial(summarize, self.mapper, factored, revise), RowSummary.merge)
+
+
+def _outputs(mapper: Mapper, weights: Array, intercept: Array, data: Dataset) -> list[Array]:
+    return [Network(mapper, weights, intercept).outputs(data.X, data.n_threads)]
+
+
+def _pull(
+    mapper: Mapper, readout: Readout, rule: Callable[[Array, Array], Array], data: Dataset
+) -> Array:
+    def of_tile(rows: slice) -> Array:
+        tile = readout.shifted(mapper.tile(data.X[rows]))
+        v = rule(tile.T @ readout.weights + readout.intercept, data.Y[rows])
+        return np.asarray(tile @ (v if data.weights is None else v * data.weights[rows, None]))
+
+    n_threads = useful_threads(data.n_threads, 2 * mapper.operations_per_row * data.n_rows)
+    tiles = split_rows(data.n_rows, _TILE_ROWS, n_threads)
+    return np.asarray(sum(share_out(lambda run: sum(map(of_tile, run)), tiles, n_threads)))

@@ -1,0 +1,121 @@
+"""What a solver is given, and what it gives back."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._data.rows import ChunkedRows
+from fastelm._network.hidden import HiddenLayer, require_size
+from fastelm._network.mapping import Mapper, require_finite_nodes
+from fastelm._nodes.blind import BLIND_SCHEMES
+from fastelm._nodes.schemes import NodeSource, RandomNodes, node_source
+from fastelm._operator.matrix import HiddenMatrix
+from fastelm._operator.summary import RowSummary
+from fastelm._ridge.tally import TalliedMatrix, TalliedRows
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.checks import Randomness
+from fastelm._solvers.report import Report
+
+CALIBRATION_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class Problem(Dataset):
+    """Checked data and the settings that all solvers share.
+
+    Where `all_rows` is set, the rows here are only a sample, for the automatic choices.
+    """
+
+    classes: Array | None
+    flat: bool  # whether the model's output is 1-D
+    hidden: RandomNodes | HiddenLayer
+    n_hidden: int | None
+    intercept: bool
+    dtype: np.dtype[Any]
+    randomness: Randomness
+    class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
+    all_rows: ChunkedRows | TalliedRows | None = None
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return self.randomness.generator
+
+    @property
+    def n_samples(self) -> int:
+        return (self.all_rows or self).n_rows
+
+    def hidden_matrix(self, layer: HiddenLayer) -> HiddenMatrix | TalliedMatrix:
+        """Return H on all the rows, wherever they are."""
+        mapper, rows = Mapper(layer, self.dtype), self.all_rows or self
+        return (
+            TalliedMatrix(mapper, rows)
+            if isinstance(rows, TalliedRows)
+            else HiddenMatrix(mapper, rows)
+        )
+
+    @property
+    def draws_from_targets(self) -> bool:
+        return isinstance(self.hidden, RandomNodes) and self.hidden.scheme in ("auto", "pairs")
+
+    @property
+    def blind_size(self) -> int | None:
+        """The number of nodes, if neither it nor the nodes depend on single rows."""
+        if isinstance(self.hidden, HiddenLayer):
+            return self.hidden.n_hidden
+        return self.n_hidden if self.hidden.scheme in BLIND_SCHEMES else None
+
+    @property
+    def small_network_size(self) -> int:
+        """The default size for solvers that tune their nodes."""
+        return max(10, 2 * self.Y.shape[1])
+
+    def require_float64(self, solver: str) -> None:
+        if self.dtype != np.float64:
+            raise ValueError(f"the {solver} solver works in float64 only; leave dtype out")
+
+    def weighted_columns(self, layer: HiddenLayer) -> Array:
+        """Return Hᵀ, whole, with each sample scaled by the root of its weight."""
+        columns = Mapper(layer, self.dtype).transform(self.X, self.n_threads, transposed=True)
+        with np.errstate(over="ignore"):
+            if self.weights is not None:
+                columns = columns * self.weight_roots()
+            require_finite_nodes(np.asarray(np.vdot(columns, columns)))
+        return columns
+
+    def node_source(self, size: int) -> NodeSource:
+        """Return a source of new nodes; they can join the given layer, if there is one."""
+        return node_source(self.hidden, self, size, self.rng)
+
+    def layer_and_source(self, default_size: int) -> tuple[HiddenLayer, NodeSource | None]:
+        if isinstance(self.hidden, RandomNodes):
+            source = self.node_source(self.n_hidden or default_size)
+            return source.draw(self.n_hidden or source.best_size), source
+        require_size(self.hidden, self.n_hidden)
+        return self.hidden, None
+
+    def layer(self, default_size: int) -> HiddenLayer:
+        """Return the given layer, or draw one. Y must be of unit size."""
+        return self.layer_and_source(default_size)[0]
+
+    def calibration_rows(self) -> Array:
+        """Rows from across the data, on which probabilities are calibrated."""
+        count = min(len(self.X), CALIBRATION_ROWS)
+        # Steps of the golden ratio follow no period that the rows might have.
+        spots = np.arange(count) * 0.6180339887498949 % 1 * len(self.X)
+        return np.arange(count) if count == len(self.X) else np.unique(spots.astype(np.intp))
+
+    def calibration_sample(self) -> Self:
+        return self if len(self.X) <= CALIBRATION_ROWS else self.take(self.calibration_rows())
+
+
+class Solution(NamedTuple):
+    hidden: HiddenLayer
+    output_weights: Array  # (n_hidden, n_outputs)
+    intercept: Array  # (n_outputs,)
+    report: Report
+    left_out: Array | None = None  # leave-one-out scores of the calibration rows, for classes
+    n_parameters: int = 0  # fitted for each output, and not allowed for by those scores
+    summary: RowSummary | None = None  # of [H | unit targets], from which a stream can go on
+    sharpness: float = 1.0

@@ -1,0 +1,72 @@
+"""H's products and summaries do not depend on where the rows live."""
+
+import dask.array as da
+import numpy as np
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from fastelm._operator.matrix import Readout, Reweighting
+from fastelm._problem import check_settings, read_problem
+from tests.reference import hidden_matrix, random_layer, smooth_data, weighted_design
+
+LAYER = random_layer(4, 12)
+X, SIGNAL = smooth_data(5000)
+LABELS, WEIGHTS = SIGNAL > 0, np.arange(5000) % 4 * (np.arange(5000) > 1500)
+BETA, OFFSET = np.linspace(-1, 1, 12)[:, None], np.array([0.3])
+
+KEPT = WEIGHTS > 0
+DENSE, SIGNS = hidden_matrix(LAYER, X[KEPT]), 2.0 * LABELS[KEPT, None] - 1
+OUTPUTS = DENSE @ BETA + OFFSET
+
+
+def logistic_residuals(outputs, Y):
+    return (Y + 1) / 2 - expit(outputs)
+
+
+def logistic_step(outputs, Y):
+    """The working targets and weights of iteratively reweighted least squares."""
+    variance = expit(outputs) * expit(-outputs)
+    return outputs + logistic_residuals(outputs, Y) / variance, variance[:, 0]
+
+
+@pytest.fixture(params=["memory", "sparse", "disk", "dask"])
+def H(request, tmp_path, monkeypatch):
+    monkeypatch.setattr("fastelm._data.disk._CHUNK_VALUES", 2000)
+    np.save(tmp_path / "X.npy", X)
+    stored = {
+        "memory": X,
+        "sparse": scipy.sparse.csr_array(X),
+        "disk": np.load(tmp_path / "X.npy", mmap_mode="r"),
+        "dask": da.from_array(X, (700, 2)),
+    }[request.param]
+    problem = read_problem(
+        stored, LABELS, WEIGHTS, check_settings("least_squares", None, LAYER, "auto", True)
+    )
+    assert (problem.all_rows is not None) == (request.param in ("disk", "dask"))
+    return problem.hidden_matrix(LAYER)
+
+
+def test_the_product(H):
+    assert_allclose(H.times(BETA, OFFSET), OUTPUTS, atol=1e-12)
+
+
+def test_the_transposed_product(H):
+    expected = DENSE.T @ (WEIGHTS[KEPT, None] * logistic_residuals(OUTPUTS, SIGNS))
+    assert_allclose(H.transposed_times(Readout(BETA, OFFSET), logistic_residuals), expected)
+
+
+@pytest.mark.parametrize("factored", [False, True])
+def test_one_reweighted_pass(H, factored):
+    targets, factors = logistic_step(OUTPUTS, SIGNS)
+    weights, table = WEIGHTS[KEPT] * factors, np.c_[DENSE, targets]
+    centred, _, mean, _ = weighted_design(table, table, weights)
+
+    summary = H.summary(
+        factored=factored, reweighting=Reweighting(Readout(BETA, OFFSET), logistic_step)
+    )
+    scatter = summary.spread @ summary.spread.T if factored else summary.spread
+    assert (summary.n_rows, summary.weight) == (KEPT.sum(), pytest.approx(weights.sum(), rel=1e-12))
+    assert_allclose(summary.mean, mean, atol=1e-12)
+    assert_allclose(np.triu(scatter), np.triu(centred.T @ centred), atol=1e-9)
