@@ -14,8 +14,9 @@ PAGES = [
 ]
 EXAMPLES = {
     "quickstart": r"digits: held-out accuracy 0\.9[6-9].*\ndiabetes: held-out R² 0\.[34]",
-    "rank_and_stability": r"H +\(150, 200\) +149",
-    "genetic_example_3": r"default, init='random': 1\.000",
+    "rank_and_stability": r"(?s)H +\(150, 200\) +149.*\n\n(Reproduces[^\n]*\n){4}"
+    r"(Reproduces[^\n]*\n(Does not[^\n]*\n){2}Reproduces[^\n]*\n){2}",
+    "genetic_example_3": r"default, init='random': 1\.000(.*\n)+Reproduces",
     "outliers_and_bands": r"band holds (7[6-9]|8[0-3])\.",
     "back_allocation_tables": r"\| iris \(3\) \| 98\.33 \|.*\| 9[5-8]\.",
 }

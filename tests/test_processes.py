@@ -1,5 +1,6 @@
 """Every solver in awkward processes. Each case runs in an interpreter of its own."""
 
+import json
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from numpy.testing import assert_allclose
 
 import fastelm
 from fastelm._solvers import SOLVERS
@@ -161,26 +163,34 @@ def test_a_missing_extra_names_the_install_command(extra, package):
     assert f'pip install ".[{extra}]"' in run(code)
 
 
-CHECKSUM = "print(answers().round(6).sum(axis=1).round(3).tolist(), compilations() != [])"
+ANSWERS = "import json; print(json.dumps([answers().tolist(), compilations() != []]))"
 TINY = (60, 3)
 
 
-def test_no_writable_cache(install):
+def assert_usual_answers(output, usual, *, compiled):
+    answers, has_compiled = json.loads(output)
+    assert_allclose(answers, usual, rtol=0, atol=1e-9)
+    assert has_compiled == compiled
+
+
+@pytest.fixture(scope="module")
+def usual():
+    return json.loads(run(ANSWERS, size=TINY))[0]
+
+
+def test_no_writable_cache(install, usual):
     # Files in the folders' places stop even root, whom permissions would not.
     for blocked in (install / "fastelm/_kernels/__pycache__", install / "home"):
         blocked.touch()
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"), install / "home")
-    assert run(CHECKSUM, size=TINY, cwd=install, **homes) == run(CHECKSUM, size=TINY).replace(
-        "False", "True"
-    )
+    assert_usual_answers(run(ANSWERS, size=TINY, cwd=install, **homes), usual, compiled=True)
     assert not list(install.rglob("*.nbi"))
 
 
-def test_cold_processes_at_once_then_an_upgrade_of_one_callee(install):
-    expected = run(CHECKSUM, size=TINY)
-    for process in [start(CHECKSUM, size=TINY, cwd=install) for _ in range(3)]:
-        assert finish(process) == expected.replace("False", "True")
-    assert run(CHECKSUM, size=TINY, cwd=install) == expected
+def test_cold_processes_at_once_then_an_upgrade_of_one_callee(install, usual):
+    for process in [start(ANSWERS, size=TINY, cwd=install) for _ in range(3)]:
+        assert_usual_answers(finish(process), usual, compiled=True)
+    assert_usual_answers(run(ANSWERS, size=TINY, cwd=install), usual, compiled=False)
 
     probe = "print(fastelm.sigmoid(z := np.zeros(9), z)[0])"
     assert run(probe, cwd=install) == "0.5"
@@ -224,6 +234,6 @@ for solver, size in (
             process.kill()
 
 
-def test_the_kernels_run_as_plain_python():
-    code = "print(answers().round(4).sum(axis=1).round(1).tolist())"
-    assert run(code, size=TINY, NUMBA_DISABLE_JIT=1) == run(code, size=TINY)
+def test_the_kernels_run_as_plain_python(usual):
+    output = run("print(answers().tolist())", size=TINY, NUMBA_DISABLE_JIT=1)
+    assert_allclose(json.loads(output), usual, rtol=0, atol=1e-6)

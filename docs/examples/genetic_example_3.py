@@ -22,6 +22,7 @@ exact = [
     for seed in range(12)
 ]
 
+medians = {}
 figure = Figure(figsize=(10, 4), layout="constrained")
 print("Final L1 error over the exact optimum: median (worst) of 12 draws")
 for axes, init in zip(figure.subplots(1, 2), ("random", "least_squares"), strict=True):
@@ -33,6 +34,7 @@ for axes, init in zip(figure.subplots(1, 2), ("random", "least_squares"), strict
             )
             curves.append(model.report.history / np.abs(y - best.predict(X)).sum())
         low, median, high = np.percentile(curves, [0, 50, 100], axis=0)
+        medians[name, init] = median
         generations = np.arange(len(median)) + 1
         axes.loglog(generations, median, label=f"{name}: median and range")
         axes.fill_between(generations, low, high, alpha=0.2)
@@ -43,5 +45,8 @@ for axes, init in zip(figure.subplots(1, 2), ("random", "least_squares"), strict
 
 out.mkdir(parents=True, exist_ok=True)
 figure.savefig(out / "figure_6.png")
-print("Reproduces: seeding speeds up the literal algorithm, which still ends above the optimum.")
+seeded, unseeded = medians["literal", "least_squares"], medians["literal", "random"]
+verdict = "Reproduces" if (seeded < unseeded).all() else "Does not reproduce"
+print(f"{verdict}: seeding keeps the literal algorithm ahead in every generation.")
+print(f"Seeded, it ends {seeded[-1] - 1:.1%} above the optimum.")
 print(f"Wrote {(out / 'figure_6.png').resolve()}")
