@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._model import Model
-from fastelm._network.hidden import HiddenLayer, check_parameter
+from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._problem import Settings, check_settings, read_problem
 from fastelm._runtime.arrays import frozen_copy
@@ -111,10 +111,8 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
     model = unchecked(
         Model,
         hidden=solution.hidden,
-        output_weights=check_parameter(
-            "output_weights", weights[:, 0] if problem.flat else weights
-        ),
-        intercept=check_parameter("intercept", intercept[0, ...] if problem.flat else intercept),
+        output_weights=weights[:, 0] if problem.flat else weights,
+        intercept=intercept[0, ...] if problem.flat else intercept,
         report=solution.report,
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         sharpness=solution.sharpness,

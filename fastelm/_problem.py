@@ -49,7 +49,7 @@ class Settings(NamedTuple):
         return Problem.of(
             batch,
             coding,
-            resolve_threads(self.n_threads),
+            self.n_threads or resolve_threads(None),
             self.monitor,
             classes=classes,
             flat=batch.flat if classes is None else len(classes) == 2,

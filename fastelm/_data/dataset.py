@@ -11,7 +11,6 @@ from fastelm._inputs.coding import Coding
 from fastelm._linalg.sparse import take_rows
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.monitor import Monitor
-from fastelm._runtime.records import unchecked
 
 Result = TypeVar("Result")
 
@@ -36,18 +35,12 @@ class Dataset:
         cls, batch: Batch, coding: Coding, n_threads: int, monitor: Monitor, **more: Any
     ) -> Self:
         """`more` holds the further fields of a subclass."""
-        Y, codes, weights = coding.code(batch.y, batch.weights)
-        return unchecked(
-            cls,
-            X=batch.X,
-            Y=Y,
-            weights=weights,
-            codes=codes,
-            feature_names=batch.feature_names,
-            n_threads=n_threads,
-            monitor=monitor,
-            **more,
+        data = object.__new__(cls)  # a frozen dataclass's own constructor is slow
+        more["Y"], more["codes"], more["weights"] = coding.code(batch.y, batch.weights)
+        vars(data).update(
+            more, X=batch.X, feature_names=batch.feature_names, n_threads=n_threads, monitor=monitor
         )
+        return data
 
     @property
     def n_rows(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._data.chunks import Chunks
 from fastelm._data.sample import Sample
-from fastelm._inputs.batch import Batch, check_batch, check_beside
+from fastelm._inputs.batch import UNREAD, Batch, check_batch
 from fastelm._inputs.coding import SURELY_QUANTITIES
 from fastelm._inputs.targets import holds_labels
 from fastelm._network.hidden import HiddenLayer
@@ -40,10 +40,7 @@ class _Surveyor(NamedTuple):
         return SURELY_QUANTITIES + 1 if may_be_classes else 0
 
     def of_chunk(self, position: int, X: Any, y: Any, weights: Any) -> Survey | None:
-        if X is None:
-            batch = check_beside(np.empty((len(y), 0)), None, y, weights, self.task)
-        else:
-            batch = check_batch(X, y, weights, self.layer, self.task)
+        batch = check_batch(UNREAD if X is None else X, y, weights, self.layer, self.task)
         if not len(batch.y):
             return None
         totals: Counter[Any] = Counter()

@@ -12,6 +12,8 @@ from fastelm._linalg.sparse import take_rows
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
 
+UNREAD = ...  # stands for X in a pass that needs only y; unlike a new object, it pickles
+
 
 class Batch(NamedTuple):
     """Checked rows whose targets are not yet coded. Every weight is positive."""
@@ -44,14 +46,7 @@ class Batch(NamedTuple):
 
 def check_batch(X: Any, y: Any, sample_weight: Any, layer: HiddenLayer | None, task: str) -> Batch:
     """Check rows, and drop those of weight 0."""
-    X, names = check_features(X, layer)
-    return check_beside(X, names, y, sample_weight, task)
-
-
-def check_beside(
-    X: Any, names: tuple[str, ...] | None, y: Any, sample_weight: Any, task: str
-) -> Batch:
-    """The same for an X that needs no check."""
+    X, names = (np.empty((len(y), 0)), None) if X is UNREAD else check_features(X, layer)
     n_samples = len(X)
     weights = check_weights(sample_weight, n_samples)
     values, flat, categorical = check_targets(y, n_samples, task)

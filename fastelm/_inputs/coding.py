@@ -27,15 +27,14 @@ class Coding(NamedTuple):
     def code(self, y: Array, weights: Array | None) -> tuple[Array, Array | None, Array | None]:
         """Return Y, each row's class from 0, and the row weights; None where all are 1."""
         if self.classes is None:
-            Y, codes = np.ascontiguousarray(y.reshape(len(y), -1), np.float64), None
+            Y, codes = np.ascontiguousarray(y[:, None] if y.ndim == 1 else y[:], np.float64), None
         else:
             codes = self.classes.searchsorted(y)
             Y = _class_columns(codes, len(self.classes))
             if self.class_factors is not None:
                 weights = self.class_factors[codes] * (1 if weights is None else weights)
-        if weights is None or (weights == 1).all():
-            return read_only(Y), codes, None
-        return read_only(Y), codes, read_only(weights)
+        Y.setflags(write=False)
+        return Y, codes, None if weights is None or (weights == 1).all() else read_only(weights)
 
 
 def _class_columns(codes: Array, n_classes: int) -> Array:

@@ -108,8 +108,10 @@ def check_targets(y: Any, n_samples: int, task: str) -> tuple[Array, bool, bool]
             f"y has text ({values.flat[0].item()!r} at {row_name(0)}), but regression needs "
             "numbers; convert it, or pass one column of labels with task='classification'"
         )
-    elif values.ndim == 2 or values.dtype.kind not in "biu":
-        values = finite_matrix("y", values).reshape(values.shape)
+    elif values.ndim == 2:
+        values = finite_matrix("y", values)
+    elif values.dtype.kind not in "biu":
+        values = finite_matrix("y", values)[:, 0]
     return values, flat, categorical
 
 

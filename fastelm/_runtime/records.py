@@ -11,7 +11,7 @@ def unchecked(kind: type[Record], /, **values: Any) -> Record:
     Fields that are left out keep their defaults.
     """
     record = object.__new__(kind)
-    vars(record).update(values)
+    object.__setattr__(record, "__dict__", values)
     return record
 
 

@@ -38,11 +38,13 @@ def _default_threads() -> int:
 
 
 def check_threads(n_threads: int | None) -> int | None:
-    return None if n_threads is None else check_integer("n_threads", n_threads, 1, _MAX_THREADS)
+    return None if n_threads is None else resolve_threads(n_threads)
 
 
 def resolve_threads(n_threads: int | None) -> int:
-    return check_threads(n_threads) or _default_threads()
+    if n_threads is None:
+        return _default_threads()
+    return check_integer("n_threads", n_threads, 1, _MAX_THREADS)
 
 
 def _limit_new_worker() -> None:

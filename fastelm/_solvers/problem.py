@@ -111,6 +111,8 @@ class Problem(Dataset):
 
 
 class Solution(NamedTuple):
+    """The readout is finite and read-only, since the model takes it as it is."""
+
     hidden: HiddenLayer
     output_weights: Array  # (n_hidden, n_outputs)
     intercept: Array  # (n_outputs,)

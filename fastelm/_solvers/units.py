@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fastelm._linalg.scaling import center_and_spread
+from fastelm._network.hidden import check_parameter
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.records import altered
 from fastelm._solvers.problem import Problem
@@ -42,8 +43,11 @@ class UnitTargets:
         return altered(problem, Y=self.Y, all_rows=all_rows)
 
     def restore(self, output_weights: Array, intercept: Array) -> tuple[Array, Array]:
-        """Return a readout for the unit targets in the caller's units."""
-        return output_weights * self.scale, intercept * self.scale + self.center
+        """Return a readout for the unit targets in the caller's units, as `Solution` takes it."""
+        return (
+            check_parameter("output_weights", output_weights * self.scale),
+            check_parameter("intercept", intercept * self.scale + self.center),
+        )
 
     def norm(self, norms: Array) -> float:
         """Combine a norm for each output into one, in the caller's units."""

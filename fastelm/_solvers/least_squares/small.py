@@ -50,6 +50,7 @@ def fit_small(mapper: Mapper, data: Dataset, ridge: float, intercept: bool) -> S
     )
     if not math.isfinite(objective):
         return None
+    readout.setflags(write=False)
     left_out = None
     if data.codes is not None:
         left_out = leave_out(tile, Y, weights, intercept, lower, residuals)
