@@ -13,6 +13,7 @@ from fastelm._fit import fit
 from fastelm._model import Model, load
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.schemes import RandomNodes
+from fastelm._runtime import numba_pool as _numba_pool  # noqa: F401  (it must see every fork)
 from fastelm._runtime.memory import MemoryLimitError
 from fastelm._runtime.monitor import Step
 from fastelm._sigmoid import sigmoid

@@ -40,8 +40,8 @@ def fit(
     Parameters
     ----------
     X : array-like of shape (n_samples, n_features)
-        Finite numbers in any units: an array, a list, a pandas or Polars frame, a SciPy sparse
-        matrix, a memmap, h5py or Zarr array, or a Dask array or frame.
+        Finite numbers in any units: an array, a list, a pandas, Polars or Arrow frame, a SciPy
+        sparse matrix, a memmap, h5py or Zarr array, or a Dask array or frame.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         Numbers, or one label a row.
     solver : str or solver settings

@@ -1,25 +1,24 @@
 """The fitted model."""
 
-import functools
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from fastelm._data.storage import is_chunked, map_chunks
+from fastelm._data.storage import is_chunked, map_beside, map_chunks
 from fastelm._files import formats
-from fastelm._files.archive import FilePath, read_archive, write_archive
+from fastelm._files.archive import read_archive, write_archive
+from fastelm._files.atomic import FilePath
 from fastelm._files.migrations import restore, with_header
 from fastelm._files.schema import Entries, pack, unpack
-from fastelm._inputs.coding import code_like
+from fastelm._inputs.coding import Coding
 from fastelm._inputs.features import (
     as_clean_features,
     check_features,
-    check_weights,
     no_rows_error,
 )
 from fastelm._inputs.numbers import require_finite
-from fastelm._inputs.targets import read_labels
+from fastelm._inputs.targets import require_comparable
 from fastelm._kernels.rows import all_finite
 from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._network.mapping import Mapper, Network
@@ -27,7 +26,7 @@ from fastelm._network.probabilities import scores_per_class, softmax
 from fastelm._runtime.arrays import Array, frozen_copy, read_only
 from fastelm._runtime.checks import check_choice, check_number
 from fastelm._runtime.messages import row_name
-from fastelm._runtime.records import public
+from fastelm._runtime.records import cached, public
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import report_type
 from fastelm._solvers.report import Report
@@ -83,7 +82,7 @@ class Model:
             intercept=check_parameter("intercept", self.intercept, outputs),
         )
 
-    @functools.cached_property
+    @cached
     def _network(self) -> Network:
         return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept)
 
@@ -161,15 +160,16 @@ class Model:
         self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None
     ) -> float:
         """Return the accuracy, or for regression R² averaged over the outputs."""
-        predicted = np.asarray(self.predict(X, n_threads=n_threads))
-        weights = check_weights(sample_weight, len(predicted))
+        predicted, values, weights, *_ = map_beside(
+            self.predict, X, y, sample_weight, self.task, n_threads
+        )
         if weights is not None and not weights.any():
             raise no_rows_error()
         if self.classes is None:
-            Y = code_like(y, len(predicted), None)
+            Y = Coding().code(values, None)[0]
             return _r_squared(Y, predicted.reshape(len(Y), -1), weights)
-        labels = read_labels(y, len(predicted), self.classes)
-        return float(np.average(labels == predicted, weights=weights))
+        require_comparable(values, self.classes)
+        return float(np.average(values == predicted, weights=weights))
 
     def save(self, path: FilePath) -> None:
         """Write the model to exactly `path`, as plain arrays in .npz format, for `load`.
@@ -188,7 +188,8 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         # No file can hold a user's subclass, so that pickles its fields, as format 1 did.
-        is_ours = type(self).__module__ == type(self.report).__module__ == "fastelm"
+        modules = {type(part).__module__ for part in (self, self.hidden, self.report)}
+        is_ours = modules == {"fastelm"} and hasattr(self.report, "solver")
         return self._entries() if is_ours else self._fields()
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -10,13 +10,13 @@ from numpy.typing import DTypeLike
 from fastelm._data.chunks import Chunks
 from fastelm._data.copies import merge_copies
 from fastelm._data.rows import ChunkedRows
-from fastelm._data.storage import is_chunked, open_chunks
+from fastelm._data.storage import gather, is_chunked, open_chunks
 from fastelm._data.survey import survey
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, decide_coding
 from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.targets import TASKS
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.hidden import HiddenLayer, for_columns
 from fastelm._nodes.schemes import RandomNodes, check_hidden
 from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
 from fastelm._runtime.monitor import Monitor, Step
@@ -98,6 +98,7 @@ def read_problem(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Prob
         if solver._reads_in_parts:
             return _sampled_problem(chunks, y, settings)
         X, y, sample_weight = chunks.load(type(solver).__name__)
+    X, y, sample_weight = gather(X, y, sample_weight)
     batch = check_batch(X, y, sample_weight, settings.given_layer, settings.task)
     if not len(batch.y):
         raise no_rows_error()
@@ -114,11 +115,12 @@ def read_problem(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Prob
 
 def _sampled_problem(chunks: Chunks, y: Any, settings: Settings) -> Problem:
     """Return a problem on a sample of the rows, with a way to all of them."""
-    layer, task = settings.given_layer, settings.task
-    seed = int(settings.randomness.generator.spawn(1)[0].integers(2**63))
-    found = survey(chunks, y, layer, task, seed)
-    coding = decide_coding(found.sample.rows, task, settings.class_weight, found.class_totals)
-    problem = settings.problem(found.sample.rows, coding)
+    given, task = settings.given_layer, settings.task
+    layer = for_columns(given, chunks.n_features, chunks.feature_names)
+    found = survey(chunks, y, layer, given is not None, task, settings.randomness.side_seed())
+    sample = found.sample.rows._replace(feature_names=layer.feature_names)
+    coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
+    problem = settings.problem(sample, coding)
     evidence = found.n_rows * problem.effective_share()
     rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, evidence)
     return altered(problem, all_rows=rows)

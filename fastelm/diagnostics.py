@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from fastelm._data.storage import gather
 from fastelm._inputs.coding import code_like
 from fastelm._inputs.features import check_features
 from fastelm._inputs.numbers import check_columns
@@ -246,6 +247,7 @@ def diagnose(
     """
     check_number("perturbation", perturbation, 0)
     layer = require_model(model).hidden
+    X, y, _ = gather(X, y, None)
     X, _ = check_features(X, layer)
     if not isinstance(X, np.ndarray):
         raise TypeError("X is sparse; pass a sample of its rows with .toarray()")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._files.archive import FilePath, replacing
+from fastelm._files.atomic import FilePath, replacing
 from fastelm._model import Model, require_model
+from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_dtype
 from fastelm._runtime.extras import needs_extra
 
@@ -41,6 +42,18 @@ class _Graph:
 def _declare(name: str, dtype: Any, *shape: int) -> Any:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     return helper.make_tensor_value_info(name, element, ["n_samples", *shape])
+
+
+def _label_tensor(classes: Array) -> Array:
+    """Return the labels in a type that ONNX has."""
+    if classes.dtype.kind in "US":
+        return classes.astype(object)
+    labels = classes.astype(f"{classes.dtype.kind}{min(classes.dtype.itemsize, 8)}")
+    if (labels != classes).any():
+        raise ValueError(
+            f"ONNX has no type for these {classes.dtype} labels; fit with float64 ones"
+        )
+    return labels
 
 
 def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None) -> None:
@@ -80,7 +93,7 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     else:
         if weights.ndim == 1:
             weights, intercept = np.outer(weights, [-1, 1]), intercept * np.array([-1, 1])
-        labels = model.classes.astype(object) if model.classes.dtype.kind in "US" else model.classes
+        labels = _label_tensor(model.classes)
         scores = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
         graph.apply(
             "Gather", labels, graph.apply("ArgMax", scores, axis=1, keepdims=0), name="labels"

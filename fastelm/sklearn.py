@@ -5,18 +5,24 @@ The settings of a solver or a `RandomNodes` are nested parameters, so a search c
 """
 
 import dataclasses
+from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
 from fastelm import HiddenLayer, LeastSquares, Model, RandomNodes, Solver, Stream, fit
+from fastelm._data.storage import gather
 from fastelm._fit import fit_rows
 from fastelm._inputs.coding import MOST_CLASSES
+from fastelm._inputs.features import check_weights
 from fastelm._inputs.frames import match_columns
 from fastelm._network.hidden import same_nodes
+from fastelm._network.probabilities import scores_per_class
 from fastelm._nodes.schemes import check_hidden
 from fastelm._problem import check_settings
 from fastelm._runtime.arrays import Array
+from fastelm._runtime.checks import check_number
 from fastelm._runtime.extras import needs_extra
 from fastelm._solvers import SOLVERS, check_solver, solver_type
 from fastelm._stream.after_fit import stream_after
@@ -30,15 +36,16 @@ with needs_extra("sklearn", "scikit-learn"):
         TransformerMixin,
     )
     from sklearn.utils import check_random_state
-    from sklearn.utils.class_weight import compute_sample_weight
+    from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
-    from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted, validate_data
 
 __all__ = ["ELMClassifier", "ELMRegressor", "HiddenLayerTransformer"]
 
 _SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
 _TRANSFORMER_NODES = 100
+_HOPELESS = 50.0  # log odds against a class whose rows weigh nothing
 
 
 class _Estimator(BaseEstimator):
@@ -61,7 +68,9 @@ class _Estimator(BaseEstimator):
         return self
 
     def _rng(self) -> int | np.random.Generator | None:
-        if self.random_state is None or isinstance(self.random_state, int | np.random.Generator):
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        if self.random_state is None or isinstance(self.random_state, np.random.Generator):
             return self.random_state
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
@@ -90,6 +99,38 @@ class _Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _row_weights(sample_weight: Any, X: Any) -> Array | None:
+    """In scikit-learn, one number is a weight for every row."""
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(X.shape[0], sample_weight)
+    return check_weights(sample_weight, X.shape[0])
+
+
+def _with_classes(model: Model, classes: Array) -> Model:
+    """Return the model with further classes, which get no probability and are never predicted."""
+    assert model.classes is not None
+    if len(classes) == len(model.classes):
+        return model
+    readout = scores_per_class(
+        np.append(model.output_weights, [model.intercept], 0).reshape(model.n_hidden + 1, -1)
+    )
+    widened = np.repeat(readout.mean(axis=1, keepdims=True), len(classes), axis=1)
+    widened[-1] -= _HOPELESS / model.sharpness
+    widened[:, classes.searchsorted(model.classes)] = readout
+    return dataclasses.replace(
+        model, classes=classes, output_weights=widened[:-1], intercept=widened[-1]
+    )
+
+
+def _certain_of(label: Array, classes: Array, X: Any) -> Model:
+    """Return a model that gives all the probability to one class, whatever the row."""
+    blank = fit(X[:1], [0.5], n_hidden=1, hidden="normal", solver=LeastSquares(1), rng=0)
+    scores = _HOPELESS * (classes == label)
+    intercept = (scores[1] - scores[0]) / 2 if len(classes) == 2 else scores
+    weights = np.zeros((1, *np.shape(intercept)))
+    return dataclasses.replace(blank, classes=classes, output_weights=weights, intercept=intercept)
 
 
 def _can_stream(estimator: Any) -> bool:
@@ -130,9 +171,14 @@ class _Predictor(_Estimator):
         objects = {name: check(getattr(self, name)) for name, check in _SETTINGS_OBJECTS.items()}
         return objects | {"n_hidden": self.n_hidden, "intercept": self.intercept}
 
+    def _validated(
+        self, X: Any, y: Any, sample_weight: Any, **options: Any
+    ) -> tuple[Any, Any, Any]:
+        X, y, sample_weight = gather(X, y, sample_weight)
+        X, y = validate_data(self, X, y, **options)
+        return X, y, _row_weights(sample_weight, X)
+
     def _fit(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
-        if sample_weight is not None:
-            sample_weight = _check_sample_weight(sample_weight, X)
         checked = check_settings(
             self.solver, dtype=self.dtype, **settings, **self._shared_settings()
         )
@@ -152,7 +198,9 @@ class _Predictor(_Estimator):
         if not hasattr(self, "model_"):
             stream = Stream(ridge=current["solver"].ridge, **settings, **self._shared_settings())
         elif self._stream is None:
-            raise ValueError("partial_fit can follow only a least-squares fit of dense X")
+            raise ValueError(
+                "partial_fit can follow only a least-squares fit of dense X, not of a single class"
+            )
         elif changed := [n for n in current if not _same(current[n], self._first_settings[n])]:
             raise ValueError(
                 f"{changed[0]} has changed since the first rows; restore it, or fit anew"
@@ -187,19 +235,20 @@ class ELMRegressor(RegressorMixin, _Predictor):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(
-            self, X, y, accept_sparse=self._sparse_form(), multi_output=True, y_numeric=True
-        )
-        self._fit(X, y, sample_weight, task="regression")
+        options = {"accept_sparse": self._sparse_form(), "multi_output": True, "y_numeric": True}
+        self._fit(*self._validated(X, y, sample_weight, **options), task="regression")
         return self
 
     @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those of earlier calls, or of `fit`. Only least squares can do this."""
-        first = not hasattr(self, "model_")
-        X, y = validate_data(self, X, y, reset=first, multi_output=True, y_numeric=True)
-        self._update(X, y, sample_weight, task="regression")
+        options = {"reset": not hasattr(self, "model_"), "multi_output": True, "y_numeric": True}
+        self._update(*self._validated(X, y, sample_weight, **options), task="regression")
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R²."""
+        return float(super().score(*gather(X, y, sample_weight)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -239,11 +288,40 @@ class ELMClassifier(ClassifierMixin, _Predictor):
         )
         self.class_weight = class_weight
 
+    def _class_weighted(self, y: Array, weights: Array | None) -> Array | None:
+        """Apply a dictionary as scikit-learn does: a factor may be 0, and a label absent."""
+        if not isinstance(self.class_weight, Mapping):
+            return weights
+        labels = np.unique(y)
+        stated = {label: self.class_weight.get(label, 1) for label in labels.tolist()}
+        factors = np.array([check_number(f"class_weight[{k!r}]", v, 0) for k, v in stated.items()])
+        return np.asarray(factors[labels.searchsorted(y)] * (1 if weights is None else weights))
+
+    def _keep_classes(self, labels: Array) -> None:
+        """A class whose rows all weigh nothing stays among the classes, as ensembles expect."""
+        assert self.model_.classes is not None
+        plain = np.array(labels.tolist()) if labels.dtype == object else labels
+        self.model_ = _with_classes(self.model_, np.union1d(self.model_.classes, plain))
+        self.classes_ = np.array(
+            self.model_.classes, dtype=object if labels.dtype == object else None
+        )
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, accept_sparse=self._sparse_form())
+        X, y, weights = self._validated(X, y, sample_weight, accept_sparse=self._sparse_form())
         check_classification_targets(y)
-        self._fit(X, y, sample_weight, task="classification", class_weight=self.class_weight)
-        self.classes_ = np.array(self.model_.classes, dtype=y.dtype)
+        labels = np.unique(y)
+        if isinstance(self.class_weight, Mapping):  # refuses what looks like a misspelt label
+            compute_class_weight(dict(self.class_weight), classes=labels, y=y)
+        weights = self._class_weighted(y, weights)
+        weighed = labels if weights is None else np.unique(y[weights > 0])
+        if len(weighed) == 1 < len(labels):
+            self._keep(_certain_of(weighed[0], np.array(labels.tolist()), X))
+            self._stream = None
+        else:
+            by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight
+            self._fit(X, y, weights, task="classification", class_weight=by_name)
+        self._keep_classes(labels)
+        self.classes_ = labels
         return self
 
     @available_if(_can_stream)
@@ -253,7 +331,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):
         `classes`, on the first call, fixes the labels; without it they are learnt as they appear.
         """
         first = not hasattr(self, "model_")
-        X, y = validate_data(self, X, y, reset=first)
+        X, y, weights = self._validated(X, y, sample_weight, reset=first)
         check_classification_targets(y)
         if not (first or classes is None or np.array_equal(np.unique(classes), self.classes_)):
             raise ValueError(f"classes must stay {self.classes_.tolist()}, got {list(classes)}")
@@ -263,14 +341,15 @@ class ELMClassifier(ClassifierMixin, _Predictor):
             for name, labels in (("y", y), ("class_weight", list(self.class_weight or ()))):
                 if unknown := set(np.asarray(labels).tolist()) - set(classes):
                     raise ValueError(f"{name} has {unknown.pop()!r}, which is not in classes")
-        if self.class_weight is not None:
-            present = {label: self.class_weight.get(label, 1) for label in np.unique(y).tolist()}
-            sample_weight = _check_sample_weight(sample_weight, X) * compute_sample_weight(
-                present, y
-            )
-        self._update(X, y, sample_weight, task="classification", classes=classes)
-        self.classes_ = np.array(self.model_.classes, dtype=object if y.dtype == object else None)
+        labels = np.unique(y) if first else np.union1d(self.classes_, y)
+        weights = self._class_weighted(y, weights)
+        self._update(X, y, weights, task="classification", classes=classes)
+        self._keep_classes(labels)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
+        return float(super().score(*gather(X, y, sample_weight)))
 
     def predict(self, X: Any) -> Array:
         """Return the predicted labels."""
@@ -310,6 +389,7 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.random_state, self.n_threads = random_state, n_threads
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = gather(X, y, sample_weight)
         X = validate_data(self, X, accept_sparse="csr")
         y = np.zeros(X.shape[0]) if y is None else np.asarray(y)
         has_labels = type_of_target(y) in ("binary", "multiclass")
@@ -322,7 +402,7 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             n_hidden=default_size if self.n_hidden is None else self.n_hidden,
             hidden=self._hidden_for_columns(),
             task="classification" if classifies else "regression",
-            sample_weight=None if sample_weight is None else _check_sample_weight(sample_weight, X),
+            sample_weight=_row_weights(sample_weight, X),
             rng=self._rng(),
             n_threads=self.n_threads,
         )

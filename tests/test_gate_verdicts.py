@@ -1,3 +1,7 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.benchmarks.verdict import judge
@@ -39,3 +43,10 @@ def test_a_lasting_slowdown_fails_and_a_passing_one_does_not():
 )
 def test_a_missing_gate_fails(base, head, expected):
     assert passed(base, head, {"a": 1.0}) == expected
+
+
+def test_the_dashboards_threshold_reaches_the_timings_alone():
+    settings = json.loads((Path(__file__).parents[1] / "asv_bench/asv.conf.json").read_text())
+    (pattern,) = settings["regressions_thresholds"]
+    assert re.match(pattern, "solvers.LeastSquares.time_call")  # asv matches from the start
+    assert not re.match(pattern, "quality.HeldOut.track_error")

@@ -42,3 +42,12 @@ def test_float32_input(tmp_path):
     assert_allclose(found, model.predict(single), atol=1e-9)
     with pytest.raises(TypeError, match="model_"):
         fastelm.onnx.export("model", tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize("dtype", [">i4", ">u2", ">f8", ">U1", "f2", "g"])
+def test_labels_in_any_byte_order_and_width(dtype, iris, tmp_path):
+    X, y = iris[0], iris[1].astype(dtype)
+    model = fastelm.fit(X, y, n_hidden=20, task="classification", rng=0)
+    fastelm.onnx.export(model, path := tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    assert session.run(None, {"X": X})[0].tolist() == model.predict(X).tolist()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -237,3 +238,60 @@ for solver, size in (
 def test_the_kernels_run_as_plain_python(usual):
     output = run("print(answers().tolist())", size=TINY, NUMBA_DISABLE_JIT=1)
     assert_allclose(json.loads(output), usual, rtol=0, atol=1e-6)
+
+
+@posix_only
+@pytest.mark.parametrize("held", ["compiler", "blas", "property"])
+def test_a_fork_while_another_thread_holds_a_lock(held):
+    code = f"""
+import os, signal, threading, time
+from numba.core.compiler_lock import global_compiler_lock
+from fastelm._runtime.blas_threads import serial_blas
+inside = threading.Event()
+def linger():
+    inside.set(), time.sleep(0.5)
+def hold():
+    if {held!r} == "property":
+        sys.setprofile(lambda frame, event, _: frame.f_code.co_name == "_network" and linger())
+        return fastelm.fit(X, y, n_hidden=3).predict(X)
+    with global_compiler_lock if {held!r} == "compiler" else serial_blas.lock:
+        linger()
+threading.Thread(target=hold).start()
+assert inside.wait(60)
+if not os.fork():
+    signal.alarm(60)
+    fastelm.fit(X, y, n_hidden=3).predict(X)
+    os._exit(0)
+print(os.wait()[1])
+"""
+    assert run(code, size=TINY) == "0"
+
+
+@posix_only
+def test_a_fork_after_the_users_own_parallel_code(layer):
+    code = """
+import os, numba, numpy as np, fastelm
+numba.njit(parallel=True)(lambda a: (2 * a).sum())(np.ones(1000))
+if not os.fork():
+    X = np.random.default_rng(0).random((2000, 3))
+    fastelm.fit(X, X.sum(1), solver=fastelm.Genetic(generations=2), n_hidden=8, n_threads=2)
+    os._exit(0)
+print(os.wait()[1])
+"""
+    environment = os.environ | {name: str(value) for name, value in layer.items()}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce it")
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_ulimit_is_heeded(limit):
+    code = f"""
+import resource
+resource.setrlimit(resource.{limit}, (3 << 30, 3 << 30))
+vast = np.broadcast_to(0.0, (10**8, 6))
+try: fastelm.fit(X, y, hidden="normal", n_hidden=5, n_threads=1).transform(vast)
+except fastelm.MemoryLimitError as error: print(error)
+"""
+    assert re.search(
+        r"4\.8 GB of memory, but only [0-3]\.\d GB", run(code, size=TINY, OPENBLAS_NUM_THREADS=1)
+    )

@@ -1,7 +1,11 @@
+import ast
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -107,3 +111,68 @@ def test_partial_fit_takes_an_equal_layer_as_unchanged(iris):
     before = estimator.decision_function(iris[0])
     estimator.set_params(hidden=random_layer(4, 5)).partial_fit(*iris)
     assert_allclose(estimator.decision_function(iris[0]), before, atol=1e-8)
+    assert estimator._stream.n_samples == 300
+
+
+@pytest.mark.parametrize("absent", [[1], [0, 2]])
+@pytest.mark.parametrize("by", ["sample_weight", "class_weight"])
+def test_a_class_that_weighs_nothing_stays_and_is_never_predicted(iris, absent, by):
+    X, y = iris
+    kept = ~np.isin(y, absent)
+    estimator = ELMClassifier(10, random_state=0)
+    if by == "class_weight":
+        estimator.set_params(class_weight=dict.fromkeys(absent, 0))
+    probabilities = estimator.fit(X, y, kept if by == "sample_weight" else None).predict_proba(X)
+    assert estimator.classes_.tolist() == [0, 1, 2]
+    assert_allclose(probabilities[:, absent], 0, atol=1e-15)
+    assert set(estimator.predict(1e3 * X)) <= set(y[kept])
+    if len(absent) == 1:
+        without = ELMClassifier(10, random_state=0).fit(X[kept], y[kept])
+        assert_allclose(probabilities[:, [0, 2]], without.predict_proba(X), atol=1e-9)
+        assert estimator.partial_fit(X[:3], y[:3]).predict_proba(X).shape == (150, 3)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_bagging_with_a_class_that_some_bags_lack(iris, n_classes):
+    rows = np.r_[: 50 * (n_classes - 1), 149]
+    bag = BaggingClassifier(ELMClassifier(10), 12, random_state=0).fit(iris[0][rows], iris[1][rows])
+    assert any(len(rows) - 1 not in drawn for drawn in bag.estimators_samples_)
+    assert bag.score(iris[0][rows[:-1]], iris[1][rows[:-1]]) == 1
+
+
+def test_class_weight_may_name_a_class_that_the_fold_lacks(iris):
+    X, y = iris[0][:100], iris[1][:100]
+    found = ELMClassifier(5, class_weight={0: 1, 1: 3, 2: 9}, random_state=0).fit(X, y)
+    expected = fastelm.fit(X, y, n_hidden=5, class_weight={1: 3}, rng=0)
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=1e-12)
+    for bad, message in (({"0": 2, "1": 1}, "class_weight"), ({0: -1}, "at least 0")):
+        with pytest.raises(ValueError, match=message):
+            ELMClassifier(5, class_weight=bad).fit(X, y)
+
+
+@pytest.mark.parametrize("call", ["fit", "partial_fit"])
+@pytest.mark.parametrize("make", [ELMRegressor, ELMClassifier])
+def test_one_number_weighs_every_row(iris, make, call):
+    layer = random_layer(4, 5)
+    weighted = getattr(make(hidden=layer, solver=fastelm.LeastSquares(4)), call)(
+        *iris, sample_weight=2
+    )
+    plain = getattr(make(hidden=layer, solver=fastelm.LeastSquares(2)), call)(*iris)
+    assert_allclose(weighted.model_.output_weights, plain.model_.output_weights, atol=1e-10)
+
+
+def test_a_numpy_integer_is_the_same_seed(iris):
+    first, second = (ELMRegressor(5, random_state=s).fit(*iris) for s in (3, np.int64(3)))
+    assert_array_equal(first.predict(iris[0]), second.predict(iris[0]))
+
+
+def test_nothing_private_is_imported_from_scikit_learn():
+    tree = ast.parse(inspect.getsource(fastelm.sklearn))
+    imports = [
+        n
+        for n in ast.walk(tree)
+        if isinstance(n, ast.ImportFrom) and n.module.startswith("sklearn")
+    ]
+    names = [f"{node.module}.{alias.name}" for node in imports for alias in node.names]
+    assert names
+    assert [name for name in names if "._" in name] == []

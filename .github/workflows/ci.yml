@@ -17,8 +17,8 @@ jobs:
       matrix:
         python: ["3.11", "3.13"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
@@ -27,14 +27,17 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 15
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
       - run: pip install -e ".[gates]"
       - name: Compare the speed with the base revision's
         env:
           BASE: ${{ github.event.pull_request.base.sha || github.event.before }}
-        run: python -m tests.benchmarks "$BASE"
+        run: |
+          # A new branch has a base of all zeros, and a forced push one that is gone.
+          git cat-file -e "$BASE^{commit}" 2>/dev/null || BASE=HEAD~1
+          python -m tests.benchmarks "$BASE"

@@ -14,7 +14,7 @@ Work = Callable[[int, Any, Any, Any], Result | None]
 class Chunks(ABC):
     n_features: int
     threads_per_chunk: int
-    has_names = False
+    feature_names: tuple[str, ...] | None = None
 
     def reduce(
         self,
@@ -45,3 +45,8 @@ def combine_present(
     for part in parts:
         total = part if total is None else total if part is None else combine(total, part)
     return total
+
+
+def slice_rows(data: Any, rows: slice) -> Any:
+    """Slice by position, keeping the type: a categorical must stay one."""
+    return None if data is None else getattr(data, "iloc", data)[rows]

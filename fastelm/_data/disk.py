@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._data.chunks import Chunks, Work, combine_present
+from fastelm._data.chunks import Chunks, Work, combine_present, slice_rows
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import require_length
 from fastelm._runtime.arrays import Array
@@ -81,7 +81,7 @@ class DiskChunks(Chunks):
             for position, rows in chunks:
                 with reading:
                     X = np.asarray(self._X[rows]) if with_X else None
-                    others = [a if a is None else getattr(a, "iloc", a)[rows] for a in self._others]
+                    others = [slice_rows(data, rows) for data in self._others]
                 with counting_rows_from(rows.start):
                     total = combine_present(combine, total, work(position, X, *others))
                 self._monitor.advance(rows.stop - rows.start)

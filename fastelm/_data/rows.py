@@ -38,7 +38,7 @@ class Rows(Protocol):
 class _ChunkReader(NamedTuple):
     """All that a worker needs to turn a raw chunk into a `Dataset`."""
 
-    layer: HiddenLayer | None
+    layer: HiddenLayer
     task: str
     coding: Coding
     units: tuple[Array, Array] | None
@@ -61,7 +61,7 @@ class ChunkedRows:
     """Rows on disk or in Dask. Each pass checks and codes them as the sample was."""
 
     chunks: Chunks
-    layer: HiddenLayer | None  # a given one, to which columns are matched
+    layer: HiddenLayer  # to which each chunk's columns are matched
     task: str
     coding: Coding
     n_rows: int

@@ -27,7 +27,7 @@ class Survey(NamedTuple):
 
 
 class _Surveyor(NamedTuple):
-    layer: HiddenLayer | None
+    layer: HiddenLayer
     task: str
     seed: int
     size: int
@@ -60,12 +60,14 @@ class _Surveyor(NamedTuple):
         )
 
 
-def survey(chunks: Chunks, y: Any, layer: HiddenLayer | None, task: str, seed: int) -> Survey:
-    size = max(100, min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(chunks.n_features, 1)))
+def survey(
+    chunks: Chunks, y: Any, layer: HiddenLayer, is_given: bool, task: str, seed: int
+) -> Survey:
+    """Every chunk must have the columns of `layer`, which is a blank one unless given."""
+    size = max(100, min(_SAMPLE_ROWS, _SAMPLE_VALUES // chunks.n_features))
     is_numeric = task == "regression" or (
         task == "auto" and getattr(getattr(y, "dtype", None), "kind", None) == "f"
     )
     surveyor = _Surveyor(layer, task, seed, size)
-    # Rows of X are needed only to draw nodes, to calibrate probabilities and to name a layer.
-    with_X = layer is None or not is_numeric or chunks.has_names
-    return chunks.reduce(surveyor.of_chunk, surveyor.merge, with_X=with_X)
+    # Rows of X are needed only to draw nodes and to calibrate probabilities.
+    return chunks.reduce(surveyor.of_chunk, surveyor.merge, with_X=not (is_given and is_numeric))

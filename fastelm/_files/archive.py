@@ -3,47 +3,19 @@
 import io
 import math
 import os
-import shutil
-import uuid
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from fastelm._files.atomic import FilePath, check_path, replacing
 from fastelm._files.migrations import HEADER, Content, blaming, restore, version_of
 from fastelm._files.schema import Entries
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.memory import require_memory
 
-FilePath: TypeAlias = str | os.PathLike[str]
-
-
-def _check_path(path: FilePath) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a string or a path, got {type(path).__name__}")
-    return Path(path)
-
-
-@contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """Yield a file that replaces the one at `path` whole, or not at all."""
-    target = _check_path(path).resolve()  # write through a symbolic link, not over it
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {path}: its folder does not exist")
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+_COUNT_FROM_END = 12  # bytes from a zip file's count of members to its closing comment
 
 
 def write_archive(path: FilePath, entries: Mapping[str, Any]) -> None:
@@ -70,13 +42,22 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
     return flat.reshape(shape, order="F" if fortran_order else "C")
 
 
+def _require_whole_directory(archive: zipfile.ZipFile, file: BinaryIO) -> None:
+    """No checksum covers the list of members, and a wrong length in it can swallow later ones."""
+    file.seek(-_COUNT_FROM_END - len(archive.comment), os.SEEK_END)
+    stated, names = int.from_bytes(file.read(2), "little"), archive.namelist()
+    if stated != len(set(names)):
+        raise ValueError(f"it lists {len(set(names))} of its {stated} entries")
+
+
 def read_archive(path: FilePath, kind: str, build: Callable[[Entries], Content]) -> Content:
     """Return build(entries), as `restore` does."""
     with (
-        _check_path(path).open("rb") as file,
+        check_path(path).open("rb") as file,
         blaming(path, kind),
         zipfile.ZipFile(file) as archive,
     ):
+        _require_whole_directory(archive, file)
         members = {name.removesuffix(".npy"): name for name in archive.namelist()}
 
         def read(names: Iterable[str]) -> Entries:

@@ -63,7 +63,9 @@ def _under(prefix: str, values: Mapping[str, Any]) -> Entries:
 def old_stream_entries(learner: Any, state: Any) -> Entries:
     """Return what `Stream.save` would have written for these attributes of a stream."""
     names = ("n_hidden", "task", "classes", "intercept", "forgetting", "warmup_rows")
-    settings = {name: getattr(learner, name) for name in names} | {"ridge": learner.solver.ridge}
+    ridge = learner.solver.ridge
+    settings = {name: getattr(learner, name) for name in names}
+    settings["ridge"] = ridge if ridge == "auto" else float(ridge)
     entries = _under("settings", settings) | {"seed": learner.seed, "n_seen": state.n_seen}
     entries |= _under("given" if hasattr(learner.hidden, "bias") else "drawn", vars(learner.hidden))
     if state.template is not None:

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._inputs import frames
 from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.targets import check_targets
-from fastelm._linalg.sparse import take_rows
+from fastelm._linalg.sparse import stack_rows, take_rows
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
 
@@ -37,7 +36,7 @@ class Batch(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
         """Return a copy of the rows of all the parts, described as those of the first are."""
-        X = read_only(np.concatenate([part.X for part in parts]))
+        X = stack_rows([part.X for part in parts])
         y, weights = read_only(np.concatenate([part.y for part in parts])), None
         if any(part.weights is not None for part in parts):
             weights = read_only(np.concatenate([part.all_weights for part in parts]))
@@ -49,7 +48,6 @@ def check_batch(X: Any, y: Any, sample_weight: Any, layer: HiddenLayer | None, t
     X, names = (np.empty((len(y), 0)), None) if X is UNREAD else check_features(X, layer)
     n_samples = len(X)
     weights = check_weights(sample_weight, n_samples)
-    values, flat, categorical = check_targets(y, n_samples, task)
-    order = frames.declared_order(y) if categorical else None
+    values, flat, categorical, order = check_targets(y, n_samples, task)
     batch = Batch(X, values, weights, names, flat, categorical, order)
     return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._inputs.batch import Batch
-from fastelm._inputs.targets import check_targets, holds_labels, read_known_labels
+from fastelm._inputs.targets import check_targets, holds_labels, require_known
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.checks import check_choice, check_number
 from fastelm._runtime.memory import require_memory
@@ -63,7 +63,13 @@ def classes_of(batch: Batch, task: str) -> Array | None:
     """Return the sorted labels, or None if y is to be fitted as numbers."""
     values, kind = batch.y, batch.y.dtype.kind
     if holds_labels(values, task, batch.categorical):
-        return _distinct(values)
+        labels = _distinct(values)
+        if len(labels) > max(MOST_CLASSES, len(values) / 2):
+            warn(
+                f"y has {len(labels):,} classes in {len(values):,} rows, so it looks like an "
+                "identifier or a quantity; check the column, or pass numbers with task='regression'"
+            )
+        return labels
     if task == "regression" or values.ndim == 2 or (kind == "f" and not values[0].is_integer()):
         return None
     # The first rows settle most cases without a sort of them all.
@@ -127,6 +133,9 @@ def _stated_factors(class_weight: Mapping[Any, float], labels: list[Any]) -> Arr
 
 def code_like(y: Any, n_samples: int, classes: Array | None) -> Array:
     """Check y, and return Y for a model with these classes, or for a regression model."""
-    if classes is None:
-        return Coding().code(check_targets(y, n_samples, "regression")[0], None)[0]
-    return Coding(classes).code(read_known_labels(y, n_samples, classes), None)[0]
+    values = check_targets(
+        y, n_samples, "regression" if classes is None else "classification"
+    ).values
+    if classes is not None:
+        require_known(values, classes)
+    return Coding(classes).code(values, None)[0]

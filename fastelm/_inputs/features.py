@@ -1,5 +1,6 @@
 """Check X and sample weights."""
 
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,15 @@ def check_features(X: Any, layer: HiddenLayer | None = None) -> tuple[Any, tuple
         require_finite("X", clean)
         return clean, None
     names = None
-    if frames.is_frame(X):
-        names = frames.column_names("X", X)
-        order = None
+    if frame := frames.as_frame("X", X):
+        names, order = frame.names, None
         if layer is not None and layer.feature_names not in (None, names):
             order = frames.match_columns(names, layer.feature_names or ())
-        X = frame_to_array("X", X, names)
+        X = frame_to_array("X", frame)
         if order is not None:
             X, names = X[:, order], tuple(names[position] for position in order)
+    elif hasattr(X, "to_scipy_sparse") and X.ndim == 2:  # the sparse arrays that Dask favours
+        X = X.to_scipy_sparse()
     sparse = is_sparse(X)
     X = X if sparse else as_array("X", X)
     if 0 in X.shape:
@@ -85,9 +87,15 @@ def as_clean_features(X: Any, layer: HiddenLayer) -> Array | None:
     return read_only(X) if clean else None
 
 
+def require_given(name: str, array: Any) -> None:
+    if getattr(array, "shape", None) == () or not (
+        hasattr(array, "shape") or isinstance(array, Sized)
+    ):
+        raise TypeError(f"{name} is {array!r}; give one for each row of X")
+
+
 def require_length(name: str, array: Any, n_samples: int) -> None:
-    if array is None:
-        raise TypeError(f"{name} is None; give one for each row of X")
+    require_given(name, array)
     length = array.shape[0] if hasattr(array, "shape") else len(array)
     if length != n_samples:
         raise ValueError(

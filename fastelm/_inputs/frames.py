@@ -1,67 +1,87 @@
-"""Read pandas and Polars objects without importing either library."""
+"""Read data frames and their columns through Narwhals, which is imported once one is met."""
 
+import sys
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastelm._runtime.arrays import Array
 
 
-def _library(data: object) -> str | None:
-    if type(data) is np.ndarray:
+def _narwhals() -> Any:
+    return import_module("narwhals.stable.v2")
+
+
+def _wrapped(data: Any) -> Any:
+    """Return a frame or series as Narwhals sees it, or None for anything else."""
+    if (library := type(data).__module__.partition(".")[0]) in ("numpy", "builtins", "scipy"):
         return None
-    for ancestor in type(data).__mro__:
-        if (name := ancestor.__module__.partition(".")[0]) in ("pandas", "polars"):
-            return name
-    return None
+    if library == "pyarrow" and not isinstance(data, (pa := sys.modules[library]).ChunkedArray):
+        if isinstance(data, pa.Array | pa.RecordBatch):
+            data = pa.chunked_array([data]) if isinstance(data, pa.Array) else pa.table(data)
+    elif library == "pandas" and getattr(data, "ndim", None) == 1:  # an Index or a Categorical too
+        data = sys.modules[library].Series(data, name="", copy=False)
+    wrapped = _narwhals().from_native(data, pass_through=True, allow_series=True)
+    return None if wrapped is data and library != "narwhals" else wrapped
 
 
-def is_frame(data: object) -> bool:
-    return hasattr(type(data), "columns") and _library(data) is not None
+class Column:
+    def __init__(self, series: Any) -> None:
+        self._series, self._dtype = series, series.dtype
+        self.is_categorical = self._dtype in (_narwhals().Categorical, _narwhals().Enum)
+
+    @property
+    def declared_order(self) -> tuple[Any, ...] | None:
+        """The categories of an ordered pandas categorical or a Polars Enum, lowest first."""
+        return tuple(self._dtype.categories) if self._dtype == _narwhals().Enum else None
+
+    def missing(self) -> Array:
+        return np.asarray(self._series.is_null().to_numpy(), dtype=bool)
+
+    def values(self) -> Array:
+        if self._dtype in (_narwhals().Int128, _narwhals().UInt128):  # NumPy has no such type
+            return np.array(self._series.to_list(), dtype=object)
+        return np.asarray(self._series.to_numpy())
 
 
-def is_series(data: object) -> bool:
-    return hasattr(type(data), "dtype") and _library(data) is not None
+class Frame(NamedTuple):
+    names: tuple[str, ...]
+    n_rows: int
+    column: Callable[[int], Column]
+    plain_values: Callable[[], Array] | None = None  # where all are NumPy numbers already
 
 
-def is_categorical(series: Any) -> bool:
-    return str(series.dtype).startswith(("category", "Categorical", "Enum"))
+def as_column(data: Any) -> Column | None:
+    if isinstance(data, Column):
+        return data
+    wrapped = None if getattr(data, "ndim", 1) != 1 else _wrapped(data)
+    return (
+        Column(wrapped) if wrapped is not None and isinstance(wrapped, _narwhals().Series) else None
+    )
 
 
-def declared_order(y: Any) -> tuple[Any, ...] | None:
-    """Return the categories of an ordered pandas categorical or a Polars Enum, lowest first."""
-    y = column(y, 0) if is_frame(y) else y
-    if not is_series(y):
+def as_frame(name: str, data: Any) -> Frame | None:
+    if (pd := sys.modules.get("pandas")) and isinstance(data, pd.DataFrame):
+        # By position, since its names may repeat, which Narwhals refuses.
+        is_plain = all(
+            isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in data.dtypes
+        )
+        return Frame(
+            tuple(map(str, data.columns)),
+            len(data),
+            lambda position: Column(_wrapped(data.iloc[:, position])),
+            partial(data.to_numpy, np.float64) if is_plain else None,
+        )
+    if (frame := _wrapped(data)) is None or isinstance(frame, _narwhals().Series):
         return None
-    is_ordered = getattr(y.dtype, "ordered", False) or str(y.dtype).startswith("Enum")
-    return tuple(y.dtype.categories) if is_ordered else None
-
-
-def column_names(name: str, frame: Any) -> tuple[str, ...]:
-    if hasattr(type(frame), "collect"):
+    if isinstance(frame, _narwhals().LazyFrame):
         raise TypeError(f"{name} is a lazy frame; call .collect() first")
-    return tuple(map(str, frame.columns))
-
-
-def column(frame: Any, position: int) -> Any:
-    return frame.iloc[:, position] if _library(frame) == "pandas" else frame.to_series(position)
-
-
-def plain_values(frame: Any) -> Array | None:
-    """Return a pandas frame of plain NumPy numbers in one step, or None for any other frame."""
-    if _library(frame) == "pandas" and all(
-        isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes
-    ):
-        return np.asarray(frame.to_numpy(np.float64))
-    return None
-
-
-def series_values(series: Any) -> tuple[Array, Array]:
-    """Return a column's values, and which of them are missing."""
-    missing = series.isna() if _library(series) == "pandas" else series.is_null()
-    return np.asarray(series.to_numpy()), np.asarray(missing, dtype=bool)
+    names = tuple(frame.columns)
+    return Frame(names, len(frame), lambda position: Column(frame.get_column(names[position])))
 
 
 def match_columns(found: Sequence[str], expected: Sequence[str]) -> list[int]:

@@ -55,10 +55,9 @@ def as_array(name: str, data: Any, names: Names = None) -> Array:
     """Convert anything but a frame to an array of its own type, with nothing masked or null."""
     if type(data) is np.ndarray:
         return data
-    if frames.is_series(data):
-        values, missing = frames.series_values(data)
-        reject_missing(name, missing, names)
-        return values
+    if column := frames.as_column(data):
+        reject_missing(name, column.missing(), names)
+        return column.values()
     if isinstance(data, np.ma.MaskedArray):
         reject_missing(name, np.ma.getmaskarray(data))
     if is_sparse(data):
@@ -116,16 +115,16 @@ def _require_room(name: str, shape: tuple[int, ...]) -> None:
     )
 
 
-def frame_to_array(name: str, frame: Any, names: Sequence[str]) -> Array:
-    _require_room(name, frame.shape)
-    if (values := frames.plain_values(frame)) is not None:
-        return values
-    result = np.empty(frame.shape, order="F")
-    for position, label in enumerate(names):
-        series = frames.column(frame, position)
-        if frames.is_categorical(series):
+def frame_to_array(name: str, frame: frames.Frame) -> Array:
+    _require_room(name, shape := (frame.n_rows, len(frame.names)))
+    if frame.plain_values:
+        return frame.plain_values()
+    result = np.empty(shape, order="F")
+    for position, label in enumerate(frame.names):
+        column = frame.column(position)
+        if column.is_categorical:
             raise ValueError(f"{name} has categories in column {label!r}; {_ENCODE}")
-        values = as_array(name, series, [label])
+        values = as_array(name, column, [label])
         if values.ndim != 1:
             raise ValueError(f"{name} has nested values in column {label!r}; unnest them")
         require_numbers(name, values, [label])
@@ -159,8 +158,8 @@ def require_finite(name: str, matrix: Array, names: Names = None, *, flat: bool 
 
 def check_columns(name: str, data: Any) -> tuple[Array, bool]:
     """Return one column or several as a finite matrix, and whether it came as 1-D."""
-    names = frames.column_names(name, data) if frames.is_frame(data) else None
-    array = as_array(name, data) if names is None else frame_to_array(name, data, names)
+    frame = frames.as_frame(name, data)
+    array = frame_to_array(name, frame) if frame else as_array(name, data)
     if array.ndim not in (1, 2) or array.size == 0:
         raise ValueError(f"{name} must be 1-D or 2-D and not empty, got shape {array.shape}")
-    return finite_matrix(name, array, names), array.ndim == 1
+    return finite_matrix(name, array, frame.names if frame else None), array.ndim == 1

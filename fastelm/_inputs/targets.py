@@ -1,6 +1,6 @@
 """Check y."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,30 +39,41 @@ def _plain_objects(values: Array) -> Array:
     return values
 
 
-def read_targets(y: Any, n_samples: int) -> tuple[Array, bool, bool]:
-    """Return y as a 1-D or 2-D array, whether it came as 1-D, and whether it is categorical."""
-    if type(y) is np.ndarray and y.shape == (n_samples,) and y.dtype.kind not in "OT":
-        return y, True, False
+class Targets(NamedTuple):
+    """Checked y. Its values are labels, integers or finite float64, and 1-D for one output."""
+
+    values: Array
+    flat: bool = True  # whether it came as 1-D
+    categorical: bool = False
+    class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical
+
+
+def _read(y: Any, n_samples: int) -> Targets:
+    """Return y as an array, which may still hold anything."""
     if y is None:
         raise TypeError("y is None; pass the targets, one for each row of X")
-    came_as_column = False
-    if frames.is_frame(y):
-        names = frames.column_names("y", y)
-        came_as_column = len(names) == 1
-        y = frames.column(y, 0) if came_as_column else frame_to_array("y", y, names)
-    categorical = frames.is_series(y) and frames.is_categorical(y)
-    values = as_array("y", y)
+    if frame := frames.as_frame("y", y):
+        y = frame.column(0) if len(frame.names) == 1 else frame_to_array("y", frame)
+    column = frames.as_column(y)
+    values = as_array("y", column or y)
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         raise ValueError(
             f"y must have shape (n_samples,) or (n_samples, n_outputs), got {values.shape}"
         )
     require_length("y", values, n_samples)
-    flat = values.ndim == 1 and not came_as_column
-    if values.shape[1:] == (1,):
-        values = values[:, 0]
-    if values.ndim == 1 and values.dtype.kind in "OT":
-        values = _plain_objects(values.astype(object))
-    return values, flat, categorical
+    if isinstance(y, list | tuple) and values.dtype.kind == "f" and np.abs(values).max() >= 2**53:
+        values = np.array(y, dtype=object)  # NumPy may have rounded integers
+    flat = values.ndim == 1 and not frame
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    if not (column and column.is_categorical):
+        return Targets(values, flat)
+    order = column.declared_order
+    if values.dtype.kind in "OMm" and not isinstance(values[0], (str, bytes, *REAL_TYPES)):
+        # Bins, dates and the like are named by their text.
+        names = {value: str(value) for value in set(values)}
+        order = order and tuple(map(str, np.array(order, values.dtype)))
+        values = np.array([names[value] for value in values])
+    return Targets(values, flat, True, order)
 
 
 def check_labels(values: Array) -> None:
@@ -80,16 +91,20 @@ def check_labels(values: Array) -> None:
         )
 
 
-def read_labels(y: Any, n_samples: int, classes: Array) -> Array:
-    """Return labels that can be compared with a model's classes."""
-    labels, _, _ = check_targets(y, n_samples, "classification")
+def require_comparable(labels: Array, classes: Array) -> None:
     kinds = {labels.dtype.kind, classes.dtype.kind}
-    if len(kinds) > 1 and kinds & {"U", "S"}:
+    if len(labels) and len(kinds) > 1 and kinds & {"U", "S"}:
         raise ValueError(
             f"y has labels like {labels[0].item()!r}, but the model's are like "
             f"{classes[0].item()!r}; pass labels of the type used in training"
         )
-    return labels
+
+
+def require_known(labels: Array, classes: Array) -> None:
+    require_comparable(labels, classes)
+    if (unknown := np.flatnonzero(~np.isin(labels, classes))).size:
+        row = unknown[0]
+        raise ValueError(f"y has the unknown class {labels[row].item()!r} at {row_name(row)}")
 
 
 def holds_labels(values: Array, task: str, categorical: bool) -> bool:
@@ -98,11 +113,21 @@ def holds_labels(values: Array, task: str, categorical: bool) -> bool:
     return task == "classification" or (task == "auto" and is_label_type)
 
 
-def check_targets(y: Any, n_samples: int, task: str) -> tuple[Array, bool, bool]:
-    """As `read_targets`, but the values are labels, integers or finite float64."""
-    values, flat, categorical = read_targets(y, n_samples)
+def check_targets(y: Any, n_samples: int, task: str) -> Targets:
+    is_ready = type(y) is np.ndarray and y.shape == (n_samples,)
+    given, flat, categorical, order = (y, True, False, None) if is_ready else _read(y, n_samples)
+    values = (
+        _plain_objects(given.astype(object))
+        if given.ndim == 1 and given.dtype.kind in "OT"
+        else given
+    )
     if holds_labels(values, task, categorical):
         check_labels(values)
+        if values is not given and len(set(given.tolist())) != len(set(values.tolist())):
+            raise ValueError(
+                f"y has labels that differ, but not as {values.dtype.name}; "
+                "convert them to short text or to small integers"
+            )
     elif values.dtype.kind in "US":
         raise ValueError(
             f"y has text ({values.flat[0].item()!r} at {row_name(0)}), but regression needs "
@@ -112,14 +137,14 @@ def check_targets(y: Any, n_samples: int, task: str) -> tuple[Array, bool, bool]
         values = finite_matrix("y", values)
     elif values.dtype.kind not in "biu":
         values = finite_matrix("y", values)[:, 0]
-    return values, flat, categorical
+    return Targets(values, flat, categorical, order)
 
 
 def check_classes(classes: Any, task: str) -> Array:
     """Return declared labels, sorted."""
     if task == "regression":
         raise ValueError("classes has no meaning with task='regression'; leave one out")
-    labels, _, _ = check_targets(classes, len(classes), "classification")
+    labels = check_targets(classes, len(classes), "classification").values
     if len(distinct := np.unique(labels)) < 2:
         raise ValueError(f"classes must name at least two labels, got {distinct.tolist()}")
     return distinct
@@ -133,11 +158,3 @@ def require_alike(values: Array, earlier: Array) -> None:
             f"y has dtype {values.dtype} and rows of shape {values.shape[1:]}, but earlier batches "
             f"had {earlier.dtype} and {earlier.shape[1:]}; keep them alike"
         )
-
-
-def read_known_labels(y: Any, n_samples: int, classes: Array) -> Array:
-    labels = read_labels(y, n_samples, classes)
-    if (unknown := np.flatnonzero(~np.isin(labels, classes))).size:
-        row = unknown[0]
-        raise ValueError(f"y has the unknown class {labels[row].item()!r} at {row_name(row)}")
-    return labels

@@ -26,7 +26,13 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 @functools.cache
 def _routine(name: str) -> Callable[..., None]:
     capsule = cython_blas.__pyx_capi__.get(name) or cython_lapack.__pyx_capi__[name]
-    return ctypes.CFUNCTYPE(None)(_capsule_pointer(capsule, _capsule_name(capsule)))
+    signature = _capsule_name(capsule)
+    if b" int *" not in signature.replace(b"(", b" "):  # other integers would be misread, silently
+        raise RuntimeError(
+            "this SciPy was built with 64-bit BLAS and LAPACK integers (ILP64), which fastelm "
+            "cannot call; install SciPy from PyPI or conda-forge, whose builds have 32-bit ones"
+        )
+    return ctypes.CFUNCTYPE(None)(_capsule_pointer(capsule, signature))
 
 
 def _call(name: str, *arguments: bytes | int | float | Array) -> None:

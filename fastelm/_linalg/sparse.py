@@ -1,5 +1,6 @@
 """Sparse rows that stand in for a dense X."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,13 @@ class SparseRows:
         constant = high / 2 - low / 2 <= np.finfo(np.float64).eps * unit
         return unit * mean, np.where(constant, 0.0, unit * np.sqrt(variance))
 
+    def divided(self, scale: Array) -> Any:
+        """Return the matrix with each column divided by its scale."""
+        matrix = self.matrix
+        return type(matrix)(
+            (matrix.data / scale[matrix.indices], matrix.indices, matrix.indptr), self.shape
+        )
+
     def busiest_columns(self) -> tuple[Array, Array]:
         """Return the columns with the most entries, and those columns as a dense matrix."""
         counts = np.bincount(self.matrix.indices, minlength=self.shape[1])
@@ -55,3 +63,12 @@ def take_rows(values: Any, rows: slice | Array) -> Any:
     """Index checked rows, dense or sparse, keeping the kernels' layout."""
     taken = values[rows]
     return taken if isinstance(taken, SparseRows) else read_only(taken)
+
+
+def stack_rows(parts: Sequence[Any]) -> Any:
+    """Join checked rows; the result is sparse if any part is."""
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return read_only(np.concatenate(parts))
+    from scipy.sparse import csr_array, vstack  # already imported, by whoever made the part
+
+    return SparseRows(vstack([csr_array(getattr(part, "matrix", part)) for part in parts], "csr"))

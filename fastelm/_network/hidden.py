@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastelm._kernels.activations import ACTIVATE
-from fastelm._runtime.arrays import Array, frozen_copy
+from fastelm._runtime.arrays import Array, frozen, frozen_copy
 from fastelm._runtime.checks import check_choice
 from fastelm._runtime.records import altered, public
 
@@ -125,7 +125,8 @@ def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
     """Express the nodes of `layer` with the center and scale of `other`."""
     weights = layer.weights * (other.scale / layer.scale)[:, None]
     bias = layer.bias + (other.center - layer.center) / layer.scale @ layer.weights
-    return with_nodes(other, weights, bias)
+    check_parameter("weights", [weights.min(), weights.max()])  # finite, without a copy of them
+    return altered(other, weights=frozen(weights), bias=check_parameter("bias", bias))
 
 
 def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
@@ -141,3 +142,11 @@ def same_nodes(first: HiddenLayer, second: HiddenLayer) -> bool:
     parts = ("weights", "bias", "center", "scale", "activation")
     same = all(np.array_equal(getattr(first, part), getattr(second, part)) for part in parts)
     return same and (None in names or names[0] == names[1])
+
+
+def for_columns(
+    layer: HiddenLayer | None, n_features: int, names: Sequence[str] | None
+) -> HiddenLayer:
+    """Return what batches are matched against: `layer` or a blank one, with any names."""
+    layer = layer or HiddenLayer(np.zeros((n_features, 1)), [0])
+    return layer._named(names) if layer.n_features == n_features else layer

@@ -1,6 +1,5 @@
 """Push checked rows through a hidden layer, tile by tile."""
 
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.memory import require_memory
+from fastelm._runtime.records import cached
 from fastelm._runtime.threads import share_out, split_rows, useful_threads
 
 _TILE_VALUES = 200_000  # small enough to stay in cache, large enough to hide Python's share
@@ -44,19 +44,18 @@ class Mapper:
     def tile(self, X: Array | SparseRows, out: Array | None = None) -> Array:
         """Return Hᵀ for the rows X, C-ordered: each node's values are contiguous."""
         if isinstance(X, SparseRows):
-            weights, shift = self._unscaled
+            product = X.divided(self.layer.scale) @ self.layer.weights
             out = np.empty((self.n_hidden, len(X)), self.dtype) if out is None else out
-            tile: Array = np.subtract((X.matrix @ weights).T, shift[:, None], out=out)
+            tile: Array = np.subtract(product.T, self._shift[:, None], out=out)
         else:
             tile = np.matmul(self._weights, self.scaled(X).T, out=out)
         self._activate(tile, self._bias)
         return tile
 
-    @functools.cached_property
-    def _unscaled(self) -> tuple[Array, Array]:
-        """Centring would make sparse rows dense, so the scaling moves into the nodes."""
-        weights = self.layer.weights / self.layer.scale[:, None]
-        return weights, self.layer.center @ weights
+    @cached
+    def _shift(self) -> Array:
+        """Centring would make sparse rows dense, so it moves into the nodes."""
+        return np.asarray(self.layer.center / self.layer.scale @ self.layer.weights)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mapper, (self.layer, self.dtype)  # a pickled kernel would be compiled again
@@ -110,7 +109,7 @@ class Network:
             self._units = np.abs(self._readout).max(axis=0) + np.finfo(np.float64).tiny
             self._readout = (self._readout / self._units).astype(mapper.dtype)
 
-    @functools.cached_property
+    @cached
     def _parameters(self) -> Array:
         layer = self.mapper.layer
         parts = (layer.center, layer.scale, layer.bias, layer.weights, self._readout.T)

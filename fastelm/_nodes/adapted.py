@@ -12,7 +12,8 @@ from fastelm._network.mapping import Mapper
 from fastelm._nodes.blind import require_layer_memory
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.search import Mixture, Search
-from fastelm._runtime.arrays import Array
+from fastelm._runtime.arrays import Array, frozen
+from fastelm._runtime.records import altered
 
 _PILOT_ROWS = 3000
 # Where each activation is straightest.
@@ -111,7 +112,9 @@ class AdaptedSource:
             for kind, total in zip(KINDS, np.bincount(kinds, minlength=len(KINDS)), strict=True):
                 self._drawn[kind.family] += int(total)
             layer = self._layer(nodes, linear)
-        layer = with_nodes(self._whole, self._spread_out(layer.weights), layer.bias)
+        layer = altered(
+            self._whole, weights=frozen(self._spread_out(layer.weights)), bias=layer.bias
+        )
         return layer if self._output is None else in_scaling_of(self._output, layer)
 
     def summary(self) -> str:

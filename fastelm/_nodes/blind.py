@@ -2,6 +2,7 @@
 
 import functools
 import math
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import unchecked
 
 BLIND_SCHEMES = ("uniform", "normal")
+_BLOCK_VALUES = 1_000_000
 
 
 def require_layer_memory(n_hidden: int, n_features: int) -> None:
@@ -59,11 +61,15 @@ class BlindSource:
         n_features = len(self._scale)
         require_layer_memory(count, n_features)
         self._n_drawn += count
-        rng, shape = self._rng, (count, n_features + 1)  # node by node, each with its bias last
-        drawn = (
-            rng.uniform(-1, 1, shape) if self._scheme == "uniform" else rng.standard_normal(shape)
+        nodes, step = np.empty((n_features + 1, count)), 1 + _BLOCK_VALUES // n_features
+        draw = (
+            partial(self._rng.uniform, -1, 1)
+            if self._scheme == "uniform"
+            else self._rng.standard_normal
         )
-        nodes = drawn.T.copy()
+        for start in range(0, count, step):  # node by node, each with its bias last
+            block = nodes[:, start : start + step].T
+            block[:] = draw(block.shape)
         if self._scheme == "normal":
             nodes[:-1] *= 2 / math.sqrt(n_features - len(self._constant) or 1)
         if self._constant:  # nothing was learnt of them, so their later values must not matter

@@ -1,11 +1,11 @@
 """Kinds of node that are placed on the data. A node is a row: its weights, then its bias."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._runtime.arrays import Array
+from fastelm._runtime.records import cached
 
 _CLIP = 10.0  # in units of a feature's spread; rows further out must not set a node's slope
 _GAUGE_ROWS, _RAMP_ROWS = 96, 1000
@@ -81,7 +81,7 @@ class Placer:
         sizes = np.maximum(sizes, 0.2 * np.linalg.norm(weights, axis=1))  # mostly constant features
         return np.asarray(nodes * (steepness / sizes)[:, None])
 
-    @functools.cached_property
+    @cached
     def _distinct_values(self) -> tuple[Array, Array]:
         """Every feature's sorted distinct values, end to end, and how many each has."""
         columns = np.sort(self._raw[:: -(-len(self._raw) // _RAMP_ROWS)].T, axis=1)

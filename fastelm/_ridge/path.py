@@ -1,6 +1,5 @@
 """Choose the ridge by generalised cross-validation (GCV)."""
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from scipy.linalg import lapack
 from fastelm._kernels.ridge_path import resolvent_path
 from fastelm._operator.summary import RowSummary
 from fastelm._runtime.arrays import Array
+from fastelm._runtime.records import cached
 
 _RIDGES_PER_DECADE = 4
 _CLASS_NOISE = 0.01  # separable classes look noise-free, and would get wild weights
@@ -62,7 +62,7 @@ class RidgePath:
         )  # any closer to interpolation, it is all rounding
         return np.where(free > 1e-4, self.mean_squares / free**2, np.inf)
 
-    @functools.cached_property
+    @cached
     def criterion(self) -> Array:
         return self.errors(self.caution)
 

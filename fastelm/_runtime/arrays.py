@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastelm._kernels.jit import Array
 
-__all__ = ["UNWEIGHTED", "Array", "frozen_copy", "read_only"]
+__all__ = ["UNWEIGHTED", "Array", "frozen", "frozen_copy", "read_only"]
 
 
 def read_only(array: Array) -> Array:
@@ -17,7 +17,11 @@ def read_only(array: Array) -> Array:
 
 def frozen_copy(values: ArrayLike, dtype: DTypeLike | None = np.float64) -> Array:
     """Return a C-ordered copy that cannot be made writable again."""
-    owner = np.array(values, dtype=dtype, order="C")
+    return frozen(np.array(values, dtype=dtype, order="C"))
+
+
+def frozen(owner: Array) -> Array:
+    """The same without the copy, for a new array that nobody else holds."""
     owner.setflags(write=False)
     return owner.view()
 

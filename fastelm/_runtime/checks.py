@@ -1,5 +1,6 @@
 """Checks of scalar settings, with messages that name the argument."""
 
+import copy
 import math
 from collections.abc import Collection
 from contextlib import suppress
@@ -58,6 +59,8 @@ def check_ridge(value: object) -> None:
 
 
 def check_rng(rng: Any) -> np.random.Generator:
+    if isinstance(rng, np.random.RandomState) and np.lib.NumpyVersion(np.__version__) < "2.2.0":
+        rng = rng.randint(2**31, size=4)  # later versions take it as it is
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError) as error:
@@ -82,3 +85,11 @@ class Randomness:
     def generator(self) -> np.random.Generator:
         self._seed = generator = np.random.default_rng(self._seed)
         return generator
+
+    def side_seed(self) -> int:
+        """Return a seed without advancing the generator, so that its later draws stay the same."""
+        try:
+            side = self.generator.spawn(1)[0]
+        except TypeError:  # it was not seeded through a SeedSequence
+            side = copy.deepcopy(self.generator)
+        return int(side.integers(2**63))

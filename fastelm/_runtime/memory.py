@@ -1,13 +1,12 @@
 """Refuse work that cannot fit in memory, before allocating for it."""
 
 import math
-import os
+import sys
 from pathlib import Path
 
 from fastelm._runtime.records import public
 
 _ALWAYS_FITS = 64 << 20
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @public
@@ -16,17 +15,20 @@ class MemoryLimitError(MemoryError, ValueError):
 
 
 def memory_limit() -> float:
-    """Physical memory in bytes, or the container's share of it; infinity where unknown."""
-    try:
-        limit = float(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    except (AttributeError, ValueError, OSError):
-        return math.inf
-    for path in _CONTAINER_LIMITS:
-        try:
-            limit = min(limit, int(Path(path).read_text()))
-        except (OSError, ValueError):  # no such file, or "max"
-            continue
-    return limit
+    """The least of the machine's memory, its container's or job's share, and `ulimit`, in bytes."""
+    import proclimits  # imported late: it is slow to load, and small fits never ask
+
+    budget = proclimits.get_memory_budget()
+    limits = [budget.limit if budget else proclimits.get_machine_memory_bytes() or math.inf]
+    if sys.platform == "linux":  # elsewhere these limits are absent, or not enforced
+        import resource
+
+        for kind, field in ((resource.RLIMIT_AS, 0), (resource.RLIMIT_DATA, 5)):
+            if (soft := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                # Libraries and thread stacks take up much of it before any array does.
+                pages = int(Path("/proc/self/statm").read_text().split()[field])
+                limits.append(max(soft - pages * resource.getpagesize(), 0))
+    return min(limits)
 
 
 def require_memory(n_bytes: float, purpose: str, remedy: str, *figures: int) -> None:

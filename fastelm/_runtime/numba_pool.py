@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 
 def _pool_has_started() -> bool:
@@ -31,6 +32,12 @@ _in_use = threading.Lock()
 _inherited = multiprocessing.parent_process() is not None and _pool_has_started()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+    # A child forked while another thread loads a kernel would wait for that lock for ever.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 @contextmanager

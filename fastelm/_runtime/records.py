@@ -1,6 +1,7 @@
 """Helpers for the package's own classes."""
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 Record = TypeVar("Record")
 
@@ -23,3 +24,16 @@ def public(value: Record) -> Record:
     """Make pickles, and tracebacks, name a class or function as `fastelm.name`."""
     value.__module__ = "fastelm"
     return value
+
+
+class cached(Generic[Record]):
+    """`functools.cached_property` without the lock of Python 3.11, which a fork can leave held."""
+
+    def __init__(self, compute: Callable[[Any], Record]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Record:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value

@@ -47,15 +47,11 @@ def resolve_threads(n_threads: int | None) -> int:
     return check_integer("n_threads", n_threads, 1, _MAX_THREADS)
 
 
-def _limit_new_worker() -> None:
-    """Some BLAS builds keep a count for each thread; a worker started during a fit keeps 1."""
-    with serial_blas:
-        pass
-
-
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MAX_THREADS, "fastelm", _limit_new_worker)  # started on demand
+    return ThreadPoolExecutor(
+        _MAX_THREADS, "fastelm", serial_blas.adopt_thread
+    )  # started on demand
 
 
 if hasattr(os, "register_at_fork"):

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._data.storage import gather
 from fastelm._fit import fit_problem
 from fastelm._inputs import targets
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, classes_of, require_still_classes
 from fastelm._model import Model
-from fastelm._network.hidden import HiddenLayer, require_size
+from fastelm._network.hidden import HiddenLayer, for_columns, require_size
 from fastelm._nodes.schemes import RandomNodes, default_size
 from fastelm._problem import Settings
 from fastelm._ridge.tally import Tally
@@ -49,8 +50,8 @@ class Learner:
             state.template,
         )
         if template is not None:  # its columns, and their names if any, hold for every batch
-            blank = layer or HiddenLayer(np.zeros((template.X.shape[1], 1)), [0])
-            layer = blank._named(template.feature_names)
+            layer = for_columns(layer, template.X.shape[1], template.feature_names)
+        X, y, sample_weight = gather(X, y, sample_weight)
         batch = check_batch(X, y, sample_weight, layer, self._task)
         if not isinstance(batch.X, np.ndarray):
             raise TypeError(
@@ -66,8 +67,8 @@ class Learner:
             raise ValueError("the streams have different columns")
         targets.require_alike(batch.y, template.y)
         learnt = state.learnt.classes if state.learnt else None
-        if self.classes is not None and len(batch.y):
-            targets.read_known_labels(batch.y, len(batch.y), self.classes)
+        if self.classes is not None:
+            targets.require_known(batch.y, self.classes)
         elif self._task == "auto" and learnt is not None and not template.categorical:
             require_still_classes(batch.y, learnt)
         return replace(state, template=template._replace(feature_names=names))
@@ -124,7 +125,7 @@ class Learner:
         first, second = self._learnt_on(blank, ours), other._learnt_on(blank, theirs)
         learnt = first.merge(second) if ours.n_seen else second
         if self.classes is not None and learnt.classes is not None:
-            targets.read_known_labels(learnt.classes, len(learnt.classes), self.classes)
+            targets.require_known(learnt.classes, self.classes)
             learnt = learnt.with_classes(self.classes)
         n_seen, watched = ours.n_seen + theirs.n_seen, settled.range or theirs.range
         return replace(ours, pending=(), n_pending=0, n_seen=n_seen, learnt=learnt, range=watched)

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fastelm._files import formats
-from fastelm._files.archive import FilePath, read_archive, write_archive
+from fastelm._files.archive import read_archive, write_archive
+from fastelm._files.atomic import FilePath
 from fastelm._files.migrations import restore, with_header
 from fastelm._files.old_pickles import old_stream_entries
 from fastelm._files.schema import Entries, pack, unpack

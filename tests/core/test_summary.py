@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from fastelm._linalg import lapack
 from fastelm._operator.accumulate import Accumulator
 from fastelm._runtime.arrays import read_only
 from tests.reference import weighted_design
@@ -37,3 +39,10 @@ def test_any_split_and_merge_gives_the_scatter_of_all_rows(groups, size, factore
     assert_allclose(merged.mean, mean, rtol=1e-14)
     assert_allclose(scatter_of(merged.spread, factored), centred.T @ centred, atol=1e-8)
     assert_allclose(scatter_of(merged.about_origin(), factored), raw.T @ raw, rtol=1e-13)
+
+
+def test_a_scipy_with_wide_lapack_integers_is_refused(monkeypatch):
+    monkeypatch.setattr(lapack, "_capsule_name", lambda capsule: b"void (char *, int64_t *)")
+    monkeypatch.setattr(lapack, "_routine", lapack._routine.__wrapped__)
+    with pytest.raises(RuntimeError, match="64-bit BLAS"):
+        lapack.add_gram(np.ones((2, 2)), np.zeros((2, 2)))

@@ -64,3 +64,46 @@ def test_concurrent_fits_agree_and_restore_blas():
     for result in results[1:]:
         assert_array_equal(result, results[0])
     assert blas_threads() == before
+
+
+class PerThreadBlas(threading.local):
+    """As MKL and the OpenMP builds of OpenBLAS are."""
+
+    num_threads = 4
+
+    def set_num_threads(self, count):
+        self.num_threads = count
+
+
+@pytest.fixture
+def per_thread_blas(monkeypatch):
+    library = PerThreadBlas()
+    monkeypatch.setattr("fastelm._runtime.blas_threads._blas_libraries", lambda: [library])
+    return library
+
+
+def test_a_count_for_each_thread_is_restored_in_that_thread(per_thread_blas):
+    entered, left = threading.Event(), threading.Event()
+
+    def outlast():
+        per_thread_blas.set_num_threads(3)
+        with serial_blas:
+            inside = per_thread_blas.num_threads
+            entered.set()
+            left.wait(30)
+        return inside, per_thread_blas.num_threads
+
+    with ThreadPoolExecutor(1) as pool:
+        with serial_blas:
+            other = pool.submit(outlast)
+            entered.wait(30)
+            assert per_thread_blas.num_threads == 1
+        after = per_thread_blas.num_threads
+        left.set()
+        assert (after, other.result()) == (4, (1, 3))
+
+
+def test_a_worker_keeps_its_own_count_at_one(per_thread_blas):
+    with ThreadPoolExecutor(1, initializer=serial_blas.adopt_thread) as pool:
+        assert pool.submit(lambda: per_thread_blas.num_threads).result() == 1
+    assert per_thread_blas.num_threads == 4

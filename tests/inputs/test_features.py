@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -28,6 +29,10 @@ FORMS = {
     "pandas": pd.DataFrame(X, columns=NAMES),
     "pandas nullable": pd.DataFrame(X, columns=NAMES).astype({"a": "Int64", "b": "Float32"}),
     "polars": pl.DataFrame(X, NAMES).cast({"a": pl.Int8, "b": pl.Decimal(9, 2)}),
+    "polars 128-bit": pl.DataFrame(X, NAMES).cast(pl.Int128),
+    "arrow": pa.table(dict(zip(NAMES, X.T, strict=True))),
+    "arrow batch": pa.record_batch(dict(zip(NAMES, X.T.astype("i2"), strict=True))),
+    "pandas on arrow": pd.DataFrame(X, columns=NAMES).astype("double[pyarrow]"),
 }
 
 
@@ -79,6 +84,9 @@ BAD = [
     (with_column(pd, pd.Categorical([1] * 40)), "categories in column 'b'"),
     (with_column(pd, pd.to_datetime(DAYS, utc=True)), "dates.*column 'b'"),
     (with_column(pl, DAYS), "dates.*column 'b'"),
+    (pa.table(with_column(pl, GAP)), "missing.* row 7, column 'b'"),
+    (pa.table(with_column(pd, pd.Categorical([1] * 40))), "categories in column 'b'"),
+    (pa.table(with_column(pl, DAYS)), "dates.*column 'b'"),
     (X[:0], "empty"),
     (X[:, :0], "empty"),
     (X[:, 0], "reshape"),
@@ -115,6 +123,13 @@ def test_columns_are_matched_by_name(library):
         model.predict(FORMS["pandas"].assign(d=1))
     with pytest.raises(ValueError, match="2 columns"):
         model.predict(X[:, :2])
+
+
+@pytest.mark.parametrize("form", ["arrow", "arrow batch"])
+def test_arrow_columns_are_matched_by_name(form):
+    model = fastelm.fit(FORMS[form], Y, rng=0)
+    assert model.feature_names == ("a", "b", "c")
+    assert_array_equal(model.predict(FORMS[form].select(["c", "a", "b"])), model.predict(X))
 
 
 def test_duplicate_names_cannot_be_reordered():

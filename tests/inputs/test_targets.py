@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -24,6 +25,9 @@ LABELS = [
     pd.Categorical(CODES + 0.5, [0.5, 1.5, 2.5, 9]),
     pd.DataFrame({"y": WORDS}),
     pl.Series(WORDS),
+    pa.array(WORDS),
+    pa.table({"y": pa.array(CODES + 0.5).dictionary_encode()}),
+    pd.Index(WORDS),
     pl.Series(WORDS, dtype=pl.Categorical),
 ]
 
@@ -59,7 +63,8 @@ def test_a_guess_warns_at_the_callers_line(y):
         assert fastelm.fit(X, y).task == "regression"
     assert caught[0].filename == __file__
     for task in ("regression", "classification"):
-        assert fastelm.fit(X, y, task=task).task == task
+        A, b = np.tile(X, (2, 1)), np.tile(y, 2)  # enough rows that y looks like no identifier
+        assert fastelm.fit(A, b, task=task).task == task
 
 
 @pytest.mark.parametrize(
@@ -73,6 +78,9 @@ def test_a_guess_warns_at_the_callers_line(y):
         (pd.Series(["a", None, *WORDS[2:]], dtype="category"), "auto", "missing.* row 1"),
         (pl.Series([0, None, *CODES[2:].tolist()]), "auto", "missing.* row 1"),
         (["a", 1, *WORDS[2:]], "auto", "mixes types"),
+        ([2**63, 2**63 + 1, -1] * 40, "classification", "differ, but not as float64"),
+        ([2**64, 2**64 + 1, 5] * 40, "classification", "differ, but not as float64"),
+        (["a", "a\0", "b"] * 40, "auto", "differ, but not as str"),
         (["a"] * 120, "auto", "single class"),
         (WORDS, "regression", "text"),
         (CODES + 1j, "auto", "complex"),
@@ -99,3 +107,29 @@ def test_units_and_offset_of_y_do_not_matter(gain, offset, dtype, tolerance):
 
 def test_a_constant_quantity_is_predicted():
     assert_array_equal(fastelm.fit(X, np.full(120, 2.5)).predict(X), 2.5)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.cut(X[:, 0], 3),
+        pd.qcut(pd.Series(X[:, 0]), 3),
+        pd.Categorical(CODES.astype("datetime64[D]"), ordered=True),
+    ],
+)
+def test_categories_of_any_type_are_named_by_their_text(y):
+    model = fastelm.fit(X, y, solver="back_allocation", rng=0)
+    assert model.score(X, y) == 1
+    assert model.report.class_order.tolist() == [model.predict(X)[code] for code in range(3)]
+    assert str(pd.Series(y).iloc[0]).startswith(model.predict(X)[0][:10])
+
+
+def test_wide_integers_are_labels():
+    assert fastelm.fit(X, pl.Series(CODES, dtype=pl.Int128)).classes.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("learn", [fastelm.fit, lambda X, y: fastelm.Stream().update(X, y).model()])
+def test_an_identifier_warns(learn):
+    with pytest.warns(UserWarning, match="120 classes in 120 rows.*identifier") as caught:
+        learn(X, [f"id{row}" for row in range(120)])
+    assert caught[0].filename == __file__

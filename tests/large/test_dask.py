@@ -76,7 +76,15 @@ def test_the_data_is_read_twice_at_most_and_blas_is_restored(client, tmp_path):
 
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
+    def set_blas_threads(count):
+        from fastelm._runtime.blas_threads import _blas_libraries, _set_threads
+
+        for library in _blas_libraries():
+            _set_threads(library, count)
+
+    client.run(set_blas_threads, 2)  # Dask starts workers at 1, where nothing needs restoring
     before = client.run(blas_threads)
+    assert all(2 in counts for counts in before.values())
     source = da.from_array(X, (1000, 4)).map_blocks(logged, meta=X[:0])
     fastelm.fit(source, Y, n_hidden=30, solver=fastelm.LeastSquares(1))
     assert sorted((tmp_path / "reads").read_text().split()) == sorted("012345678" * 2)
@@ -114,3 +122,14 @@ def test_errors_name_the_chunk_and_the_remedy():
     frame = dd.from_pandas(pd.DataFrame(X), chunksize=4500)
     with pytest.raises(ValueError, match="partition them alike"):
         fastelm.fit(frame, dd.from_pandas(pd.Series(Y[:, 0]), chunksize=5000))
+
+
+def test_a_shuffle_between_workers_keeps_rows_paired():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=Y[:, 0], key=np.arange(9000) % 97)
+    side = dd.from_pandas(pd.DataFrame({"key": range(97)}), npartitions=3)
+    merged = dd.from_pandas(frame, npartitions=5).merge(side, on="key", broadcast=False)
+    model = fastelm.fit(merged[list("abcd")], merged.y, hidden=LAYER)
+    assert_allclose(model.predict(X), fastelm.fit(X, Y[:, 0], hidden=LAYER).predict(X), atol=1e-8)
+    assert model.score(merged[list("abcd")], merged.y) == pytest.approx(model.score(X, Y[:, 0]))
+    with pytest.warns(UserWarning, match="paired wrongly"):
+        model.score(merged[list("abcd")], Y[:, 0])

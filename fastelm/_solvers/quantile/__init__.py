@@ -1,9 +1,10 @@
 """The exact L1 and quantile fit."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -98,13 +99,17 @@ class Quantile(Solver):
         else:
             ridges = self.ridge * targets.scale  # the loss scales with y, the penalty with y²
         basis = _Orthonormalized(problem, layer)
-        fits = [
+        fits = (
             basis.start(targets.Y[:, output], loss_weights(problem, output), ridge, self.quantile)
             for output, ridge in enumerate(ridges)
-        ]
+        )
         units = targets.scale * basis.weight_unit
-        history, stop_reason = _iterate(problem, fits, units)
-        gap = float(units @ [fit.gap for fit in fits])
+        problem.monitor.begin(None, "iteration")
+        # A callback is told the whole objective, so then the outputs must keep in step.
+        groups = [list(fits)] if problem.monitor.callback else ([fit] for fit in fits)
+        outcome = functools.reduce(_Outcome.join, (_iterate(problem, g, units) for g in groups))
+        history, gap = (outcome.objectives @ units).tolist(), float(units @ outcome.gaps)
+        stop_reason = outcome.stop_reason
         if stop_reason == "not_converged":
             warn(
                 f"the quantile fit did not converge: its objective, {history[-1]:.6g}, may be up "
@@ -121,7 +126,7 @@ class Quantile(Solver):
             duality_gap=gap,
             rank=basis.rank,
         )
-        readout = basis.readout(np.column_stack([fit.x for fit in fits]))
+        readout = basis.readout(np.column_stack(outcome.coordinates))
         return Solution(layer, *targets.restore(*readout), report, n_parameters=basis.rank)
 
     def _choose_ridges(self, guide: Problem, layer: HiddenLayer) -> Array:
@@ -146,10 +151,9 @@ class _Orthonormalized:
     def __init__(self, problem: Problem, layer: HiddenLayer) -> None:
         self._problem = problem
         n_rows, n_hidden = len(problem.X), layer.n_hidden
-        n_outputs = problem.Y.shape[1]
-        own_designs = problem.codes is not None and n_outputs > 1
+        n_at_once = problem.Y.shape[1] if problem.monitor.callback else 1
         require_memory(
-            8.0 * n_rows * (min(n_hidden, n_rows) * (2 + own_designs * n_outputs) + 18 * n_outputs),
+            8.0 * n_rows * (2 * min(n_hidden, n_rows) + 18 * n_at_once),
             f"a quantile fit of {n_rows:,} rows and {n_hidden:,} nodes",
             "use a smaller n_hidden or fewer rows",
         )
@@ -162,7 +166,6 @@ class _Orthonormalized:
         self._whitening = axes * (math.sqrt(summary.weight) / self._values)[:, None]
         self._design = np.empty((max(self.rank + problem.intercept, 1), n_rows))
         self._design[self.rank :] = problem.intercept
-        self._weighted: dict[bytes, Array] = {}
 
         def whiten(rows: slice, tile: Array) -> None:
             centred = tile - self._mean[:, None]
@@ -171,18 +174,11 @@ class _Orthonormalized:
         mapper.for_each_tile(problem.X, whiten, problem.n_threads)
 
     def start(self, y: Array, weights: Array, ridge: float, quantile: float) -> FrischNewton:
-        weights = weights / self.weight_unit
-        design = self._design
-        if (weights != 1).any():  # outputs with the same weights share one copy
-            if (key := weights.tobytes()) not in self._weighted:
-                self._weighted[key] = design * weights
-            design = self._weighted[key]
+        design, weights = self._design, weights / self.weight_unit
         curvature = np.zeros(len(design))
         if ridge:
             curvature[: self.rank] = 2 * ridge * len(y) / self._values**2
-        return FrischNewton(
-            design, y * weights, weights, curvature, float(quantile), self._problem.n_threads
-        )
+        return FrischNewton(design, y, weights, curvature, float(quantile), self._problem.n_threads)
 
     def readout(self, coordinates: Array) -> tuple[Array, Array]:
         output_weights = self._whitening.T @ coordinates[: self.rank]
@@ -190,19 +186,45 @@ class _Orthonormalized:
         return output_weights, constant - self._mean @ output_weights
 
 
-def _iterate(problem: Problem, fits: list[FrischNewton], units: Array) -> tuple[list[float], str]:
-    history: list[float] = []
-    problem.monitor.begin(None, "iteration")
-    while True:
+class _Outcome(NamedTuple):
+    """What is kept of some outputs' fits, whose working arrays are as long as the data."""
+
+    objectives: Array  # (n_iterations, n_outputs)
+    gaps: list[float]
+    coordinates: list[Array]
+    stop_reason: str
+
+    def join(self, other: "_Outcome") -> "_Outcome":
+        count = max(len(self.objectives), len(other.objectives))
+        padded = [
+            np.pad(o, ((0, count - len(o)), (0, 0)), "edge")
+            for o in (self.objectives, other.objectives)
+        ]
+        reason = other.stop_reason if self.stop_reason == "converged" else self.stop_reason
+        return _Outcome(
+            np.hstack(padded), self.gaps + other.gaps, self.coordinates + other.coordinates, reason
+        )
+
+
+def _iterate(problem: Problem, fits: list[FrischNewton], units: Array) -> _Outcome:
+    """Step some outputs together. Given a callback, they are all of the outputs."""
+    objectives: list[list[float]] = []
+    monitor, stop_reason = problem.monitor, None
+    while stop_reason is None:
         for fit in fits:
             if not (fit.converged or fit.stuck):
                 fit.step()
-        history.append(float(units @ [fit.objective for fit in fits]))
-        problem.monitor.advance()
-        stopped = problem.monitor.should_stop(len(history), history[-1])
+        objectives.append([fit.objective for fit in fits])
+        monitor.advance()
+        stopped = monitor.callback and monitor.should_stop(
+            len(objectives), float(units @ objectives[-1])
+        )
         if all(fit.converged for fit in fits):
-            return history, "converged"
-        if stopped:
-            return history, "callback"
-        if len(history) >= _MOST_ITERATIONS or all(fit.converged or fit.stuck for fit in fits):
-            return history, "not_converged"
+            stop_reason = "converged"
+        elif stopped:
+            stop_reason = "callback"
+        elif len(objectives) >= _MOST_ITERATIONS or all(fit.converged or fit.stuck for fit in fits):
+            stop_reason = "not_converged"
+    return _Outcome(
+        np.array(objectives), [fit.gap for fit in fits], [fit.x for fit in fits], stop_reason
+    )

@@ -14,27 +14,28 @@ _LARGE_STEP = 10.0
 
 
 class FrischNewton:
-    """Minimises Σ ρ(y - x @ design) + ½ Σ curvature · x² with Mehrotra's predictor and corrector.
+    """Minimises Σ weights · ρ(y - x @ design) + ½ Σ curvature · x², by Mehrotra's method.
 
-    `design` is C-ordered (size, n_rows), with rows that are roughly orthonormal. Row weights are
-    already multiplied into it and into y; `units` is the size of an ordinary entry of y. The start
-    is feasible and the steps keep it so, which makes `gap` a bound on the distance to the optimum.
+    `design` is C-ordered (size, n_rows), with rows that are roughly orthonormal. It is only read,
+    so outputs can share it. An ordinary entry of y is about 1. The start is feasible and the steps
+    keep it so, which makes `gap` a bound on the distance to the optimum.
     """
 
     def __init__(
         self,
         design: Array,
         y: Array,
-        units: Array,
+        weights: Array,
         curvature: Array,
         quantile: float,
         n_threads: int,
     ) -> None:
-        self._design, self._units, self._curvature = design, units, curvature
+        self._design, self._weights, self._curvature = design, weights, curvature
+        y = y * weights
         self._quantile, self._n_threads = quantile, n_threads
         self.x = np.zeros(len(design))
         self._y, self._residual = y, y.copy()
-        margin = np.abs(y).mean() + 1e-3 * units.mean()
+        margin = np.abs(y).mean() + 1e-3 * weights.mean()
         self._state = np.empty((4, len(y)))
         self._state[0], self._state[1] = 1 - quantile, quantile
         self._state[2], self._state[3] = np.maximum(y, 0) + margin, np.maximum(-y, 0) + margin
@@ -45,17 +46,17 @@ class FrischNewton:
 
     def _assess(self) -> None:
         loss, capped, self.gap, self._products = kernels.assess(
-            self._residual, self._state, self._quantile, self._units, self._d
+            self._residual, self._state, self._quantile, self._weights, self._d
         )
         penalty = 0.5 * float(self._curvature @ self.x**2)
         self.objective = loss + penalty
         # Capped, so that one vast outlier does not loosen the fit to the other rows.
-        allowed = _RELATIVE_GAP * (capped + penalty) + _GAP_PER_ROW * self._units.sum()
+        allowed = _RELATIVE_GAP * (capped + penalty) + _GAP_PER_ROW * self._weights.sum()
         self.converged = bool(self.gap <= allowed)
 
     def _factor(self) -> Array | None:
         size, n_rows = self._design.shape
-        roots = np.sqrt(self._d)
+        roots = np.sqrt(self._d) * self._weights
 
         def fill(rows: slice, tile: Array) -> None:
             kernels.scale_columns(self._design, roots[rows], rows.start, tile)
@@ -76,9 +77,11 @@ class FrischNewton:
         common = (self._residual, self._state, self._d)
         split = (len(side), 16 * len(design), self._n_threads)  # bound by memory, not arithmetic
         kernels.right_side(*common, self._moves, mu, self._quantile, side)
+        side *= self._weights
         total = sum(by_parts(lambda part: design[:, part] @ side[part], *split))
         step, _ = scipy_lapack.dpotrs(factor, total - self._curvature * self.x, lower=1)
         by_parts(lambda part: np.matmul(step, design[:, part], out=change[part]), *split)
+        change *= self._weights
         kernels.find_moves(change, *common, mu, self._moves)
         primal, dual = (
             min(1.0, _TO_BOUNDARY * t) for t in kernels.longest_steps(self._state, self._moves)
@@ -104,5 +107,5 @@ class FrischNewton:
         if np.abs(step).max() < _LARGE_STEP:
             self._residual -= primal * self._change
         else:  # vast outliers cause vast early steps, whose rounding must not stay in the residual
-            self._residual = self._y - self.x @ self._design
+            self._residual = self._y - self.x @ self._design * self._weights
         self._assess()

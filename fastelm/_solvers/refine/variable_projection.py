@@ -1,6 +1,5 @@
 """The loss of a network as a function of its hidden weights alone, the readout being solved for."""
 
-import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from fastelm._linalg.tiled_gram import tiled_gram
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.records import cached
 from fastelm._runtime.threads import by_parts
 from fastelm._solvers.problem import Problem
 
@@ -53,7 +53,7 @@ class VariableProjection:
         self._no_bias = read_only(np.zeros(layer.n_hidden))
         self.n_values = Y.size
 
-    @functools.cached_property
+    @cached
     def input_spectrum(self) -> tuple[Array, Array]:
         """The eigenvalues and eigenvectors of the inputs' second moments."""
         roots = self._problem.weight_roots()
