@@ -51,13 +51,11 @@ def ridge_by_svd(H, y, ridge, weights=None, intercept=True):
     return beta, y_mean - h_mean @ beta
 
 
-def gcv_error(H, y, ridge, caution=1.0, intercept=True):
+def gcv_error(H, y, ridge, caution=1.0, intercept=True, noise=0.0):
     design, targets, _, _ = weighted_design(H, y, None, intercept)
     hat = design @ np.linalg.solve(design.T @ design + ridge * np.eye(H.shape[1]), design.T)
-    return (
-        np.mean((targets - hat @ targets) ** 2)
-        / (1 - caution * (np.trace(hat) + intercept) / len(y)) ** 2
-    )
+    free = 1 - caution * (np.trace(hat) + intercept) / len(y)
+    return (np.mean((targets - hat @ targets) ** 2) + noise) / free**2
 
 
 def prefix_residuals(A, y):

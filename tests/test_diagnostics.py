@@ -43,8 +43,10 @@ def test_propositions_1_and_2_a_linear_map_gains_nothing(seed, n_hidden):
 @given(seeds)
 def test_proposition_3_a_node_never_raises_the_residual(seed):
     X, y = smooth_data(40, 2, seed=seed)
-    norms = fastelm.IncrementalQR(y).add(hidden_matrix(random_layer(2, 60, seed=seed), X))
+    H = hidden_matrix(random_layer(2, 60, seed=seed), X)
+    norms = fastelm.IncrementalQR(y).add(H)
     assert (np.diff(norms) <= 0).all()
+    assert_allclose(norms[:10], prefix_residuals(H[:, :10], y), rtol=1e-7)
 
 
 @pytest.mark.parametrize("n_hidden", [30, 149, 200])

@@ -17,8 +17,10 @@ EXAMPLES = {
     "rank_and_stability": r"(?s)H +\(150, 200\) +149.*\n\n(Reproduces[^\n]*\n){4}"
     r"(Reproduces[^\n]*\n(Does not[^\n]*\n){2}Reproduces[^\n]*\n){2}",
     "genetic_example_3": r"default, init='random': 1\.000(.*\n)+Reproduces",
-    "outliers_and_bands": r"band holds (7[6-9]|8[0-3])\.",
-    "back_allocation_tables": r"\| iris \(3\) \| 98\.33 \|.*\| 9[5-8]\.",
+    "outliers_and_bands": r"least_squares: R² on clean new rows -.*\n"
+    r"quantile: R² on clean new rows 0\.7.*\n.*band holds (7[6-9]|8[0-3])\.",
+    # The paper's figure, then the literal and the default method; later columns are baselines.
+    "back_allocation_tables": r"\| iris \(3\) \| 98\.33 (\| 9[5-8]\.[^|]*){2}\|",
 }
 
 

@@ -4,6 +4,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import svdvals
 
 import fastelm
 from fastelm import plots
@@ -31,6 +32,8 @@ def test_ridge_path(ax):
     model = fastelm.fit(X, Y, rng=0)
     path, chosen = plots.ridge_path(model, ax).lines
     assert min(path.get_ydata()) == model.report.ridge_criterion.min()
+    criterion = dict(zip(model.report.ridges, model.report.ridge_criterion, strict=True))
+    assert_array_equal(path.get_ydata(), [criterion[ridge] for ridge in path.get_xdata()])
     assert chosen.get_xdata()[0] == model.report.ridge
     with pytest.raises(ValueError, match="incremental"):
         plots.growth_curve(model)
@@ -41,6 +44,7 @@ def test_singular_values(ax, iris):
     values, rank = plots.singular_values(model, iris[0], ax).lines
     assert_allclose(np.square(values.get_ydata()).sum(), np.square(model.transform(iris[0])).sum())
     assert rank.get_xdata()[0] == 149
+    assert_allclose(values.get_ydata(), svdvals(model.transform(iris[0])), atol=1e-11)
 
 
 def test_convergence_on_a_new_figure():

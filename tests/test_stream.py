@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
 from fastelm import LeastSquares, Stream
-from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data
+from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data, weighted_design
 
 LAYER = random_layer(4, 25)
 X, Y = smooth_data(900, n_outputs=2)
@@ -53,6 +53,7 @@ def test_equals_one_fit_for_any_batches_and_order(size, ridge, gain, y, intercep
         Stream(ridge=ridge, warmup_rows=1, **settings), X[order], y[order], size, weights[order]
     )
     model = stream.model()
+    assert ridge in ("auto", model.report.ridge)
     solver = LeastSquares(model.report.ridge)
     expected = fastelm.fit(X, y, solver=solver, sample_weight=weights, **settings)
     assert stream.n_samples == np.count_nonzero(weights)
@@ -111,17 +112,60 @@ def test_forgetting_is_a_weight_that_falls_with_each_row(size, forgetting, ridge
     assert_same_outputs(fed(stream, X, Y, size).model(), expected)
 
 
+def test_uneven_weights_count_for_an_automatic_ridge_as_in_fit(rng):
+    weights = rng.lognormal(sigma=2, size=900)
+    found = fed(Stream(hidden=LAYER), X, Y, 50, weights).model().report
+    expected = fastelm.fit(X, Y, hidden=LAYER, sample_weight=weights).report
+    assert found.ridge == expected.ridge
+    assert found.estimated_error == pytest.approx(expected.estimated_error)
+
+
+def test_forgotten_rows_are_no_evidence_for_an_automatic_ridge():
+    X, y = smooth_data(4000, noise=0.5)
+    model = fed(Stream(hidden=LAYER, forgetting=0.98, warmup_rows=1), X, y, 500).model()
+    H, weights = hidden_matrix(LAYER, X), 0.98 ** np.arange(4000)[::-1]
+    squares = np.linalg.svd(weighted_design(H, y, weights)[0], compute_uv=False) ** 2
+    parameters = 1 + np.sum(squares / (squares + model.report.ridge))
+    evidence = weights.sum() ** 2 / (weights @ weights)
+    rmse = np.sqrt(np.average((y - model.predict(X)) ** 2, weights=weights))
+    assert model.report.estimated_error == pytest.approx(rmse / (1 - parameters / evidence))
+
+
+def test_probabilities_forget_as_the_fit_does():
+    stream = Stream(hidden=LAYER, ridge=0.1, forgetting=0.99, warmup_rows=1)
+    found, weights = fed(stream, X, LABELS, 100).model(), 0.99 ** np.arange(900)[::-1]
+    expected = fastelm.fit(X, LABELS, hidden=LAYER, solver=LeastSquares(0.1), sample_weight=weights)
+    assert found.report.estimated_error == pytest.approx(expected.report.estimated_error)
+    assert found.sharpness == pytest.approx(expected.sharpness, rel=1e-4)
+
+
+def test_the_sample_of_a_forgetful_stream_holds_its_newest_rows():
+    X, y = smooth_data(4000)
+    stream = fed(Stream(hidden=LAYER, forgetting=0.99, warmup_rows=1, rng=0), X, y, 500)
+    sample = stream._state.learnt.sample.rows.y
+    assert len(sample) < 4000
+    assert np.isin(y[-500:], sample).all()
+
+
+def test_the_bound_on_the_least_eigenvalue_fades_with_the_rows():
+    layer = random_layer(4, 6)
+    tally = fed(Stream(hidden=layer, ridge=0, warmup_rows=1), X, Y, 30)._state.learnt.tally
+    design, *_ = weighted_design(hidden_matrix(layer, X), Y, np.full(900, 1e-3))
+    assert 0 < tally.faded(1e-3).least <= np.linalg.eigvalsh(design.T @ design)[0]
+
+
 def test_a_tiny_first_batch_does_not_fix_the_scaling():
     stream = Stream(warmup_rows=500, rng=0).update(1e-3 * X[:2], [0.5, 0.7])
     assert stream.model().predict(X).shape == (900,)
     assert fed(stream, X, Y[:, 0], 100).model().score(X, Y[:, 0]) > 0.9
 
 
-def test_an_unrepresentative_start_warns_once():
+@pytest.mark.parametrize("shift", [50, -50])
+def test_an_unrepresentative_start_warns_once(shift):
     frame = pd.DataFrame(X, columns=list("abcd"))
     stream = Stream(warmup_rows=100, n_hidden=10).update(frame, Y)
     with pytest.warns(UserWarning, match="column 'c' lie far outside") as caught:
-        fed(stream, frame.assign(c=frame.c + 50)[list("dcba")], Y, 5)
+        fed(stream, frame.assign(c=frame.c + shift)[list("dcba")], Y, 5)
     assert len(caught) == 1
 
 
@@ -148,15 +192,15 @@ def test_a_rejected_or_interrupted_batch_changes_nothing(size, monkeypatch):
     stream = fed(Stream(hidden=random_layer(4, 9, activation="relu"), warmup_rows=1), X, Y, 100)
     before = pickle.dumps(stream)
     A, B = X[:size], Y[:size]
-    for bad in (
-        (A * np.nan, B),
-        (A, B * np.inf),
-        (A[:, :3], B),
-        (A, B[:, 0]),
-        (A * 1e200, B),
-        (A, B * 1e200),
+    for *bad, message in (
+        (A * np.nan, B, "^X has a missing value"),
+        (A, B * np.inf, "^y has .*infinity"),
+        (A[:, :3], B, "^X has 3 columns"),
+        (A, B[:, 0], "^y .*alike"),
+        (A * 1e200, B, "overflows"),
+        (A, B * 1e200, "^y has values vastly larger"),
     ):
-        with pytest.raises(ValueError, match=r"X |y |overflows"):
+        with pytest.raises(ValueError, match=message):
             stream.update(*bad)
 
     def interrupt(*arguments):

@@ -1,18 +1,51 @@
 """Each gate spends most of its time in one kernel, or is one whole call of the interface."""
 
-from asv_bench.suite import workloads
+import numpy as np
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from asv_bench.suite import inputs, workloads
+
+
+# The oracles are here, because the base revision is given this folder but not tests/reference.py.
+def hidden_matrix(layer, X):
+    return expit(X @ layer.weights + layer.bias)
+
+
+def assert_is_the_ridge_fit(model, shape):
+    X, y = inputs.regression(*shape[:2])
+    H = hidden_matrix(inputs.uniform_layer(*shape[1:]), X)
+    H -= H.mean(axis=0)
+    beta = np.linalg.solve(H.T @ H + workloads.RIDGE * np.eye(H.shape[1]), H.T @ y)
+    assert_allclose(model.predict(X), H @ beta + y.mean(), atol=1e-7)
+
+
+def checked_predictions(gate, call, calls=1):
+    """Time a prepared `predict`, and compare about a hundred of its rows with the formula."""
+    found, model, (X,) = gate(call, calls), call.func.__self__, call.args
+    rows = slice(None, None, 199)
+    expected = hidden_matrix(model.hidden, X[rows]) @ model.output_weights + model.intercept
+    assert_allclose(found[rows], expected, atol=1e-9)
+    return found
 
 
 def test_sigmoid(gate):
-    assert 0 <= gate(workloads.sigmoid(10**5), calls=20).min() < 0.5
+    found = gate(workloads.sigmoid(10**5), calls=20)
+    assert 0 <= found.min() < 0.5
+    assert_allclose(found, expit(inputs.sigmoid_input(10**5)), rtol=1e-14)
 
 
 def test_sigmoid_mapping(gate):
-    assert gate(workloads.predict(20_000, n_features=2)).std() > 0.1
+    assert checked_predictions(gate, workloads.predict(20_000, n_features=2)).std() > 0.1
 
 
 def test_qr_update(gate):
-    assert gate(workloads.qr_update(20_000))[0] > 0
+    call, norms = workloads.qr_update(20_000), []
+    gate(lambda: norms.append(call()[0]))
+    assert norms[-1] > 0
+    assert norms[-1] < norms[0]
+    # Uniform targets keep their variance, less the share of some 340 unrelated columns.
+    assert_allclose(norms[-1], np.sqrt((20_000 - 340) / 12), rtol=0.02)
 
 
 def test_genetic(gate):
@@ -26,16 +59,20 @@ def test_back_allocation(gate):
 
 
 def test_fit(gate):
-    assert gate(workloads.fit((10_000, 20, 100))).report.method == "cholesky"
+    model = gate(workloads.fit(shape := (10_000, 20, 100)))
+    assert model.report.method == "cholesky"
+    assert_is_the_ridge_fit(model, shape)
 
 
 def test_small_fit(gate):
-    assert gate(workloads.fit((150, 4, 20)), calls=50).n_hidden == 20
+    model = gate(workloads.fit(shape := (150, 4, 20)), calls=50)
+    assert model.n_hidden == 20
+    assert_is_the_ridge_fit(model, shape)
 
 
 def test_predict(gate):
-    assert gate(workloads.predict(20_000)).std() > 0.1
+    assert checked_predictions(gate, workloads.predict(20_000)).std() > 0.1
 
 
 def test_predict_one_row(gate):
-    assert gate(workloads.predict(1), calls=500).shape == (1,)
+    assert checked_predictions(gate, workloads.predict(1), calls=500).shape == (1,)

@@ -138,11 +138,13 @@ def test_duplicate_names_cannot_be_reordered():
         model.predict(pd.DataFrame(X, columns=["a", "b", "a"]))
 
 
-def test_units_and_offsets_of_columns_do_not_matter():
+# Y looks like noise, so its fit is nearly a constant, whatever becomes of the columns.
+@pytest.mark.parametrize("y", [Y, np.sin(X / 3).sum(axis=1)], ids=["noise", "signal"])
+def test_units_and_offsets_of_columns_do_not_matter(y):
     moved = X * [1e-200, 1e200, 1] + [0, 0, 1e12]
-    expected = fastelm.fit(X, Y, hidden="uniform", rng=0).predict(X)
+    expected = fastelm.fit(X, y, hidden="uniform", rng=0).predict(X)
     assert_allclose(
-        fastelm.fit(moved, Y, hidden="uniform", rng=0).predict(moved), expected, atol=1e-3
+        fastelm.fit(moved, y, hidden="uniform", rng=0).predict(moved), expected, atol=1e-3
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
-from tests.reference import smooth_data
+from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data
 
 CODES = np.arange(120) % 3
 X = np.random.default_rng(0).normal(CODES[:, None], 0.05, (120, 2))
@@ -133,3 +133,24 @@ def test_an_identifier_warns(learn):
     with pytest.warns(UserWarning, match="120 classes in 120 rows.*identifier") as caught:
         learn(X, [f"id{row}" for row in range(120)])
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("n_classes", [3, 20, 21])
+def test_each_class_is_a_column_of_signs(n_classes):
+    y, layer = np.arange(120) % n_classes, random_layer(2, 6)
+    model = fastelm.fit(X, y, hidden=layer, solver=fastelm.LeastSquares(1), task="classification")
+    H = hidden_matrix(layer, X)
+    beta, offset = ridge_by_svd(H, 2 * np.eye(n_classes)[y] - 1, 1)
+    assert_allclose(model.decision_function(X), H @ beta + offset, atol=1e-9)
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+def test_class_weights_multiply_the_rows_weights(balanced, rng):
+    weights, layer = rng.uniform(size=120) * (1 + CODES), random_layer(2, 6)
+    totals = np.array([weights[code == CODES].sum() for code in range(3)])
+    factors = weights.sum() / (3 * totals) if balanced else np.array([1, 7, 1])
+    settings = {"sample_weight": weights, "class_weight": "balanced" if balanced else {1: 7}}
+    model = fastelm.fit(X, CODES, hidden=layer, solver=fastelm.LeastSquares(1), **settings)
+    H = hidden_matrix(layer, X)
+    beta, offset = ridge_by_svd(H, 2 * np.eye(3)[CODES] - 1, 1, weights * factors[CODES])
+    assert_allclose(model.decision_function(X), H @ beta + offset, atol=1e-9)

@@ -7,7 +7,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
-from tests.reference import random_layer, smooth_data
+from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data
 
 LAYER = random_layer(4, 20)
 X, Y = smooth_data(12_000, n_outputs=2)
@@ -91,3 +91,13 @@ def test_memory_does_not_grow_with_the_rows(store):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < b.nbytes
+
+
+def test_classes_are_balanced_by_their_weight_in_all_chunks(store):
+    y, weights = Y[:, 0] > 0.5, np.exp(Y[:, 0])
+    settings = {"hidden": LAYER, "solver": fastelm.LeastSquares(1), "class_weight": "balanced"}
+    model = fastelm.fit(store(X), y, sample_weight=weights, **settings)
+    balanced = weights * weights.sum() / (2 * np.where(y, weights[y].sum(), weights[~y].sum()))
+    H = hidden_matrix(LAYER, X)
+    beta, offset = ridge_by_svd(H, 2.0 * y - 1, 1, balanced)
+    assert_allclose(model.decision_function(X), H @ beta + offset, atol=1e-8)

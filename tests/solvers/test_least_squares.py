@@ -6,7 +6,7 @@ import pytest
 import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize_scalar
 from sklearn.linear_model import Ridge
 
@@ -56,6 +56,7 @@ def test_stays_accurate_up_to_a_condition_of_a_million(ridge, intercept, noise):
     H = hidden_matrix(layer, X)
     assert 3e5 < np.linalg.cond(H) < 3e6
     model = fastelm.fit(X, y, hidden=layer, solver=LeastSquares(ridge), intercept=intercept)
+    assert ridge in ("auto", model.report.ridge)
     beta, offset = ridge_by_svd(H, y, model.report.ridge, intercept=intercept)
     assert_allclose(model.predict(X), H @ beta + offset, rtol=0, atol=1e-8)
 
@@ -127,9 +128,17 @@ def test_auto_ridge_minimises_gcv(n_samples, n_hidden):
 def test_many_nodes_get_nearly_the_ridge_of_the_full_path(monkeypatch):
     X, y = smooth_data(4000, 8, noise=0.5)
     fit = partial(fastelm.fit, X[:2000], y[:2000], hidden=random_layer(8, 400))
-    full = fit().score(X[2000:], y[2000:])
+    whole = fit()
+    full = whole.score(X[2000:], y[2000:])
     monkeypatch.setattr("fastelm._ridge.path._MOST_PATH_NODES", 150)
-    assert fit().score(X[2000:], y[2000:]) == pytest.approx(full, abs=0.02)
+    thinned = fit()
+    assert thinned.score(X[2000:], y[2000:]) == pytest.approx(full, abs=0.02)
+    # The score is flat in the ridge. Where the ridge is large, the two paths must nearly coincide.
+    assert_array_equal(thinned.report.ridges, whole.report.ridges)
+    ratios = (thinned.report.ridge_criterion / whole.report.ridge_criterion)[
+        whole.report.ridges >= 10
+    ]
+    assert 1e-6 < np.abs(ratios - 1).max() < 0.1
 
 
 @pytest.mark.parametrize(("n_hidden", "ridge"), [(10, 0), (30, 0.01), (90, 0), (300, 0.01)])
@@ -210,3 +219,26 @@ def test_new_rows_are_accurate_with_more_nodes_than_rows(shape, ridge, intercept
     H = hidden_matrix(layer, X)
     beta, offset = ridge_by_svd(H[20:], y[20:], ridge, intercept=intercept)
     assert_allclose(model.predict(X), H @ beta + offset, rtol=0, atol=3e-9)
+
+
+def test_auto_ridge_takes_separable_classes_as_slightly_noisy():
+    X, _ = smooth_data(200)
+    labels = X[:, 0] > 0
+    model = fastelm.fit(X, labels, hidden=random_layer(4, 30))
+    report, H = model.report, model.transform(X)
+    usable, caution = report.ridges > 1e-5, 1 + 0.4 * (1 - 2 * 4 / 200)
+    expected = [
+        gcv_error(H, 2.0 * labels - 1, ridge, caution, noise=0.01)
+        for ridge in report.ridges[usable]
+    ]
+    assert len(expected) > 20
+    assert_allclose(report.ridge_criterion[usable], expected, rtol=1e-6)
+
+
+def test_copied_rows_keep_their_weights(rng):
+    X, y = smooth_data(60)
+    X, y, weights = np.tile(X, (3, 1)), np.tile(y, 3), rng.lognormal(size=180)
+    model = fastelm.fit(X, y, hidden=random_layer(4, 10), sample_weight=weights)
+    H = hidden_matrix(model.hidden, X)
+    beta, offset = ridge_by_svd(H, y, model.report.ridge, weights)
+    assert_allclose(model.predict(X), H @ beta + offset, atol=1e-8)

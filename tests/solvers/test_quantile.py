@@ -129,3 +129,13 @@ def test_bad_settings(iris):
             Quantile(quantile)
     with pytest.raises(ValueError, match="task='regression'"):
         fastelm.fit(*iris, solver=Quantile(0.9))
+
+
+def test_a_class_counts_for_all_the_others_in_its_own_column():
+    X, signal = smooth_data(120, noise=0.5)
+    y = np.digitize(signal, [-0.4, 0.4])
+    model = fastelm.fit(X, y, hidden=random_layer(4, 6), solver=Quantile(ridge=0))
+    for code, scores in enumerate(model.decision_function(X).T):
+        signs, weights = np.where(y == code, 1.0, -1.0), np.where(y == code, 2.0, 1.0)
+        optimum = quantile_optimum(model.transform(X), signs, weights=weights)
+        assert pinball(signs - scores, weights=weights) == pytest.approx(optimum, rel=1e-7)
