@@ -122,5 +122,5 @@ def _sampled_problem(chunks: Chunks, y: Any, settings: Settings) -> Problem:
     coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
     problem = settings.problem(sample, coding)
     evidence = found.n_rows * problem.effective_share()
-    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, evidence)
+    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, evidence, problem.n_threads)
     return altered(problem, all_rows=rows)

@@ -5,6 +5,7 @@ import numpy as np
 from fastelm._fit import fit
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._nodes.schemes import RandomNodes
+from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._runtime.records import public
 from fastelm._sigmoid import sigmoid
 from fastelm._solvers import SOLVERS
@@ -37,8 +38,27 @@ def warmup() -> None:
                     rng=rng,
                     progress=False,
                 )
+            fit(
+                X,
+                y,
+                solver=LeastSquares(precision="fast"),
+                n_hidden=5,
+                hidden=nodes,
+                dtype=dtype,
+                rng=rng,
+            )
             model.transform(X)
             model.predict(X[:1])
+        many_classes = np.arange(len(X)) % (2 * MANY_CLASSES)
+        fit(
+            X,
+            many_classes,
+            n_hidden=5,
+            hidden="normal",
+            task="classification",
+            dtype=dtype,
+            rng=rng,
+        )
     fit(X[:100], y[:100] > 0, solver=LeastSquares(1), n_hidden=5, hidden="normal", rng=rng)
     for solver in SOLVERS:
         fit(X[:100], y[:100], solver=solver, n_hidden=5, rng=rng, progress=False)

@@ -48,12 +48,22 @@ _TRANSFORMER_NODES = 100
 _HOPELESS = 50.0  # log odds against a class whose rows weigh nothing
 
 
+def _fields(settings: Any) -> dict[str, Any]:
+    """An object from an older pickle lacks the newer fields, and takes them from its class."""
+    names = (
+        [f.name for f in dataclasses.fields(settings)]
+        if dataclasses.is_dataclass(settings)
+        else vars(settings)
+    )
+    return {name: getattr(settings, name) for name in names}
+
+
 class _Estimator(BaseEstimator):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params: dict[str, Any] = super().get_params(deep)
         for name in _SETTINGS_OBJECTS if deep else ():
             if isinstance(settings := params.get(name), Solver | RandomNodes):
-                params |= {f"{name}__{key}": value for key, value in vars(settings).items()}
+                params |= {f"{name}__{key}": value for key, value in _fields(settings).items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
@@ -61,7 +71,7 @@ class _Estimator(BaseEstimator):
             keys = [key for key in params if key.startswith(f"{name}__")]
             if changes := {key.partition("__")[2]: params.pop(key) for key in keys}:
                 settings: Any = _SETTINGS_OBJECTS[name](params.get(name, getattr(self, name)))
-                if unknown := changes.keys() - vars(settings).keys():
+                if unknown := changes.keys() - _fields(settings).keys():
                     raise ValueError(f"{type(settings).__name__} has no setting {unknown.pop()!r}")
                 params[name] = dataclasses.replace(settings, **changes)
         super().set_params(**params)
@@ -196,7 +206,12 @@ class _Predictor(_Estimator):
             raise ValueError("partial_fit works in float64 only; set dtype='float64'")
         current = self._model_settings()
         if not hasattr(self, "model_"):
-            stream = Stream(ridge=current["solver"].ridge, **settings, **self._shared_settings())
+            stream = Stream(
+                ridge=current["solver"].ridge,
+                precision=current["solver"].precision,
+                **settings,
+                **self._shared_settings(),
+            )
         elif self._stream is None:
             raise ValueError(
                 "partial_fit can follow only a least-squares fit of dense X, not of a single class"

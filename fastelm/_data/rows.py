@@ -29,6 +29,10 @@ class Rows(Protocol):
     @property
     def classifies(self) -> bool: ...
 
+    @property
+    def n_threads(self) -> int:
+        """For the work between passes."""
+
     def reduce(
         self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
@@ -66,6 +70,7 @@ class ChunkedRows:
     coding: Coding
     n_rows: int
     evidence: float
+    n_threads: int
     units: tuple[Array, Array] | None = None
 
     @property

@@ -33,6 +33,8 @@ _REPORTS: dict[str, Schema] = {
         "rank": Maybe(_COUNT),
         "ridges": Maybe(_VECTOR),
         "ridge_criterion": Maybe(_VECTOR),
+        "precision": _TEXT,
+        "rounding_ridge": Maybe(_NUMBER),
     },
     "incremental": {
         "rank": _COUNT,
@@ -78,6 +80,7 @@ def model_schema(solver: object, task: object) -> Schema:
 
 _SETTINGS: Schema = {
     "ridge": Entry("iufU"),
+    "precision": _TEXT,
     "n_hidden": Maybe(_COUNT),
     "task": _TEXT,
     "classes": Maybe(_LABELS),

@@ -6,13 +6,24 @@ from typing import TypeVar
 
 import numpy as np
 
+from fastelm._files import formats
 from fastelm._files.schema import Entries
 from fastelm._runtime.records import public
 
 Content = TypeVar("Content")
 
+
+def _add_precision(kind: str, entries: Entries) -> None:
+    """Format 2 also lists its entries, so that the loss of an optional one is noticed."""
+    if kind == formats.STREAM:
+        entries["settings.precision"] = "exact"
+    elif str(entries.get("solver")) == "least_squares":
+        entries["report.precision"] = "exact"
+    entries["entries"] = list(entries)
+
+
 # MIGRATIONS[v - 1] changes the entries of a kind from format v to v + 1, in place.
-MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = ()
+MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision,)
 FORMAT_VERSION = len(MIGRATIONS) + 1
 HEADER = ("format", "format_version")
 
@@ -23,7 +34,7 @@ class FileFormatError(ValueError):
 
 
 def with_header(kind: str, entries: Entries) -> Entries:
-    return {"format": kind, "format_version": FORMAT_VERSION, **entries}
+    return {"format": kind, "format_version": FORMAT_VERSION, "entries": list(entries), **entries}
 
 
 @contextmanager
@@ -62,4 +73,8 @@ def restore(
         entries = {name: value for name, value in entries.items() if name not in HEADER}
         for migrate in MIGRATIONS[version - 1 :]:
             migrate(kind, entries)
+        if "entries" not in entries:
+            raise ValueError("the entry 'entries' is missing")
+        if lost := set(entries.pop("entries")) - set(entries):
+            raise ValueError(f"the entry {str(min(lost))!r} is missing")
         return build(entries)

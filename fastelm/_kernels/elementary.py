@@ -48,33 +48,46 @@ def _exp_parts32(t: Real) -> tuple[Real, Real, Real]:
 
 
 @inline
-def _clamp(value: Real, low: Real, high: Real) -> Real:
+def clamp(value: Real, low: Real, high: Real) -> Real:
     value = low if value < low else value
     return high if value > high else value
 
 
 @inline
 def sigmoid64(z: Real) -> Real:
-    power, odd, base = _exp_parts64(_clamp(-z, -50.0, 710.0))
+    power, odd, base = _exp_parts64(clamp(-z, -50.0, 710.0))
     return base / (power * (base + odd) + base)
 
 
 @inline
 def sigmoid32(z: Real) -> Real:
-    power, odd, base = _exp_parts32(_clamp(-z, f32(-25), f32(89)))
+    power, odd, base = _exp_parts32(clamp(-z, f32(-25), f32(89)))
     return base / (power * (base + odd) + base)
 
 
 @inline
+def short_sigmoid32(z: Real) -> Real:
+    """A third shorter, and flat beyond ±20, where the squares of its tail would be denormal."""
+    z = clamp(z, f32(-20), f32(20))
+    rounded = f32(_ROUND32 + 127.0) - z * f32(_LOG2_E)
+    r = z + (rounded - f32(_ROUND32 + 127.0)) * f32(1 / _LOG2_E)
+    square = r * r
+    even, odd = f32(120) + square * f32(12), f32(60) + square
+    power = np.int32(f32(rounded).view(np.int32) << 23).view(np.float32)
+    base = even + r * odd
+    return base / (power * (even - r * odd) + base)
+
+
+@inline
 def tanh64(z: Real) -> Real:
-    power, odd, base = _exp_parts64(_clamp(z + z, -50.0, 50.0))
+    power, odd, base = _exp_parts64(clamp(z + z, -50.0, 50.0))
     shared = power * odd
     return ((power - 1.0) * base + shared) / ((power + 1.0) * base + shared)
 
 
 @inline
 def tanh32(z: Real) -> Real:
-    power, odd, base = _exp_parts32(_clamp(z + z, f32(-25), f32(25)))
+    power, odd, base = _exp_parts32(clamp(z + z, f32(-25), f32(25)))
     shared = power * odd
     return ((power - f32(1)) * base + shared) / ((power + f32(1)) * base + shared)
 
@@ -82,7 +95,7 @@ def tanh32(z: Real) -> Real:
 @inline
 def decay64(t: Real) -> Real:
     """exp(t), for t ≤ 0."""
-    power, odd, base = _exp_parts64(_clamp(t, -709.1, 0.0))
+    power, odd, base = _exp_parts64(clamp(t, -709.1, 0.0))
     return power * ((base + odd) / base)
 
 
@@ -93,7 +106,7 @@ def gaussian64(z: Real) -> Real:
 
 @inline
 def gaussian32(z: Real) -> Real:
-    power, odd, base = _exp_parts32(_clamp(-z * z, f32(-88), f32(0)))
+    power, odd, base = _exp_parts32(clamp(-z * z, f32(-88), f32(0)))
     return power * ((base + odd) / base)
 
 

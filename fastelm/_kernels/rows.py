@@ -57,3 +57,13 @@ def center_tile(tile: Array, weights: Array, roots: Array, mean: Array, seen: fl
             for row in range(n_rows):
                 tile[column, row] -= center
     return total
+
+
+@kernel
+def add_class_sums(tile: Array, origin: Array, codes: Array, weights: Array, sums: Array) -> None:
+    """Add weights · (tile - origin) to sums[column, code], for a (n_columns, n_rows) tile."""
+    for column in range(tile.shape[0]):
+        for row in range(tile.shape[1]):
+            sums[column, np.uint64(codes[row])] += weights[row] * (
+                tile[column, row] - origin[column]
+            )

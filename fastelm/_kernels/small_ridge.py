@@ -7,33 +7,49 @@ from fastelm._kernels.jit import Array, summing_kernel
 
 
 @summing_kernel
-def _factor(tile: Array, ridge: float, most_trace: float, lower: Array) -> bool:
-    """Fill `lower` with the Cholesky factor of T·Tᵀ + ridge·I, unless the trace is too large."""
-    size, n_rows = tile.shape
-    trace = 0.0
+def _gram(rows: Array, upper: Array) -> None:
+    """Fill the upper triangle with rows · rowsᵀ."""
+    size, width = rows.shape
     for i in range(size):
         for first in range(0, i + 1, 4):  # four sums at a time share the loads
             second = first + (first < i)
             third = second + (second < i)
             fourth = third + (third < i)
             a = b = c = d = 0.0
-            for row in range(n_rows):
-                a += tile[i, row] * tile[first, row]
-                b += tile[i, row] * tile[second, row]
-                c += tile[i, row] * tile[third, row]
-                d += tile[i, row] * tile[fourth, row]
-            lower[i, first], lower[i, second], lower[i, third], lower[i, fourth] = a, b, c, d
-        trace += lower[i, i]
-    if not trace < most_trace:
-        return False
+            for j in range(width):
+                a += rows[i, j] * rows[first, j]
+                b += rows[i, j] * rows[second, j]
+                c += rows[i, j] * rows[third, j]
+                d += rows[i, j] * rows[fourth, j]
+            upper[first, i], upper[second, i], upper[third, i], upper[fourth, i] = a, b, c, d
+
+
+@summing_kernel
+def _factor(spread: Array, size: int, ridge: float, most_condition: float) -> bool:
+    """Put the Cholesky factor of the upper triangle's corner, plus ridge·I, below the diagonal.
+
+    Returns whether the trace over the least eigenvalue is surely below `most_condition`.
+    """
+    trace = 0.0
     for j in range(size):
+        trace += spread[j, j]
         for i in range(j, size):
             known = 0.0
             for k in range(j):
-                known += lower[i, k] * lower[j, k]
-            left = lower[i, j] - known
-            lower[i, j] = np.sqrt(left + ridge) if i == j else left / lower[j, j]
-    return True
+                known += spread[i, k] * spread[j, k]
+            left = spread[j, i] - known
+            spread[i, j] = np.sqrt(left + ridge) if i == j else left / spread[j, j]
+    if trace < most_condition * ridge:
+        return True
+    inverse_trace, column = 0.0, np.empty(size)
+    for j in range(size):
+        for i in range(j, size):
+            known = 0.0
+            for k in range(j, i):
+                known += spread[i, np.uint64(k)] * column[np.uint64(k)]
+            column[i] = ((i == j) - known) / spread[i, i]
+            inverse_trace += column[i] * column[i]
+    return trace * inverse_trace < most_condition
 
 
 @summing_kernel
@@ -82,52 +98,78 @@ def _center(rows: Array, weights: Array, intercept: bool, means: Array) -> None:
 
 
 @summing_kernel
-def solve_small(
-    tile: Array,
+def summarize_small(
+    table: Array,
     Y: Array,
     weights: Array,
-    ridge: float,
-    most_trace: float,
     intercept: bool,
-    lower: Array,
-    residuals: Array,
-    readout: Array,
-) -> float:
-    """Fill `readout` with β above c, and return the objective; NaN past `most_trace`.
+    scaled: bool,
+    spread: Array,
+    frame: Array,
+) -> None:
+    """Complete the table [H | Y]ᵀ, centre and weigh it, and fill `spread` with its Gram matrix.
 
-    `tile` is Hᵀ, and is left centred and weighted. `lower` gets the Cholesky factor of its shifted
-    Gram matrix, and `residuals`, (n_outputs, n_rows), the weighted residuals.
+    If `scaled`, each output gets a mean square of 1. The rows of `frame` get the means and scales.
     """
-    size, n_rows = tile.shape
-    means = np.empty(size)
-    _center(tile, weights, intercept, means)
-    if not _factor(tile, ridge, most_trace, lower):
-        return np.nan
-    for output in range(len(residuals)):
+    size, n_rows = len(table) - Y.shape[1], len(Y)
+    total = 0.0 if len(weights) else 1.0 * n_rows
+    for row in range(len(weights)):
+        total += weights[row]
+    for output in range(Y.shape[1]):
         for row in range(n_rows):
-            residuals[output, row] = Y[row, output]
-    _center(residuals, weights, intercept, readout[size])
+            table[size + output, row] = Y[row, output]
+    _center(table, weights, intercept, frame[0])
+    for column in range(size, len(table)):
+        squares = 0.0
+        for row in range(n_rows):
+            squares += table[column, row] * table[column, row]
+        frame[1, column] = scale = np.sqrt(squares / total) if scaled and squares > 0 else 1.0
+        for row in range(n_rows):
+            table[column, row] /= scale
+    _gram(table, spread)
+
+
+@summing_kernel
+def solve_small(
+    table: Array, spread: Array, frame: Array, ridge: float, most_condition: float, readout: Array
+) -> float:
+    """Fill `readout` with β above c, and return the objective; NaN past `most_condition`.
+
+    The outputs' rows of `table` become their residuals, `spread` gets the factor, and the last row
+    of `frame` each scaled output's objective.
+    """
+    size, n_rows = len(readout) - 1, table.shape[1]
+    if not _factor(spread, size, ridge, most_condition):
+        return np.nan
     objective, beta = 0.0, np.empty(size)
-    for output in range(len(residuals)):
+    for column in range(size, len(table)):
+        scale, offset, squares = frame[1, column], frame[0, column], 0.0
         for i in range(size):
             beta[i] = 0
         for _ in range(2):
-            _improve(tile, lower, ridge, beta, residuals[output])
+            _improve(table[:size], spread, ridge, beta, table[column])
         for i in range(size):
-            readout[i, output] = beta[i]
-            readout[size, output] -= means[i] * beta[i]
-            objective += ridge * beta[i] * beta[i]
+            readout[i, column - size] = scale * beta[i]
+            offset -= frame[0, i] * readout[i, column - size]
+            squares += ridge * beta[i] * beta[i]
         for row in range(n_rows):
-            objective += residuals[output, row] * residuals[output, row]
+            squares += table[column, row] * table[column, row]
+            table[column, row] *= scale
+        readout[size, column - size], frame[2, column] = offset, squares
+        objective += squares * scale * scale
     return objective
 
 
 @summing_kernel
 def leave_out(
-    tile: Array, Y: Array, weights: Array, intercept: bool, lower: Array, residuals: Array
+    table: Array, Y: Array, weights: Array, intercept: bool, lower: Array, least_free: float
 ) -> Array:
-    """From what `solve_small` left, return the outputs that each row gets from the others alone."""
-    size, n_rows = tile.shape
+    """From what `solve_small` left, return the outputs that each row gets from the others alone.
+
+    They are NaN where 1 less the row's leverage is under `least_free`.
+    """
+    size, n_rows = len(table) - Y.shape[1], len(Y)
+    tile, residuals = table[:size], table[size:]
     leverage, total = np.zeros(n_rows), 0.0
     for row in range(n_rows):
         total += weights[row] if weights.shape[0] else 1.0
@@ -144,7 +186,8 @@ def leave_out(
     outputs = np.empty(Y.shape)
     for row in range(n_rows):
         weight = weights[row] if weights.shape[0] else 1.0
-        free = max(1 - leverage[row] - intercept * weight / total, 1e-14) * np.sqrt(weight)
+        free = 1 - leverage[row] - intercept * weight / total
+        free = np.nan if free < least_free else max(free, 1e-14) * np.sqrt(weight)
         for output in range(len(residuals)):
             outputs[row, output] = Y[row, output] - residuals[output, row] / free
     return outputs

@@ -4,6 +4,7 @@ LLVM maps them to whatever registers the processor has. With the JIT off they ar
 They are never bounds-checked, so arrays must be padded to whole vectors.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ from fastelm._kernels.jit import Array, Function
 
 Vector: TypeAlias = Any
 VECTOR_BYTES = 64
+_ROUND32 = 1.5 * 2.0**23  # adding it leaves the nearest integer in the low bits of a float32
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
@@ -56,9 +58,14 @@ def _call(builder: Any, name: str, *vectors: Any) -> Any:
     return builder.call(function, vectors)
 
 
-def _shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
+def shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
     order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
     return builder.shuffle_vector(vector, vector, order)
+
+
+def splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+    return shuffle(builder, builder.insert_element(blank, scalar, ir.IntType(32)(0)), [0] * lanes)
 
 
 def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -67,16 +74,47 @@ def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.load(builder.bitcast(builder.gep(array.data, [arguments[1]]), pointer), align=1)
 
 
+def _store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    pointer = builder.bitcast(
+        builder.gep(array.data, [arguments[1]]), arguments[2].type.as_pointer()
+    )
+    builder.store(arguments[2], pointer, align=1)
+    return context.get_dummy_value()
+
+
+def _repeat(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return splat(builder, arguments[0], signature.return_type.lanes)
+
+
+def _round_pairs(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    words = context.get_value_type(signature.return_type)
+    shift = ir.Constant(arguments[0].type, [_ROUND32] * words.count)
+    low, high = (
+        builder.bitcast(builder.fadd(v, shift, flags=("contract",)), words) for v in arguments
+    )
+    low = builder.and_(low, ir.Constant(words, [0xFFFF] * words.count))
+    return builder.or_(low, builder.shl(high, ir.Constant(words, [16] * words.count)))
+
+
+def _arithmetic(function: Callable[..., Any], instruction: str) -> None:
+    def typer(first: Any, second: Any) -> Any:
+        return first if isinstance(first, _VectorType) and first == second else None
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments, flags=("contract",))
+
+    type_callable(function)(lambda context: typer)
+    lower_builtin(function, _VectorType, _VectorType)(lower)
+
+
 def _zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.get_constant_null(signature.return_type)
 
 
 def _add_scaled(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     sums, factor, vector = arguments
-    first = builder.insert_element(vector, factor, ir.IntType(32)(0))
-    return _call(
-        builder, "fmuladd", _shuffle(builder, first, [0] * vector.type.count), vector, sums
-    )
+    return _call(builder, "fmuladd", splat(builder, factor, vector.type.count), vector, sums)
 
 
 def _add_sizes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -87,7 +125,7 @@ def _add_sizes(context: Any, builder: Any, signature: Any, arguments: Any) -> An
 def _total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (vector,) = arguments
     while (half := vector.type.count // 2) >= 1:
-        halves = (_shuffle(builder, vector, range(start, start + half)) for start in (0, half))
+        halves = (shuffle(builder, vector, range(start, start + half)) for start in (0, half))
         vector = builder.fadd(*halves)
     return builder.extract_element(vector, ir.IntType(32)(0))
 
@@ -117,3 +155,24 @@ def add_sizes(sums: Vector, weights: Vector, vector: Vector) -> Vector:
 @_compiled_as(_total, lambda vector: vector.element)
 def total(vector: Vector) -> Any:
     return vector.sum()
+
+
+@_compiled_as(_store, lambda array: types.none)
+def store(array: Array, start: int, vector: Vector) -> None:
+    array.ravel()[start : start + len(vector)] = vector
+
+
+@_compiled_as(_repeat, _VectorType)
+def repeated(value: Any) -> Vector:
+    return np.full(VECTOR_BYTES // value.itemsize, value)
+
+
+@_compiled_as(_round_pairs, lambda low: _VectorType(types.int32))
+def round_pairs(low: Vector, high: Vector) -> Vector:
+    """Round two float32 vectors to int16, and join them lane by lane as int32."""
+    return np.rint(np.column_stack([low, high])).astype(np.int16).view(np.int32)[:, 0]
+
+
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")

@@ -98,3 +98,35 @@ def shifted_factor(upper: Array, shift: float) -> Array | None:
     matrix.flat[:: len(matrix) + 1] += shift
     factor, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)
     return None if failed else np.asarray(factor)
+
+
+def add_gram_of_columns(matrix: Array, gram: Array, factor: float = 1.0) -> None:
+    """Add factor · matrixᵀ · matrix to the upper triangle of `gram`."""
+    _call("dsyrk", b"L", b"N", matrix.shape[1], len(matrix), factor, matrix, 1.0, gram)
+
+
+def subtract_transposed_product(left: Array, right: Array, out: Array) -> None:
+    """Set out -= leftᵀ @ right."""
+    if out.size:
+        _call("dgemm", b"N", b"T", out.shape[1], len(out), len(right), -1.0, right, left, 1.0, out)
+
+
+def solve_upper(upper: Array, matrix: Array) -> None:
+    """Overwrite `matrix` with U⁻¹ @ matrix."""
+    _call("dtrsm", b"R", b"L", b"N", b"N", matrix.shape[1], len(matrix), 1.0, upper, matrix)
+
+
+def factor_upper(upper: Array) -> bool:
+    """Overwrite an upper triangle with U, where it was UᵀU; return whether it was positive."""
+    info = np.zeros(1, np.intc)
+    _call("dpotrf", b"L", len(upper), upper, info)
+    return not info[0]
+
+
+def solve_band(band: Array, rows: Array) -> bool:
+    """Overwrite band[i, d] = A[i, i + d] with its Cholesky factor, and `rows` with rows @ A⁻¹."""
+    info, (size, width) = np.zeros(1, np.intc), band.shape
+    _call("dpbtrf", b"L", size, width - 1, band, info)
+    if not info[0] and len(rows):
+        _call("dpbtrs", b"L", size, width - 1, len(rows), band, rows, info)
+    return not info[0]

@@ -98,21 +98,20 @@ class Network:
     def __init__(self, mapper: Mapper, output_weights: Array, intercept: Array) -> None:
         layer = mapper.layer
         self.mapper = mapper
-        self._readout = output_weights.reshape(layer.n_hidden, -1)
+        self._readout = self._output_weights = output_weights.reshape(layer.n_hidden, -1)
         self._intercept = intercept
-        self._few_rows = 0
+        operations = mapper.operations_per_row + _READOUT_OPERATIONS * output_weights.size
+        # That kernel works in float64, which on few rows is as quick as float32.
+        self._few_rows = _ROW_BY_ROW_OPERATIONS * mapper.dtype.itemsize // (8 * operations)
         self._units = None
-        if mapper.dtype == np.float64:
-            operations = mapper.operations_per_row + _READOUT_OPERATIONS * output_weights.size
-            self._few_rows = _ROW_BY_ROW_OPERATIONS // operations
-        else:  # the units of y may lie outside float32's range
+        if mapper.dtype != np.float64:  # the units of y may lie outside float32's range
             self._units = np.abs(self._readout).max(axis=0) + np.finfo(np.float64).tiny
             self._readout = (self._readout / self._units).astype(mapper.dtype)
 
     @cached
     def _parameters(self) -> Array:
         layer = self.mapper.layer
-        parts = (layer.center, layer.scale, layer.bias, layer.weights, self._readout.T)
+        parts = (layer.center, layer.scale, layer.bias, layer.weights, self._output_weights.T)
         return np.concatenate([*parts, self._intercept], axis=None)
 
     def outputs_of_few(self, X: Array) -> Array | None:

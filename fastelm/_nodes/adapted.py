@@ -1,5 +1,6 @@
 """Nodes placed among the rows of a data set."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,8 @@ from fastelm._network.mapping import Mapper
 from fastelm._nodes.blind import require_layer_memory
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.search import Mixture, Search
-from fastelm._runtime.arrays import Array, frozen
+from fastelm._operator.class_sums import MANY_CLASSES
+from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.records import altered
 
 _PILOT_ROWS = 3000
@@ -65,6 +67,12 @@ class AdaptedSource:
             self._place(data, size, may_be_linear=given is None)
 
     def _place(self, sample: Dataset, size: int, may_be_linear: bool) -> None:
+        if (n_outputs := sample.Y.shape[1]) > MANY_CLASSES:
+            # A few random mixtures of the outputs keep their distances, and teach as much.
+            mixtures = self._rng.standard_normal((n_outputs, MANY_CLASSES)) / math.sqrt(
+                MANY_CLASSES
+            )
+            sample = replace(sample, Y=read_only(sample.Y @ mixtures))
         shares = np.ones(len(sample.X)) if sample.weights is None else sample.weights
         Z = Mapper(self._own).scaled(sample.X)
         placer = Placer(Z, sample.Y, self._varying, shares / shares.sum(), self._rng)

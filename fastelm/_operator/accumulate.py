@@ -9,13 +9,16 @@ from fastelm._data.dataset import Dataset
 from fastelm._kernels.rows import center_tile
 from fastelm._linalg import lapack
 from fastelm._network.mapping import Mapper, require_finite_nodes, tile_view
+from fastelm._operator.class_sums import ClassSums, has_many_classes
 from fastelm._operator.summary import RowSummary, widened
 from fastelm._runtime.arrays import UNWEIGHTED, Array
+from fastelm._runtime.balance import reduce_balanced
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.threads import share_out, split_rows, useful_threads
 
 _TILE_ROWS = 1000
 _TILE_VALUES = 300_000  # narrow tiles get more rows, to keep Python's share of the time small
+_LEAST_BALANCED, _MOST_BALANCED = 8, 4500  # tiles for each thread, and columns
 
 # Given Hᵀ, Y and the weights of some rows, it returns the targets and weights to use instead.
 Revision = Callable[[Array, Array, Array | None], tuple[Array, Array | None]]
@@ -24,12 +27,13 @@ Revision = Callable[[Array, Array, Array | None], tuple[Array, Array | None]]
 class Accumulator:
     """Builds the summary of tiles, each (size, n_rows), that arrive one after another."""
 
-    def __init__(self, size: int, factored: bool) -> None:
+    def __init__(self, size: int, factored: bool, spread: Array | None = None) -> None:
+        """A given `spread` is added to, in place."""
         self._factored = factored
         self._n_rows = 0
         self._weight = 0.0
         self._mean = np.zeros(size)
-        self._spread = np.zeros((size, 0 if factored else size))
+        self._spread = np.zeros((size, 0 if factored else size)) if spread is None else spread
         self._single: Array | None = None
 
     def add(self, tile: Array, weights: Array | None) -> None:
@@ -56,13 +60,20 @@ class Accumulator:
         return RowSummary(self._n_rows, self._weight, self._mean, self._spread, self._factored)
 
 
+def require_least_squares_memory(size: int, width: float) -> None:
+    """`width` is the number of float64 values held for each node and output."""
+    require_memory(
+        8.0 * size * width,
+        "least squares with {:,} nodes and outputs",
+        "use a smaller n_hidden",
+        size,
+    )
+
+
 def require_summary_memory(n_rows: int, size: int, factored: bool, n_threads: int) -> None:
     width = min(n_rows, size) if factored else size
-    require_memory(
-        8.0 * size * (width * (n_threads + (6 if factored else 2)) + min(n_rows, _TILE_ROWS)),
-        f"least squares with {size:,} nodes and outputs",
-        "use a smaller n_hidden",
-    )
+    copies = n_threads + (6 if factored else 2)
+    require_least_squares_memory(size, width * copies + min(n_rows, _TILE_ROWS))
 
 
 def summarize(mapper: Mapper, factored: bool, revise: Revision | None, data: Dataset) -> RowSummary:
@@ -70,31 +81,46 @@ def summarize(mapper: Mapper, factored: bool, revise: Revision | None, data: Dat
     X, Y, weights, n_threads = data.X, data.Y, data.weights, data.n_threads
     data.monitor.begin(len(X), "row")
     n_hidden = mapper.n_hidden
+    by_class = has_many_classes(data) and not (factored or revise)
     size = n_hidden + Y.shape[1]
-    n_threads = useful_threads(n_threads, len(X) * (mapper.operations_per_row + size * size))
+    height = n_hidden if by_class else size
+    n_threads = useful_threads(n_threads, len(X) * (mapper.operations_per_row + height * height))
     if factored:  # merging two factors costs as much as adding `size` rows
         n_threads = max(1, min(n_threads, len(X) // (2 * size)))
     require_summary_memory(len(X), size, factored, n_threads)
-    largest = max(_TILE_ROWS, _TILE_VALUES // size) * 8 // mapper.dtype.itemsize
+    largest = max(_TILE_ROWS, _TILE_VALUES // height) * 8 // mapper.dtype.itemsize
     tiles = split_rows(len(X), largest, n_threads)
 
     def work(run: Iterator[slice]) -> RowSummary:
-        accumulator = Accumulator(size, factored)
-        buffer = np.empty(size * tiles[0].stop, mapper.dtype)
+        spread = np.zeros((size, 0 if factored else size))
+        accumulator = Accumulator(height, factored, spread[:height, :height])
+        class_sums = ClassSums(n_hidden, data) if by_class else None
+        buffer = np.empty(height * tiles[0].stop, mapper.dtype)
         with np.errstate(all="ignore"):
             for rows in run:
-                tile = tile_view(buffer, size, rows)
+                tile = tile_view(buffer, height, rows)
                 mapper.tile(X[rows], tile[:n_hidden])
                 targets, shares = Y[rows], None if weights is None else weights[rows]
                 if revise:
                     targets, shares = revise(tile[:n_hidden], targets, shares)
-                tile[n_hidden:] = targets.T
+                if class_sums:
+                    class_sums.add(tile, rows)
+                else:
+                    tile[n_hidden:] = targets.T
                 accumulator.add(tile, shares)
                 data.monitor.advance(tile.shape[1])
-        return accumulator.summary()
+            found = accumulator.summary()
+            return class_sums.complete(found, spread) if class_sums else found
 
-    with np.errstate(all="ignore"):
-        summary = functools.reduce(RowSummary.merge, share_out(work, tiles, n_threads))
+    def merge(total: RowSummary, more: RowSummary) -> RowSummary:
+        with np.errstate(all="ignore"):
+            return total.merge(more, in_place=True)
+
+    # Balancing makes several summaries for each thread, so they must be quick to merge.
+    if factored or size > _MOST_BALANCED or len(tiles) < _LEAST_BALANCED * n_threads:
+        summary = functools.reduce(merge, share_out(work, tiles, n_threads))
+    else:
+        summary = reduce_balanced(work, merge, tiles, n_threads)
     # A Gram matrix is bounded by its diagonal.
     entries = summary.spread if factored else summary.spread.diagonal()
     require_finite_nodes(entries[:n_hidden])

@@ -23,14 +23,15 @@ class RowSummary:
     spread: Array
     factored: bool
 
-    def merge(self, other: "RowSummary") -> "RowSummary":
+    def merge(self, other: "RowSummary", *, in_place: bool = False) -> "RowSummary":
+        """Return the summary of both. `in_place` allows this one's `spread` to be overwritten."""
         weight = self.weight + other.weight
         gap = other.mean - self.mean
         between = math.sqrt(self.weight * (other.weight / weight)) * gap
         if self.factored:
             spread = widened(self.spread, np.column_stack([other.spread, between]))
         else:
-            spread = self.spread + other.spread
+            spread = np.add(self.spread, other.spread, out=self.spread if in_place else None)
             lapack.add_gram(between[:, None], spread)
         mean = self.mean + gap * (other.weight / weight)
         return RowSummary(self.n_rows + other.n_rows, weight, mean, spread, self.factored)
@@ -60,12 +61,15 @@ class RowSummary:
         factor = np.ascontiguousarray(norms[:, None] * axes * np.sqrt(np.maximum(values, 0)))
         return replace(self, spread=_compress(factor), factored=True)
 
-    def about_origin(self) -> Array:
+    def as_gram(self) -> "RowSummary":
+        return replace(self, spread=np.triu(self.spread @ self.spread.T), factored=False)
+
+    def about_origin(self, *, in_place: bool = False) -> Array:
         """Return `spread` for the rows as they are, not centred: a fit with no intercept."""
         offset = math.sqrt(self.weight) * self.mean
         if self.factored:
             return np.column_stack([self.spread, offset])
-        spread = self.spread.copy()
+        spread = self.spread if in_place else self.spread.copy()
         lapack.add_gram(offset[:, None], spread)
         return spread
 

@@ -9,7 +9,7 @@ import scipy.linalg
 from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._operator.summary import RowSummary
 from fastelm._ridge.path import Request, ridge_grid
-from fastelm._ridge.result import RidgeFit, intercept_for
+from fastelm._ridge.result import Primal, RidgeFit, intercept_for
 from fastelm._runtime.arrays import Array
 
 
@@ -43,25 +43,21 @@ def solve_factor(summary: RowSummary, request: Request) -> RidgeFit:
         ridges = ridge_grid(lowest, 1e3 * float(s @ s))
         left = ridges[:, None] / (s * s + ridges[:, None])
         squares = unexplained.sum() + left**2 @ np.square(rotated).sum(axis=1)
-        path = request.path(summary, ridges, squares, rank - left.sum(axis=1))
+        path = request.path(summary.weight, ridges, squares, rank - left.sum(axis=1))
         ridge = float(ridges[path.best])
     ridge = ridge or 0.0
     with np.errstate(over="ignore"):
         gain = 1 / (s + ridge / s)
     output_weights = Vt.T @ (gain[:, None] * rotated)
     objectives = unexplained + (ridge / (s * s + ridge) @ np.square(rotated) if ridge else 0.0)
-    offset = intercept_for(summary, output_weights, intercept)
+    offset = intercept_for(summary.mean, output_weights, intercept)
     with np.errstate(over="ignore", under="ignore"):
         roots = np.hypot(s, max(math.sqrt(ridge), 1e-3 * s.min(initial=np.inf)))[:, None]
     nudged = Vt.T @ (s[:, None] / roots / roots * rotated)
-    return RidgeFit(
-        output_weights,
-        offset,
-        ridge,
-        objectives,
-        summary,
+    factor = Primal(
+        summary.mean * intercept,
+        intercept / summary.weight,
         lambda matrix: Vt @ matrix / roots,
         nudged,
-        rank,
-        path,
     )
+    return RidgeFit(output_weights, offset, ridge, objectives, factor, summary, rank, path)

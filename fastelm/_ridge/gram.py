@@ -2,90 +2,102 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
-from fastelm._linalg.lapack import shifted_factor, solve_transposed
+from fastelm._linalg.cholesky import factor_in_place, solve_factored
+from fastelm._linalg.lapack import solve_transposed
 from fastelm._operator.summary import RowSummary
 from fastelm._ridge import policy
-from fastelm._ridge.path import Request, gram_path, ridge_grid
-from fastelm._ridge.result import RidgeFit, intercept_for
+from fastelm._ridge.path import Request, choose_ridge, gram_path
+from fastelm._ridge.result import Primal, RidgeFit, intercept_for
 from fastelm._runtime.arrays import Array
 
 _MOST_REFINEMENTS = 4
+_MOST_COPIED_BYTES = 256 << 20  # a larger summary is factored where it lies, and so is lost
 
 Gradient = Callable[[Array], Array]
 
 
 def solve_gram(
-    summary: RowSummary,
-    request: Request,
-    gradient: Gradient | None = None,
-    *,
-    rough: bool = False,
+    summary: RowSummary, request: Request, gradient: Gradient | None = None, *, rough: bool = False
 ) -> RidgeFit | None:
     """Return the fit, or None where rounding would show.
 
     With `gradient`, which gives Hᵀ(Y - Hβ) from the rows themselves, moderate errors are mended by
     iterative refinement. A `rough` fit is any for which Cholesky succeeds.
     """
-    n_hidden, ridge = request.n_hidden, request.ridge
-    intercept, dtype = request.intercept, request.dtype
-    spread = summary.spread if intercept else summary.about_origin()
+    n_hidden, ridge, n_threads = request.n_hidden, request.ridge, request.n_threads
+    is_spent = summary.spread.nbytes > _MOST_COPIED_BYTES
+    spread = summary.spread if request.intercept else summary.about_origin(in_place=is_spent)
     gram, cross = spread[:n_hidden, :n_hidden], spread[:n_hidden, n_hidden:]
-    totals = spread.diagonal()[n_hidden:]
-    trace = float(gram.trace())
-    if trace < 1e-200:
+    squares, totals = np.split(spread.diagonal().copy(), [n_hidden])
+    if (trace := float(squares.sum())) < 1e-200:
         return None
-    path = None
+    path = rounding = None
     if ridge is None:
-        floor = policy.least_ridge(trace, n_hidden, dtype.itemsize)
-        ridges = ridge_grid(floor, 1e3 * trace)
-        path = gram_path(summary, gram, cross, float(totals.sum()), ridges, request)
-        if dtype == np.float64:
-            path, whole = path.above(10 * floor), path
-            if whole.criterion[0] < 0.9 * path.criterion.min() and not rough:
-                return None  # the targets are so clean that far less ridge would pay
+        score = partial(gram_path, request, summary.n_rows, summary.weight, spread)
+        if (path := choose_ridge(request, trace, score, rough)) is None:
+            return None
         ridge = float(path.ridges[path.best])
+    if request.rounded:  # only the centred values were rounded
+        offsets = (
+            0.0 if request.intercept else summary.weight * np.square(summary.mean[:n_hidden]).sum()
+        )
+        rounding = policy.rounding_ridge(max(trace - offsets, 1e-6 * trace), n_hidden)
+        ridge = max(ridge, rounding)
 
-    if (factor := shifted_factor(gram, ridge)) is None:
+    factor = gram if is_spent else gram.copy()
+    if not factor_in_place(factor, ridge, n_threads):
         return None
-    weights, fit_errors, weight_error = _solve_and_estimate(factor, gram, cross, dtype)
-    fit_tolerance, weight_tolerance = policy.tolerances(summary.n_rows, n_hidden, dtype.itemsize)
+    solve = partial(solve_factored, factor, n_threads=n_threads)
+    weights, fit_errors, weight_error = _solve_and_estimate(solve, squares, cross, request.dtype)
+    fit_tolerance, weight_tolerance = policy.tolerances(
+        summary.n_rows, n_hidden, request.dtype.itemsize
+    )
     allowed = fit_tolerance * np.sqrt(totals)
-    if not (rough or ((fit_errors <= allowed).all() and weight_error <= weight_tolerance)):
+    is_accurate = (fit_errors <= allowed).all() and weight_error <= weight_tolerance
+    if not (rough or request.rounded or is_accurate):
         if gradient is None or not weight_error <= policy.MENDABLE:
             return None
         if not _refine(
-            weights, factor, ridge, gradient, 10 * allowed, weight_tolerance / weight_error
+            weights, solve, ridge, gradient, 10 * allowed, weight_tolerance / weight_error
         ):
             return None
 
     def whiten(matrix: Array) -> Array:
-        solve_transposed(factor.T, matrix)
+        solve_transposed(factor, matrix)
         return matrix
 
-    objectives = np.maximum(totals - np.einsum("ij,ij->j", cross, weights), 0)
-    offset = intercept_for(summary, weights, intercept)
-    return RidgeFit(weights, offset, ridge, objectives, summary, whiten, weights, path=path)
+    return RidgeFit(
+        weights,
+        intercept_for(summary.mean, weights, request.intercept),
+        ridge,
+        np.maximum(totals - np.einsum("ij,ij->j", cross, weights), 0),
+        Primal(
+            summary.mean * request.intercept, request.intercept / summary.weight, whiten, weights
+        ),
+        summary=None if is_spent else summary,
+        path=path,
+        rounding_ridge=rounding,
+    )
 
 
 def _solve_and_estimate(
-    factor: Array, gram: Array, cross: Array, dtype: np.dtype[Any]
+    solve: Callable[[Array], Array], diagonal: Array, cross: Array, dtype: np.dtype[Any]
 ) -> tuple[Array, Array, float]:
     """Return the weights, each output's error in its fitted values, and the weights' relative one.
 
     Rounding moves each entry G[i, j] by about eps · sqrt(G[i, i] · G[j, j]). One extra right-hand
     side of that shape, with scrambled signs, shows what that does to the solution.
     """
-    norms = np.sqrt(gram.diagonal())
-    probe = float(np.finfo(dtype).eps) * norms * np.cos(np.arange(len(gram)) ** 2)
-    solved, _ = lapack.dpotrs(factor, np.column_stack([cross, probe]), lower=1)
+    probe = float(np.finfo(dtype).eps) * np.sqrt(diagonal) * np.cos(np.arange(len(diagonal)) ** 2)
+    solved = solve(np.column_stack([cross, probe]))
     weights, response = solved[:, :-1], solved[:, -1]
     squares = weights * weights
-    reach = np.sqrt(gram.diagonal() @ squares)
+    reach = np.sqrt(diagonal @ squares)
     relative = (reach / np.sqrt(squares.sum(axis=0) + 1e-300)).max() * math.sqrt(
         response @ response
     )
@@ -93,17 +105,21 @@ def _solve_and_estimate(
 
 
 def _refine(
-    weights: Array, factor: Array, ridge: float, gradient: Gradient, allowed: Array, share: float
+    weights: Array,
+    solve: Callable[[Array], Array],
+    ridge: float,
+    gradient: Gradient,
+    allowed: Array,
+    share: float,
 ) -> bool:
     """Correct `weights` in place. Return whether a correction has moved the fit by no more than
     `allowed`, and the weights by no more than `share` of their norm."""
     for _ in range(_MOST_REFINEMENTS):
         pull = gradient(weights) - ridge * weights
-        correction, _ = lapack.dpotrs(factor, pull, lower=1)
+        correction = solve(pull)
         weights += correction
         moved, norms = np.linalg.norm(correction, axis=0), np.linalg.norm(weights, axis=0)
-        if (
-            (np.einsum("ij,ij->j", pull, correction) <= allowed**2) & (moved <= share * norms)
-        ).all():
+        is_near = np.einsum("ij,ij->j", pull, correction) <= allowed**2
+        if (is_near & (moved <= share * norms)).all():
             return True
     return False

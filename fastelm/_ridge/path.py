@@ -1,6 +1,8 @@
 """Choose the ridge by generalised cross-validation (GCV)."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,14 +10,19 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastelm._kernels.ridge_path import resolvent_path
-from fastelm._operator.summary import RowSummary
-from fastelm._runtime.arrays import Array
-from fastelm._runtime.records import cached
+from fastelm._linalg.band import reduce_to_band
+from fastelm._linalg.lapack import solve_band
+from fastelm._ridge import policy
+from fastelm._runtime.arrays import Array, frozen
+from fastelm._runtime.balance import on_demand
+from fastelm._runtime.records import cached, unchecked
+from fastelm._runtime.threads import by_parts
 
 _RIDGES_PER_DECADE = 4
 _CLASS_NOISE = 0.01  # separable classes look noise-free, and would get wild weights
 _SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the criterion
 _MOST_PATH_NODES = 1000
+_LEAST_BAND_NODES, _MOST_BAND_OUTPUTS = 600, 10
 _LAPACK_BLOCK = 64  # NBMAX in dormqr
 
 
@@ -29,15 +36,15 @@ class Request(NamedTuple):
     intercept: bool
     dtype: np.dtype[Any]
     evidence: float  # the rows that count for GCV: fewer than there are, if weights are uneven
+    n_threads: int = 1
+    rounded: bool = False  # whether the summary is of values rounded to integers
 
-    def path(
-        self, summary: RowSummary, ridges: Array, squares: Array, parameters: Array
-    ) -> "RidgePath":
+    def path(self, weight: float, ridges: Array, squares: Array, parameters: Array) -> "RidgePath":
         # GCV assumes that all rows have the same leverage. On wide data they nearly do; otherwise
         # it often picks far too little ridge, unless a parameter counts for 1.4.
         n_rows = self.evidence
         caution = 1 + 0.4 * max(0.0, 1 - 2 * self.n_features / n_rows)
-        mean_squares = np.maximum(squares, 0) / summary.weight + self.classes * _CLASS_NOISE
+        mean_squares = np.maximum(squares, 0) / weight + self.classes * _CLASS_NOISE
         return RidgePath(ridges, mean_squares, (parameters + self.intercept) / n_rows, caution)
 
 
@@ -52,50 +59,121 @@ class RidgePath:
     caution: float = 1.0  # what a parameter counts for in the criterion
 
     def above(self, least: float) -> "RidgePath":
-        kept = self.ridges >= least
-        return RidgePath(self.ridges[kept], self.mean_squares[kept], self.used[kept], self.caution)
+        kept = slice(self.ridges.searchsorted(least), None)
+        parts = {
+            name: getattr(self, name)[kept]
+            for name in ("ridges", "mean_squares", "used", "criterion")
+        }
+        return unchecked(RidgePath, caution=self.caution, **parts)
 
     def errors(self, caution: float = 1.0) -> Array:
         """GCV's estimate of the held-out mean squared error."""
-        free = np.maximum(
-            1 - caution * self.used, 1e-4
-        )  # any closer to interpolation, it is all rounding
+        # Any closer to interpolation, it is all rounding.
+        free = np.maximum(1 - caution * self.used, 1e-4)
         return np.where(free > 1e-4, self.mean_squares / free**2, np.inf)
+
+    def mean_squares_by(self, objectives: Array) -> Array:
+        """Share the best ridge's estimated error among the outputs, as their objectives are."""
+        free = max(1 - self.used[self.best], 1e-4)
+        error = min(self.mean_squares[self.best] / free**2 if free > 1e-4 else math.inf, 1e300)
+        return np.asarray(objectives / (objectives.sum() + 1e-300) * error)
 
     @cached
     def criterion(self) -> Array:
         return self.errors(self.caution)
 
-    @property
+    @cached
     def best(self) -> int:
-        return int(np.flatnonzero(self.criterion <= (1 + _SLACK) * self.criterion.min())[-1])
+        return int((self.criterion <= (1 + _SLACK) * self.criterion.min()).nonzero()[0][-1])
 
 
 def ridge_grid(low: float, high: float) -> Array:
     # Whole steps on a fixed lattice: rounding in the limits cannot move the candidates.
     first, last = (math.ceil(_RIDGES_PER_DECADE * math.log10(end)) for end in (low, high))
-    return np.asarray(10.0 ** (np.arange(first, max(first, last) + 1) / _RIDGES_PER_DECADE))
+    return _lattice(first, max(first, last))
+
+
+@functools.lru_cache(maxsize=64)
+def _lattice(first: int, last: int) -> Array:
+    return frozen(10.0 ** (np.arange(first, last + 1) / _RIDGES_PER_DECADE))
+
+
+def choose_ridge(
+    request: Request, trace: float, score: Callable[[Array], RidgePath], rough: bool
+) -> RidgePath | None:
+    """Score the ridges that a Gram matrix resolves; None if a far smaller one would pay."""
+    if request.rounded:
+        return score(ridge_grid(policy.rounding_ridge(trace, request.n_hidden), 1e3 * trace))
+    floor = policy.least_ridge(trace, request.n_hidden, request.dtype.itemsize)
+    whole = score(ridge_grid(floor, 1e3 * trace))
+    if request.dtype.itemsize != 8:
+        return whole
+    path = whole.above(10 * floor)
+    return path if rough or not whole.criterion[0] < 0.9 * path.criterion.min() else None
+
+
+def resolvents(upper: Array, sides: Array, ridges: Array, n_threads: int) -> Array:
+    """For M = (A + λI)⁻¹ at each ridge, return the rows tr(M), tr(sidesᵀ·M·sides) and ‖M·sides‖².
+
+    All come from one reduction A = Q·T·Qᵀ, a third of the cost of eigenvectors.
+    """
+    size, n_sides = sides.shape
+    reflectors, diagonal, off_diagonal, tau, _ = lapack.dsytrd(upper.T, lower=1, lwork=32 * size)
+    rotated = sides.copy()
+    if size > 1:
+        # LAPACK's optimum: a block of reflectors for each column, and their triangular factor.
+        work_size = _LAPACK_BLOCK * (n_sides + _LAPACK_BLOCK + 1)
+        rotated[1:] = lapack.dormqr("L", "T", reflectors[1:, :-1], tau, sides[1:], work_size)[0]
+    sums = np.zeros((len(ridges), 3))
+
+    def sweep(part: slice) -> None:
+        resolvent_path(
+            diagonal, off_diagonal, rotated, ridges[part], np.zeros((2, n_sides)), sums[part]
+        )
+
+    by_parts(sweep, len(ridges), 50 * sides.size, n_threads)
+    return sums.T
+
+
+def _resolvents_by_band(upper: Array, sides: Array, ridges: Array, n_threads: int) -> Array | None:
+    """The same on several threads, but tr(M) only to about 1e-4; None if a ridge is too small."""
+    band, rotated = reduce_to_band(upper, sides, n_threads)
+    step = math.log(10) / _RIDGES_PER_DECADE
+    wider = ridges[0] * np.exp(step * np.arange(-2, len(ridges) + 2))
+    sums = np.full((3, len(wider)), np.nan)
+
+    def measure(index: int) -> None:
+        factor, solved = band.copy(), rotated.T.copy()
+        factor[:, 0] += wider[index]
+        if solve_band(factor, solved):
+            sums[:, index] = (
+                2 * np.log(factor[:, 0]).sum(),
+                np.vdot(solved, rotated.T),
+                np.vdot(solved, solved),
+            )
+
+    on_demand(measure, range(len(wider)), n_threads)
+    # tr(M) is the derivative of the log determinant, here by differences of the fourth order.
+    sums[0, 2:-2] = np.convolve(sums[0], [-1, 8, 0, -8, 1], "valid") / (12 * step * ridges)
+    return None if np.isnan(sums).any() else sums[:, 2:-2]
 
 
 def gram_path(
-    summary: RowSummary, gram: Array, cross: Array, total: float, ridges: Array, request: Request
+    request: Request, n_rows: int, weight: float, spread: Array, ridges: Array
 ) -> RidgePath:
-    """Score every ridge from one reduction G = Q·T·Qᵀ, a third of the cost of eigenvectors."""
-    size, step = len(gram), 1
-    if summary.n_rows >= 3 * size:
+    """Score every ridge, given the upper triangle of the Gram matrix of [H | Y]."""
+    size, total = request.n_hidden, float(spread.diagonal()[request.n_hidden :].sum())
+    gram, cross = spread[:size, :size], spread[:size, size:]
+    if n_rows >= 3 * size > 3 * _MOST_PATH_NODES:
         # The reduction is slow for many nodes. With rows to spare, every k-th node at a k-th of
         # the ridge is nearly the same model.
         step = math.ceil(size / _MOST_PATH_NODES)
         gram, cross = gram[::step, ::step] * step, cross[::step] * math.sqrt(step)
         size = len(gram)
-    reflectors, diagonal, off_diagonal, tau, _ = lapack.dsytrd(gram.T, lower=1, lwork=32 * size)
-    rotated = cross.copy()
-    if size > 1:
-        # LAPACK's optimum: a block of reflectors for each column, and their triangular factor.
-        work_size = _LAPACK_BLOCK * (cross.shape[1] + _LAPACK_BLOCK + 1)
-        rotated[1:] = lapack.dormqr("L", "T", reflectors[1:, :-1], tau, cross[1:], work_size)[0]
-    sums = np.zeros((len(ridges), 3))
-    resolvent_path(diagonal, off_diagonal, rotated, ridges, np.zeros((2, cross.shape[1])), sums)
-    trace, explained, weight_squares = sums.T
+    sums, problem = None, (gram, cross, ridges, request.n_threads)
+    # With many rows a node, the criterion hardly depends on the last digits of tr(M).
+    if _LEAST_BAND_NODES <= size <= request.evidence / 10 and cross.shape[1] <= _MOST_BAND_OUTPUTS:
+        sums = _resolvents_by_band(*problem)
+    trace, explained, weight_squares = resolvents(*problem) if sums is None else sums
     squares = total - explained - ridges * weight_squares
-    return request.path(summary, ridges, squares, size - ridges * trace)
+    return request.path(weight, ridges, squares, size - ridges * trace)

@@ -18,7 +18,10 @@ _TOLERANCES = {8: (1e-10, 1e-6), 4: (3e-4, 3e-2)}
 _ROWS_PER_NODE, _UNSEEN_FACTOR = 4, 10
 _NODES_PER_ROW = 4  # with more, the factor is much the smaller of the two
 _EPS = {size: float(np.finfo(f"f{size}").eps) for size in (4, 8)}
+_INTEGER_GAIN = 3.0
 
+# Rounding adds a variance of 1/12 to columns whose 512 rows have a norm of 32,000.
+ROUNDING_SHARE = 512 / (12 * 32_000**2)
 MENDABLE = 1e-2  # the relative error in the weights up to which refinement converges quickly
 
 
@@ -46,3 +49,21 @@ def tolerances(n_rows: int, n_hidden: int, itemsize: int) -> tuple[float, float]
     """The relative error that may be left in the fitted values, and in the weights."""
     fitted, weights = _TOLERANCES[itemsize]
     return fitted, _UNSEEN_FACTOR * fitted if n_rows < _ROWS_PER_NODE * n_hidden else weights
+
+
+def tries_dual(ridge: float | None, n_rows: int, n_hidden: int) -> bool:
+    """Whether HHᵀ is the smaller Gram matrix, for rows in memory."""
+    return ridge != 0 and n_rows < n_hidden
+
+
+def rounds(n_rows: int, n_hidden: int, n_classes: int) -> bool:
+    """Whether integers are the quicker way. The float route needs no column for each class."""
+    return n_rows >= n_hidden and (n_hidden + n_classes) ** 2 < _INTEGER_GAIN * n_hidden**2 + 1e4
+
+
+def rounding_ridge(trace: float, n_hidden: int) -> float:
+    """The ridge that rounding to integers adds for an average node.
+
+    Under a smaller one, the fit would lean on the rounding errors, which new rows do not have.
+    """
+    return ROUNDING_SHARE * trace / n_hidden

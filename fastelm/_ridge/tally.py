@@ -40,9 +40,11 @@ class Tally:
         assert whole is not None
         return whole
 
-    def add(self, mapper: Mapper, data: Dataset, ridge: float | None) -> "Tally":
+    def add(self, mapper: Mapper, data: Dataset, ridge: float | None, fast: bool) -> "Tally":
         """Return the tally with these rows. A ridge of None will be chosen to suit the Gram."""
         tally, n_hidden, H = self, mapper.n_hidden, HiddenMatrix(mapper, data)
+        if fast:  # its ridge is never so small that the Gram matrix is unsafe
+            return replace(self, gram=_merged(self.gram, H.rounded_summary()))
         expected = self._expected_trace(data, n_hidden)
         has_grown = self.n_rows >= 2 * max(self.measured_at, n_hidden)
         if has_grown and expected >= self._allowed_trace(ridge, n_hidden):
@@ -101,6 +103,7 @@ class TalliedRows:
     offset: Array
     evidence: float
     classifies: bool
+    n_threads: int
 
     @property
     def n_rows(self) -> int:
@@ -116,10 +119,13 @@ class TalliedMatrix(NamedTuple):
     mapper: Mapper
     rows: TalliedRows
 
-    @property
-    def is_gram(self) -> bool:
-        return self.rows.tally.factor is None
+    def suits_gram(self, rounded: bool) -> bool:
+        """Whether a factor would hold no more digits."""
+        tally = self.rows.tally
+        return tally.gram is not None and (rounded or tally.factor is None)
 
     def summary(self, *, factored: bool) -> RowSummary:
         tally = self.rows.tally.recoded(self.rows.matrix, self.rows.offset)
-        return tally.gram if tally.gram and not factored else tally.whole_factor()
+        if factored or tally.gram is None:
+            return tally.whole_factor()
+        return tally.gram.merge(tally.factor.as_gram()) if tally.factor else tally.gram

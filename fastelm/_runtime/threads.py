@@ -119,6 +119,14 @@ def split_rows(n_rows: int, largest: int, n_threads: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
+def even_parts(length: int, n_parts: int) -> list[slice]:
+    """Cut range(length) into at most `n_parts` near-equal parts, none of them empty."""
+    n_parts = min(n_parts, length)
+    return [
+        slice(length * part // n_parts, length * (part + 1) // n_parts) for part in range(n_parts)
+    ]
+
+
 def by_parts(
     work: Callable[[slice], Result], length: int, operations_each: float, n_threads: int
 ) -> list[Result]:
@@ -126,5 +134,4 @@ def by_parts(
     n_parts = min(useful_threads(n_threads, operations_each * length), length)
     if n_parts == 1:
         return [work(slice(0, length))]
-    edges = [length * part // n_parts for part in range(n_parts + 1)]
-    return share_out(lambda parts: work(next(parts)), list(map(slice, edges, edges[1:])), n_parts)
+    return share_out(lambda parts: work(next(parts)), even_parts(length, n_parts), n_parts)

@@ -35,7 +35,8 @@ class Report:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         values = vars(self)
-        values.update(state)
+        # An older pickle lacks the newer fields, whose defaults describe it.
+        values.update({f.name: f.default for f in fields(self) if f.name not in state} | state)
         for name, value in state.items():
             if isinstance(value, np.ndarray):
                 values[name] = frozen_copy(value, None)

@@ -1,19 +1,28 @@
-"""A stream that goes on from a least-squares fit, without a second pass over the rows."""
+"""A stream that goes on from a least-squares fit, and from its summary where it left one."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
 from fastelm._fit import Fitted
 from fastelm._inputs.batch import Batch
 from fastelm._network.mapping import Mapper
+from fastelm._operator.matrix import HiddenMatrix
+from fastelm._ridge import policy
 from fastelm._ridge.tally import Tally
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._solvers.units import UnitTargets
 from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.stream import Stream
+
+
+def _tally_of(mapper: Mapper, data: Dataset, solver: LeastSquares) -> Tally:
+    if policy.tries_gram(None, data.n_rows, mapper.n_hidden):
+        return Tally().add(mapper, data, solver._fixed_ridge, solver._is_fast)
+    return Tally(factor=HiddenMatrix(mapper, data).summary(factored=True))
 
 
 def stream_after(fitted: Fitted, solver: LeastSquares, n_threads: int | None) -> Stream | None:
@@ -31,12 +40,11 @@ def stream_after(fitted: Fitted, solver: LeastSquares, n_threads: int | None) ->
         matrix = np.eye(len(classes)) / 2 if len(classes) > 2 else np.array([[-0.5, 0.5]])
         offset = np.full(len(classes), 0.5)
     with serial_blas:
-        if (summary := solution.summary) is None:  # a small fit makes none
-            data = learnt.in_tally_columns(problem)
-            tally = Tally().add(Mapper(model.hidden), data, solver._fixed_ridge)
-        else:
+        if (summary := solution.summary) and not (summary.factored and solver._is_fast):
             tally = Tally(factor=summary) if summary.factored else Tally(gram=summary)
             tally = tally.recoded(matrix, offset)
+        else:
+            tally = _tally_of(Mapper(model.hidden), learnt.in_tally_columns(problem), solver)
     rows = Batch(sample.X, values, sample.weights, flat=problem.flat)
     # The keys that these rows would have as the lowest of all the rows' random keys.
     keys = -np.log1p(-problem.rng.permutation(len(values)) / len(problem.X))
@@ -44,6 +52,7 @@ def stream_after(fitted: Fitted, solver: LeastSquares, n_threads: int | None) ->
         hidden=model.hidden,
         task=model.task,
         ridge=solver.ridge,
+        precision=solver.precision,
         intercept=problem.intercept,
         rng=problem.rng,
         n_threads=n_threads,

@@ -149,9 +149,7 @@ class Learner:
                 state = self._settled(state, rows, self.settings.hidden)
             assert state.learnt is not None
             rng = np.random.default_rng([self.seed, state.n_seen])
-            learnt = state.learnt.absorb(
-                rows, self.forgetting, self.solver._fixed_ridge, rng, n_threads
-            )
+            learnt = state.learnt.absorb(rows, self.forgetting, self.solver, rng, n_threads)
         return replace(state, pending=(), n_pending=0, learnt=learnt)
 
     def _settled(
@@ -191,4 +189,6 @@ class Learner:
         evidence = learnt.tally.n_rows * problem.effective_share()
         if self.forgetting < 1:
             evidence = min(evidence, (1 + self.forgetting) / (1 - self.forgetting))
-        return fit_problem(self.solver, altered(problem, all_rows=learnt.all_rows(evidence))).model
+        return fit_problem(
+            self.solver, altered(problem, all_rows=learnt.all_rows(evidence, problem.n_threads))
+        ).model

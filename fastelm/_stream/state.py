@@ -17,6 +17,7 @@ from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.messages import warn
 from fastelm._runtime.monitor import Monitor
 from fastelm._runtime.records import altered
+from fastelm._solvers.least_squares import LeastSquares
 from fastelm._solvers.problem import CALIBRATION_ROWS
 
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02
@@ -40,12 +41,14 @@ class Learnt:
         Y = data.Y / self.unit if self.classes is None else np.eye(len(self.classes))[data.codes]
         return altered(data, Y=read_only(Y))
 
-    def all_rows(self, evidence: float) -> TalliedRows:
+    def all_rows(self, evidence: float, n_threads: int) -> TalliedRows:
         """Return the tallied rows, with the targets that `Coding` gives."""
         if self.classes is None:
-            return TalliedRows(self.tally, np.diag(self.unit), 0 * self.unit, evidence, False)
+            return TalliedRows(
+                self.tally, np.diag(self.unit), 0 * self.unit, evidence, False, n_threads
+            )
         signs = 2 * np.eye(len(self.classes))[:, int(len(self.classes) == 2) :]
-        return TalliedRows(self.tally, signs, -np.ones(signs.shape[1]), evidence, True)
+        return TalliedRows(self.tally, signs, -np.ones(signs.shape[1]), evidence, True, n_threads)
 
     def with_classes(self, labels: Array) -> "Learnt":
         assert self.classes is not None
@@ -61,7 +64,7 @@ class Learnt:
         self,
         rows: Batch,
         forgetting: float,
-        ridge: float | None,
+        solver: LeastSquares,
         rng: np.random.Generator,
         n_threads: int,
     ) -> "Learnt":
@@ -80,7 +83,7 @@ class Learnt:
         new = Sample(rows, keys).trim(CALIBRATION_ROWS)
         return replace(
             learnt,
-            tally=tally.add(Mapper(learnt.layer), data, ridge),
+            tally=tally.add(Mapper(learnt.layer), data, solver._fixed_ridge, solver._is_fast),
             sample=sample.merge(new).trim(CALIBRATION_ROWS) if sample else new,
         )
 

@@ -31,9 +31,9 @@ from fastelm._stream.state_file import state_from, state_values
 class Stream:
     """Fit least squares batch by batch, in memory that does not grow with the rows.
 
-    With the same hidden layer and a numeric ridge, `model` equals one `fit` on all the rows, in any
-    order and batches. A call that fails or is interrupted leaves the stream as it was. Use each
-    stream from one thread at a time.
+    With the same hidden layer, a numeric ridge and exact precision, `model` equals one `fit` on all
+    the rows, in any order and batches. A call that fails or is interrupted leaves the stream as it
+    was. Use each stream from one thread at a time.
 
     Parameters
     ----------
@@ -43,6 +43,8 @@ class Stream:
         All the labels; any other is then an error. By default classes are learnt as they appear.
     ridge : "auto" or float
         As for `LeastSquares`. "auto" chooses anew for each `model`.
+    precision : {"exact", "fast"}
+        As for `LeastSquares`.
     forgetting : float
         In (0, 1]. Each new row, unless of weight 0, multiplies all earlier weights by this.
     warmup_rows : int
@@ -63,8 +65,9 @@ class Stream:
         warmup_rows: int = 5000,
         rng: int | np.random.Generator | None = None,
         n_threads: int | None = None,
+        precision: Literal["exact", "fast"] = "exact",
     ) -> None:
-        solver = LeastSquares(ridge)
+        solver = LeastSquares(ridge, precision=precision)
         settings = check_settings(
             solver, n_hidden, hidden, task, intercept, n_threads=n_threads, progress=False
         )
@@ -100,7 +103,7 @@ class Stream:
         """
         if not isinstance(other, Stream):
             raise TypeError(f"other must be a Stream, got {type(other).__name__}")
-        for name in ("ridge", "intercept", "forgetting"):
+        for name in ("ridge", "precision", "intercept", "forgetting"):
             if self._settings()[name] != other._settings()[name]:
                 raise ValueError(f"the streams differ in {name}; make it the same in both")
         self._state = self._learner.merged(self._state, other._learner, other._state)
@@ -166,4 +169,8 @@ class Stream:
             name: getattr(learner.settings, name) for name in ("n_hidden", "task", "intercept")
         }
         own = {name: getattr(learner, name) for name in ("classes", "forgetting", "warmup_rows")}
-        return {"ridge": "auto" if ridge is None else ridge} | shared | own
+        return (
+            {"ridge": "auto" if ridge is None else ridge, "precision": learner.solver.precision}
+            | shared
+            | own
+        )

@@ -1,6 +1,6 @@
 """The classic ELM: fixed hidden nodes and a ridge readout."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -9,11 +9,13 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._network.probabilities import scores_per_class
 from fastelm._nodes.schemes import NodeSource, default_size
-from fastelm._operator.accumulate import require_summary_memory
+from fastelm._operator.accumulate import require_least_squares_memory
+from fastelm._ridge import policy
 from fastelm._ridge.routes import fit_ridge
+from fastelm._ridge.tally import TalliedMatrix
 from fastelm._runtime.arrays import Array, frozen_copy
 from fastelm._runtime.blas_threads import serial_blas
-from fastelm._runtime.checks import check_ridge
+from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.records import public, unchecked
 from fastelm._solvers.calibration import calibrated
 from fastelm._solvers.least_squares.small import fit_small, is_small
@@ -41,9 +43,14 @@ class LeastSquaresReport(Report):
         ``ridge="auto"``, the RMSE by generalised cross-validation.
     method : {"cholesky", "svd"}
     rank : int or None
-        The numerical rank of H (centred, with an intercept), where the SVD was taken.
+        The numerical rank of H (centred, with an intercept), with ``ridge=0`` or an SVD.
     ridges, ridge_criterion : ndarray or None
         With ``ridge="auto"``, the candidates and the criterion that chose among them.
+    precision : {"exact", "fast"}
+        The one used. A fit that rounding would not speed up is exact, whatever was asked for.
+    rounding_ridge : float or None
+        In a fast fit, about how much ridge the rounding adds by itself. If a smaller ridge was
+        asked for, `ridge` has been raised to this.
     """
 
     solver: ClassVar[str] = "least_squares"
@@ -56,6 +63,8 @@ class LeastSquaresReport(Report):
     rank: int | None = None
     ridges: Array | None = None
     ridge_criterion: Array | None = None
+    precision: str = "exact"
+    rounding_ridge: float | None = None
 
 
 @public
@@ -67,14 +76,32 @@ class LeastSquares(Solver):
     ----------
     ridge : "auto" or float
         λ. 0 gives the minimum-norm solution; "auto" chooses by generalised cross-validation.
+    precision : {"exact", "fast"}
+        "fast" computes H in float32 and sums its products as 16-bit integers, about three times as
+        fast. That acts like a ridge of 4e-8 times a node's sum of squares about its mean, and a
+        smaller λ is raised to that. It suits noisy targets, not those wanted to four digits.
     """
 
     _reads_in_parts: ClassVar[bool] = True
 
     ridge: Literal["auto"] | float = "auto"
+    _: KW_ONLY
+    precision: Literal["exact", "fast"] = "exact"
 
     def __post_init__(self) -> None:
         check_ridge(self.ridge)
+        if (
+            check_choice("precision", self.precision, ("exact", "fast")) == "fast"
+            and self.ridge == 0
+        ):
+            raise ValueError(
+                "precision='fast' rounds H, which acts as a small ridge, so it cannot give "
+                "ridge=0; use precision='exact', or a positive ridge"
+            )
+
+    @property
+    def _is_fast(self) -> bool:
+        return self.precision == "fast"
 
     @property
     def _fixed_ridge(self) -> float | None:
@@ -89,10 +116,10 @@ class LeastSquares(Solver):
     def _solve_small(self, problem: Problem) -> Solution | None:
         """Fit in one kernel, without the cost of holding BLAS, if the problem allows it."""
         size, ridge = problem.blind_size, self._fixed_ridge
-        if not (ridge and size and is_small(problem, size)):
+        if not (size and is_small(problem, size)):
             return None
         layer, source = problem.layer_and_source(size)
-        fit = fit_small(Mapper(layer), problem, ridge, problem.intercept)
+        fit = fit_small(Mapper(layer, problem.dtype), problem, ridge, problem.intercept)
         if fit is None:
             with serial_blas:  # to draw again would change the nodes
                 return calibrated(self._solve(problem, (layer, source)), problem, self._solve)
@@ -102,9 +129,17 @@ class LeastSquares(Solver):
             objective=fit.objective,
             history=frozen_copy([fit.objective]),
             nodes=source.summary() if source else "given",
-            ridge=ridge,
-            estimated_error=None if fit.left_out is None else _error_rate(fit.left_out, problem),
+            feature_relevance=None,
+            ridge=fit.ridge,
+            estimated_error=fit.rmse
+            if fit.left_out is None
+            else _error_rate(fit.left_out, problem),
             method="cholesky",
+            rank=size if ridge == 0 else None,
+            ridges=fit.path and frozen_copy(fit.path.ridges),
+            ridge_criterion=fit.path and frozen_copy(fit.path.criterion),
+            precision="exact",
+            rounding_ridge=None,
         )
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
         solution = Solution(layer, fit.output_weights, fit.intercept, report, fit.left_out)
@@ -113,24 +148,25 @@ class LeastSquares(Solver):
     def _solve(
         self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
     ) -> Solution:
-        n_samples = problem.n_samples
-        if size := problem.n_hidden:
-            require_summary_memory(n_samples, size + problem.Y.shape[1], size > n_samples, 1)
+        n_samples, n_outputs = problem.n_samples, problem.Y.shape[1]
+        if size := problem.n_hidden:  # refuse what no route can hold before drawing any node
+            require_least_squares_memory(size + n_outputs, min(n_samples, size + n_outputs))
         targets = UnitTargets.of(problem)
         problem = targets.applied_to(problem)
-        n_columns = 1 if problem.codes is None else problem.Y.shape[1]
+        n_columns = 1 if problem.codes is None else n_outputs
         layer, source = drawn or problem.layer_and_source(default_size(n_samples, n_columns))
         H = problem.hidden_matrix(layer)
-        fit = fit_ridge(H, self._fixed_ridge, problem.intercept)
+        fast = self._is_fast and (
+            isinstance(H, TalliedMatrix) or policy.rounds(n_samples, layer.n_hidden, n_columns)
+        )
+        fit = fit_ridge(H, self._fixed_ridge, problem.intercept, fast=fast)
 
         left_out = estimated_error = None
         if problem.codes is not None:
-            sample = problem.calibration_sample()
-            left_out = fit.left_out(H.mapper, sample, problem.intercept)
-            estimated_error = _error_rate(left_out, sample)
+            left_out = fit.factor.left_out(H.mapper, problem, problem.calibration_rows())
+            estimated_error = _error_rate(left_out, problem.calibration_sample())
         elif fit.path:
-            shares = fit.objectives / (fit.objectives.sum() + 1e-300)
-            estimated_error = targets.rmse(shares * min(fit.path.errors()[fit.path.best], 1e300))
+            estimated_error = targets.rmse(fit.path.mean_squares_by(fit.objectives))
         root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(
             stop_reason="solved",
@@ -144,6 +180,8 @@ class LeastSquares(Solver):
             rank=fit.rank,
             ridges=fit.path.ridges if fit.path else None,
             ridge_criterion=fit.path.criterion if fit.path else None,
+            precision="exact" if fit.rounding_ridge is None else "fast",
+            rounding_ridge=fit.rounding_ridge,
         )
         problem.monitor.should_stop(1, report.objective)
         readout = targets.restore(fit.output_weights, fit.intercept)

@@ -1,0 +1,117 @@
+"""Ridge regression with more nodes than rows: β = Hᵀα, where (HHᵀ + λI)·α = Y.
+
+H is held whole, which here is less than a Gram matrix of the nodes.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._kernels.rows import center_tile
+from fastelm._linalg import lapack
+from fastelm._linalg.cholesky import factor_in_place, solve_factored
+from fastelm._network.mapping import Mapper
+from fastelm._operator.accumulate import require_least_squares_memory
+from fastelm._ridge import policy
+from fastelm._ridge.path import Request, RidgePath, choose_ridge, resolvents
+from fastelm._ridge.result import Dual, RidgeFit, intercept_for
+from fastelm._runtime.arrays import UNWEIGHTED, Array
+from fastelm._runtime.threads import by_parts, share_out, useful_threads
+
+_NODES_AT_ONCE = 500
+_MOST_REFINEMENTS = 4
+
+
+def _weighted(table: Array, data: Dataset, intercept: bool) -> Array:
+    """Centre the rows of `table` if `intercept`, weigh its columns, and return the rows' means."""
+    mean, weights = np.zeros(len(table)), UNWEIGHTED if data.weights is None else data.weights
+    roots = np.sqrt(weights)
+    if intercept:
+        by_parts(
+            lambda part: center_tile(table[part], weights, roots, mean[part], 0.0),
+            len(table),
+            50 * data.n_rows,
+            data.n_threads,
+        )
+    elif len(roots):
+        table *= roots
+    return mean
+
+
+def _gram_of_rows(table: Array, data: Dataset) -> Array:
+    def work(starts: Iterator[int]) -> Array:
+        gram = np.zeros((data.n_rows,) * 2)
+        for start in starts:
+            lapack.add_gram_of_columns(block := table[start : start + _NODES_AT_ONCE], gram)
+            data.monitor.advance(len(block))
+        return gram
+
+    data.monitor.begin(len(table), "node")
+    n_threads = useful_threads(data.n_threads, table.size * data.n_rows)
+    return functools.reduce(
+        operator.iadd, share_out(work, range(0, len(table), _NODES_AT_ONCE), n_threads)
+    )
+
+
+@np.errstate(all="ignore")
+def solve_dual(mapper: Mapper, data: Dataset, request: Request) -> RidgeFit | None:
+    """Return the fit, or None where rounding would show."""
+    n_rows, n_threads, intercept = data.n_rows, request.n_threads, request.intercept
+    require_least_squares_memory(
+        request.n_hidden, 1.5 * n_rows + (n_threads + 2) * n_rows**2 / request.n_hidden
+    )
+    table = mapper.transform(data.X, n_threads, transposed=True).astype(np.float64, copy=False)
+    by_output = data.Y.T.copy()
+    mean = np.append(_weighted(table, data, intercept), _weighted(by_output, data, intercept))
+    gram, Y, roots = _gram_of_rows(table, data), by_output.T, data.weight_roots()
+    if not 1e-200 < (trace := float(gram.trace())) < 1e200:
+        return None
+    # Centring leaves one eigenvalue at 0, and Y has no part in it. Raising it changes no solution.
+    weight, raised = float(roots @ roots), intercept * trace / n_rows
+    lapack.add_gram((math.sqrt(raised / weight) * roots)[:, None], gram)
+
+    def score(ridges: Array) -> RidgePath:
+        traces, _, alpha_squares = resolvents(gram, Y, ridges, n_threads)
+        parameters = n_rows - ridges * traces - raised / (raised + ridges)
+        return request.path(weight, ridges, ridges**2 * alpha_squares, parameters)
+
+    ridge, path = request.ridge, None
+    if ridge is None:
+        if (path := choose_ridge(request, trace, score, rough=False)) is None:
+            return None
+        ridge = float(path.ridges[path.best])
+    if not factor_in_place(gram, ridge, n_threads):
+        return None
+    if (solved := _solve(table, gram, Y, ridge, trace, request)) is None:
+        return None
+    weights, alpha = solved
+    factor = Dual(gram, alpha, intercept * roots**2 / weight / (raised + ridge))
+    objectives = ridge * (ridge * np.square(alpha).sum(axis=0) + np.square(weights).sum(axis=0))
+    return RidgeFit(
+        weights, intercept_for(mean, weights, intercept), ridge, objectives, factor, path=path
+    )
+
+
+def _solve(
+    table: Array, upper: Array, Y: Array, ridge: float, trace: float, request: Request
+) -> tuple[Array, Array] | None:
+    """Return β and α, corrected from H itself until a correction is within the tolerance."""
+    _, tolerance = policy.tolerances(len(Y), len(table), request.dtype.itemsize)
+    alpha = solve_factored(upper, Y, request.n_threads)
+    weights = table @ alpha
+    for _ in range(_MOST_REFINEMENTS):
+        step = solve_factored(upper, Y - table.T @ weights - ridge * alpha, request.n_threads)
+        correction = table @ step
+        alpha, weights = alpha + step, weights + correction
+        allowed = tolerance * np.linalg.norm(weights, axis=0)
+        if (np.linalg.norm(correction, axis=0) <= allowed).all():
+            # No correction reaches what the rounding of Hᵀα leaves outside the span of the rows.
+            stray = (
+                np.finfo(np.float64).eps * math.sqrt(trace / len(Y)) * np.linalg.norm(alpha, axis=0)
+            )
+            return (weights, alpha) if (stray <= allowed).all() else None
+    return None
