@@ -44,12 +44,16 @@ class Settings(NamedTuple):
     def given_layer(self) -> HiddenLayer | None:
         return self.hidden if isinstance(self.hidden, HiddenLayer) else None
 
+    @property
+    def all_threads(self) -> int:
+        return self.n_threads or resolve_threads(None)
+
     def problem(self, batch: Batch, coding: Coding) -> Problem:
         hidden, classes = self.hidden, coding.classes
         return Problem.of(
             batch,
             coding,
-            self.n_threads or resolve_threads(None),
+            self.all_threads,
             self.monitor,
             classes=classes,
             flat=batch.flat if classes is None else len(classes) == 2,
@@ -98,14 +102,15 @@ def read_problem(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Prob
         if solver._reads_in_parts:
             return _sampled_problem(chunks, y, settings)
         X, y, sample_weight = chunks.load(type(solver).__name__)
-    X, y, sample_weight = gather(X, y, sample_weight)
-    batch = check_batch(X, y, sample_weight, settings.given_layer, settings.task)
+    batch = check_batch(
+        *gather(X, y, sample_weight), settings.given_layer, settings.task, settings.all_threads
+    )
     if not len(batch.y):
         raise no_rows_error()
     if not (solver._takes_sparse or isinstance(batch.X, np.ndarray)):
         raise ValueError(
             f"the {type(solver).__name__} solver takes no sparse X; "
-            f"pass X.toarray() ({8e-9 * math.prod(X.shape):,.3g} GB)"
+            f"pass X.toarray() ({8e-9 * math.prod(batch.X.shape):,.3g} GB)"
         )
     problem = settings.problem(batch, decide_coding(batch, settings.task, settings.class_weight))
     if problem.blind_size is None or solver._cross_validates():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numba
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threads are limited)
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from asv_bench.compare.harness import print_table
 
@@ -16,6 +16,11 @@ TABLES = (
     "peers",
     "floors",
     "least_squares",
+    "fast",
+    "fast_accuracy",
+    "wide",
+    "shapes",
+    "threads",
     "defaults",
     "incremental",
     "genetic",
@@ -35,15 +40,14 @@ def main() -> None:
     if unknown := set(arguments.tables) - set(TABLES):
         parser.error(f"unknown tables: {', '.join(sorted(unknown))}")
 
-    n_threads = numba.config.NUMBA_NUM_THREADS  # fastelm's default; peers get as many
+    n_threads = numba.config.NUMBA_NUM_THREADS
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
     kernels = {pool.get("architecture") or pool["internal_api"] for pool in threadpool_info()}
-    print(f"{n_threads} threads, Python {platform.python_version()}, {libraries}, BLAS {kernels}")
+    print(f"{n_threads} cores, Python {platform.python_version()}, {libraries}, BLAS {kernels}")
     for name in arguments.tables or TABLES:
         table = importlib.import_module(f"asv_bench.compare.{name}")
         print(f"\n### {name}\n")
-        with threadpool_limits(n_threads):
-            print_table(table.COLUMNS, table.rows(arguments.data))
+        print_table(table.COLUMNS, table.rows(arguments.data))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 import fastelm
 from asv_bench.compare import harness
 from asv_bench.compare.data import PAPER_SETS, read, split
-from asv_bench.compare.harness import Row, faster, race, verdict
+from asv_bench.compare.harness import Row, faster, race
 from asv_bench.suite import inputs
 
 COLUMNS = harness.COLUMNS
@@ -57,9 +57,7 @@ def speed_row(name: str, X: np.ndarray, codes: np.ndarray, n_hidden: int, rounds
         {"fastelm": ours, peer: partial(numpy_alternation, X, codes, n_hidden, goal)}, rounds
     )
     short = " (NumPy stops short of it)" if results[peer] > goal else ""
-    return faster(
-        f"{name}, {n_hidden} nodes, to the same loss within `rtol`{short}", times, peer, 20
-    )
+    return faster(f"{name}, {n_hidden} nodes, to the same loss within `rtol`{short}", times, peer)
 
 
 def accuracy(X: np.ndarray, y: np.ndarray, n_hidden: int) -> tuple[float, float]:
@@ -73,39 +71,32 @@ def accuracy(X: np.ndarray, y: np.ndarray, n_hidden: int) -> tuple[float, float]
     return 100 * np.mean(scores), largest
 
 
-def at_least(work: str, value: float, target: float) -> Row:
-    return (work, f"{value:.2f}%", "", "", "", f"≥ {target:g}%", verdict(round(value, 2) >= target))
+def percent(work: str, value: float) -> Row:
+    return (work, f"{value:.2f}%", "", "", "")
 
 
 def paper_rows(data: Path) -> Iterator[Row]:
     found = {n: accuracy(*read(data, n, labels=True), size) for n, (size, _) in PAPER_SETS.items()}
-    yield at_least(
-        "the eight sets, no order given: mean accuracy",
-        np.mean([a for a, _ in found.values()]),
-        88.5,
+    yield percent(
+        "the eight sets, no order given: mean accuracy", np.mean([a for a, _ in found.values()])
     )
-    gap, name = min((found[name][0] - goal, name) for name, (_, goal) in PAPER_SETS.items())
+    gap, name = min((found[name][0] - peer, name) for name, (_, peer) in PAPER_SETS.items())
     figures = (f"{found[name][0]:.1f}%", "NumPy, order given", f"{PAPER_SETS[name][1]}%")
-    yield (f"the worst set, {name}", *figures, f"{gap:+.1f} points", "≥ -1.5", verdict(gap >= -1.5))
-    largest = max(weight for _, weight in found.values())
+    yield (f"the worst set, {name}", *figures, f"{gap:+.1f} points")
     yield (
         "the largest output weight",
-        f"{largest:.3g}",
+        f"{max(weight for _, weight in found.values()):.3g}",
         "",
         "",
         "",
-        "≤ 1e3",
-        verdict(largest <= 1e3),
     )
 
     X, y = read(data, "user_knowledge", labels=True)
     solver = fastelm.BackAllocation(["very_low", "low", "middle", "high"], margin=0.2)
     score = fastelm.fit(X[:258], y[:258], solver=solver, n_hidden=4).score(X[258:], y[258:])
-    yield at_least(
-        "user knowledge, own split, 4 nodes, order given, `margin=0.2`", 100 * score, 98.62
-    )
+    yield percent("user knowledge, own split, 4 nodes, order given, `margin=0.2`", 100 * score)
     X, y = read(data, "pima")
-    yield speed_row("pima", X, y.astype(int), 2, 9)
+    yield speed_row("pima", X, y.astype(int), 2, 5)
 
 
 def rows(data: Path | None) -> Iterator[Row]:
@@ -113,4 +104,4 @@ def rows(data: Path | None) -> Iterator[Row]:
         yield from paper_rows(data)
     yield speed_row("100,000 × 20, 3 classes", *inputs.ordered_classes(100_000), 10, 1)
     X, y = load_digits(return_X_y=True)
-    yield at_least("digits, 20 nodes", accuracy(X, y.astype(str), 20)[0], 94)
+    yield percent("digits, 20 nodes", accuracy(X, y.astype(str), 20)[0])

@@ -1,6 +1,5 @@
 """One call with no settings, against scikit-learn's defaults. It needs --data."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import fastelm
 from asv_bench.compare.data import CLASSIFICATION, PAPER_SETS, REGRESSION, read, rmse, split
-from asv_bench.compare.harness import SETTLE_SECONDS, Row, duration, verdict
+from asv_bench.compare.harness import Row, duration, race
 
 COLUMNS = (
     "set",
@@ -53,54 +52,68 @@ def fit_logistic(X: np.ndarray, y: np.ndarray, seed: int) -> Any:
     return make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
 
 
-def measure(fit: Callable, X: np.ndarray, y: np.ndarray, seed: int, pause: float) -> list[float]:
-    """Return the test error, the fit's seconds and the log loss."""
-    X, X_test, y, y_test = split(X, y, seed)
-    time.sleep(pause)
-    with warnings.catch_warnings(action="ignore"):
-        started = time.perf_counter()
-        model = fit(X, y, seed)
-        seconds = time.perf_counter() - started
-    if y.dtype.kind != "U":
-        return [rmse(model.predict(X_test), y_test), seconds, np.nan]
-    return [1 - model.score(X_test, y_test), seconds, log_loss(y_test, model.predict_proba(X_test))]
+def errors(fit: Callable, X: np.ndarray, y: np.ndarray, n_splits: int) -> np.ndarray:
+    """Return the mean test error and log loss."""
+    found = []
+    for seed in range(n_splits):
+        X_train, X_test, y_train, y_test = split(X, y, seed)
+        with warnings.catch_warnings(action="ignore"):
+            model = fit(X_train, y_train, seed)
+        if y.dtype.kind == "U":
+            found.append(
+                [1 - model.score(X_test, y_test), log_loss(y_test, model.predict_proba(X_test))]
+            )
+        else:
+            found.append([rmse(model.predict(X_test), y_test), np.nan])
+    return np.mean(found, axis=0)
 
 
-def contest(
-    fits: tuple[Callable, ...], X: np.ndarray, y: np.ndarray, n_splits: int, pause: float = 0
-) -> np.ndarray:
-    return np.mean(
-        [[measure(fit, X, y, seed, pause) for fit in fits] for seed in range(n_splits)], axis=0
-    )
+def cells(title: str, ratios: np.ndarray, form: str = "{:.2f}") -> Row:
+    a, b, c, d = ("" if np.isnan(ratio) else form.format(ratio) for ratio in ratios)
+    return (title, "", a, b, "", c, d)
 
 
 def rows(data: Path | None) -> Iterator[Row]:
     if data is None:
         return
-    fits, ratios = (fit_ours, fit_boosting, fit_mlp), []
-    load = partial(read, data)
-    contest(fits[:2], *load("iris", labels=True), 1)  # warm up
+    ratios = {}
     for name in (*REGRESSION, *CLASSIFICATION):
-        ours, boosting, mlp = contest(
-            fits, *load(name, labels=name in CLASSIFICATION), 3, SETTLE_SECONDS
+        X, y = read(data, name, labels=name in CLASSIFICATION)
+        ours, boosting, mlp = (errors(fit, X, y, 3) for fit in (fit_ours, fit_boosting, fit_mlp))
+        train = (*split(X, y, 0)[::2], 0)
+        fits = {"fastelm": partial(fit_ours, *train), "boosting": partial(fit_boosting, *train)}
+        times, _ = race(fits, 3, warm_up=False)
+        ratios[name] = [
+            ours[0] / boosting[0],
+            ours[0] / mlp[0],
+            times["fastelm"] / times["boosting"],
+            ours[1] / mlp[1],
+        ]
+        _, _, a, b, _, c, d = cells(name, ratios[name])
+        yield (
+            name,
+            f"{ours[0]:.{3 if ours[0] < 100 else 6}g}",
+            a,
+            b,
+            duration(times["fastelm"]),
+            c,
+            d,
         )
-        ratios.append(
-            [ours[0] / boosting[0], ours[0] / mlp[0], ours[1] / boosting[1], ours[2] / mlp[2]]
-        )
-        a, b, c, d = ("" if np.isnan(ratio) else f"{ratio:.2f}" for ratio in ratios[-1])
-        yield (name, f"{ours[0]:.{3 if ours[0] < 100 else 6}g}", a, b, duration(ours[1]), c, d)
 
-    means, targets = gmean(ratios, nan_policy="omit"), (1.0, 0.9, 0.7, 1.1)
-    a, b, c, d = (
-        f"**{m:.3f}** (≤ {t}: {verdict(m <= t)})" for m, t in zip(means, targets, strict=True)
+    table, best = np.array(list(ratios.values())), min(ratios, key=lambda name: ratios[name][0])
+    yield cells("**geometric mean**", gmean(table, nan_policy="omit"))
+    yield cells(
+        f"the same without {best}",
+        gmean([r for n, r in ratios.items() if n != best], nan_policy="omit"),
     )
-    yield ("**geometric mean**", "", a, b, "", c, d)
-    worst = max(ratio[0] for ratio in ratios)
-    yield ("the worst set", "", f"{worst:.2f} (≤ 1.3: {verdict(worst <= 1.3)})", "", "", "", "")
+    yield cells("**median**", np.nanmedian(table, axis=0))
+    yield cells("**worst**", np.nanmax(table, axis=0))
+    yield cells("**sets lost**", (table > 1).sum(axis=0), "{}")
 
-    small = [contest((fit_ours, fit_logistic), *load(name, labels=True), 20) for name in PAPER_SETS]
-    ours, logistic = 100 * (1 - np.mean(small, axis=0)[:, 0])
-    result = (
-        f"accuracy {ours:.1f}%; logistic regression {logistic:.1f}% ({verdict(ours >= logistic)})"
-    )
+    small = [
+        [errors(fit, *read(data, name, labels=True), 20)[0] for fit in (fit_ours, fit_logistic)]
+        for name in PAPER_SETS
+    ]
+    ours, logistic = 100 * (1 - np.mean(small, axis=0))
+    result = f"accuracy {ours:.1f}%; logistic regression {logistic:.1f}%"
     yield ("eight small sets, 20 splits", result, "", "", "", "", "")

@@ -1,6 +1,6 @@
 """Each workload against its floor: the bare BLAS calls or memory traffic that it cannot avoid.
 
-A floor works on arrays that are already there, and on as many threads as fastelm.
+A floor works on arrays that are already there, at its best thread count.
 """
 
 from collections.abc import Iterator
@@ -89,6 +89,6 @@ def _cases() -> Iterator[tuple[str, Call, str, Call]]:
 
 def rows(data: Path | None) -> Iterator[Row]:
     for work, ours, name, floor in _cases():
-        times, _ = race({"fastelm": ours, name: floor}, 9)
+        times, _ = race({"fastelm": ours, name: floor}, 7)
         ours, floor = times.values()
         yield (work, duration(ours), name, duration(floor), f"{ours / floor:.2f}×")

@@ -103,9 +103,7 @@ def ours(
     return fastelm.fit(X, y, hidden=layer, solver=solver, **settings).report.objective
 
 
-def worst_over_optimum(
-    work: str, X: np.ndarray, y: np.ndarray, n_hidden: int, target: float
-) -> Row:
+def worst_over_optimum(work: str, X: np.ndarray, y: np.ndarray, n_hidden: int) -> Row:
     ratios = []
     for seed in range(12):
         found = fastelm.fit(
@@ -118,31 +116,30 @@ def worst_over_optimum(
         ratios.append((errors[0] / errors[1], *errors))
     ratio, error, optimum = max(ratios)
     figures = (f"{error:.6g}", "exact optimum", f"{optimum:.6g}", f"{ratio:.5f}×")
-    return (
-        f"error on {work}, worst of 12 seeds",
-        *figures,
-        f"≤ {target}×",
-        harness.verdict(ratio <= target),
-    )
+    return (f"error on {work}, worst of 12 seeds", *figures)
 
 
 def rows(data: Path | None) -> Iterator[Row]:
     X, y = load_iris(return_X_y=True)
     example = (X[:, :3], y + 1.0, inputs.uniform_layer(3, 4), 50, 1000)
     peers = {"fastelm": ours, "NumPy": numpy_ga, "PyGAD": pygad_ga}
-    times, errors = race({name: partial(run, *example) for name, run in peers.items()}, 21)
-    for peer, target in (("NumPy", 20), ("PyGAD", 300)):
+    times, errors = race({name: partial(run, *example) for name, run in peers.items()}, 7)
+    for peer in ("NumPy", "PyGAD"):
         require_close("Example 3", errors["fastelm"], errors[peer], 0.01)
-        yield faster("Example 3", times, peer, target)
+        yield faster("Example 3", times, peer)
 
     large = (*inputs.heavy_tailed(10_000, 32), 200, 100)
     peers = {"fastelm": ours, "NumPy": numpy_ga, "one thread": partial(ours, n_threads=1)}
-    times, errors = race({name: partial(run, *large) for name, run in peers.items()}, 21)
+    times, errors = race(
+        {name: partial(run, *large) for name, run in peers.items()},
+        11,
+        own=("fastelm", "one thread"),
+    )
     work = "10,000 rows, 32 nodes, population 200, 100 generations"
-    for peer, target, tolerance in (("NumPy", 4, 0.01), ("one thread", 1.6, 0)):
+    for peer, tolerance in (("NumPy", 0.01), ("one thread", 0)):
         require_close(work, errors["fastelm"], errors[peer], tolerance)
-        yield faster(work, times, peer, target)
+        yield faster(work, times, peer)
 
-    yield worst_over_optimum("Example 3", *example[:2], 4, 1.001)
+    yield worst_over_optimum("Example 3", *example[:2], 4)
     if data:
-        yield worst_over_optimum("concrete, 32 nodes", *read(data, "concrete"), 32, 1.01)
+        yield worst_over_optimum("concrete, 32 nodes", *read(data, "concrete"), 32)

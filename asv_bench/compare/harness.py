@@ -5,46 +5,99 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-COLUMNS = ("work", "fastelm", "against", "theirs", "ratio", "target", "met")
+COLUMNS = ("work", "fastelm", "against", "theirs", "ratio")
 Row = tuple[str, ...]
 
+_CORES = numba.config.NUMBA_NUM_THREADS
+THREAD_COUNTS = sorted({_CORES, *(2**power for power in range(_CORES.bit_length()))})
+
+_ROUNDS_TO_JUDGE, _HOPELESS = 2, 1.4
 _LEAST_SECONDS = 0.1  # quick calls repeat for this long, so that they are measured warm
 SETTLE_SECONDS = 0.15  # OpenBLAS workers spin for a while, which would slow the next contender
 
 
+class Threaded(NamedTuple):
+    """A contender with threads of its own: call(n_threads). BLAS then gets one."""
+
+    call: Callable[[int], Any]
+
+
+class Times(dict[str, float]):
+    """Seconds by contender. `threads` has the best count of those that were tried at each."""
+
+    def __init__(self, *seconds: Any) -> None:
+        super().__init__(*seconds)
+        self.threads: dict[str, int] = {}
+
+    def label(self, name: str) -> str:
+        count = self.threads.get(name)
+        return name if count is None else f"{name}, {count} thread{'s' * (count > 1)}"
+
+
+def _once(contender: Callable[[], Any] | Threaded, n_threads: int | None) -> tuple[float, Any]:
+    is_threaded = isinstance(contender, Threaded)
+    run = partial(contender.call, n_threads) if is_threaded else contender
+    with threadpool_limits(1 if is_threaded else n_threads):
+        time.sleep(SETTLE_SECONDS)
+        started, calls, elapsed = time.perf_counter(), 0, 0.0
+        while elapsed < _LEAST_SECONDS:
+            result = run()
+            calls, elapsed = calls + 1, time.perf_counter() - started
+    return elapsed / calls, result
+
+
 def race(
-    contenders: dict[str, Callable[[], Any]],
+    contenders: dict[str, Callable[[], Any] | Threaded],
     rounds: int = 7,
     *,
+    own: Collection[str] = ("fastelm",),
     warm_up: bool = True,
     paired: bool = False,
-) -> tuple[dict[str, float], dict[str, Any]]:
+) -> tuple[Times, dict[str, Any]]:
     """Return median seconds per call over interleaved rounds, and each contender's result.
 
-    If `paired`, a time is the last contender's, times the median ratio to it within a round. That
-    resolves small differences on a machine whose speed jumps between two levels.
+    Each is timed at every thread count and keeps its best, except that plain calls named in `own`
+    run with their defaults. If `paired`, a time is the last contender's, times the median ratio to
+    it within a round. That resolves small differences on a machine whose speed jumps.
     """
-    results = {name: run() for name, run in contenders.items() if warm_up}
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, run in contenders.items():
-            time.sleep(SETTLE_SECONDS)
-            started, calls, elapsed = time.perf_counter(), 0, 0.0
-            while elapsed < _LEAST_SECONDS:
-                results[name] = run()
-                calls, elapsed = calls + 1, time.perf_counter() - started
-            times[name].append(elapsed / calls)
-    if paired:
-        *_, last = times.values()
-        unit = statistics.median(last) / np.array(last)
-        times = {name: list(unit * values) for name, values in times.items()}
-    return {name: statistics.median(values) for name, values in times.items()}, results
+    samples = {
+        name: {
+            n: []
+            for n in (THREAD_COUNTS if isinstance(run, Threaded) or name not in own else [None])
+        }
+        for name, run in contenders.items()
+    }
+    results = {
+        name: _once(run, max(samples[name]))[1] for name, run in contenders.items() if warm_up
+    }
+    for finished in range(1, rounds + 1):
+        for name, by_count in samples.items():
+            for count, seconds in by_count.items():
+                elapsed, results[name] = _once(contenders[name], count)
+                seconds.append(elapsed)
+            if finished >= _ROUNDS_TO_JUDGE:  # further rounds are not spent on hopeless counts
+                limit = _HOPELESS * min(map(statistics.median, by_count.values()))
+                samples[name] = {n: s for n, s in by_count.items() if min(s) <= limit}
+    best = {
+        name: min(s.items(), key=lambda pair: statistics.median(pair[1]))
+        for name, s in samples.items()
+    }
+    *_, (_, last) = best.values()
+    unit = statistics.median(last) / np.array(last) if paired else 1
+    times = Times(
+        {name: float(np.median(unit * np.array(seconds))) for name, (_, seconds) in best.items()}
+    )
+    times.threads = {name: count for name, (count, _) in best.items() if count}
+    return times, results
 
 
 def require_close(what: str, ours: Any, theirs: Any, tolerance: float) -> None:
@@ -60,24 +113,14 @@ def duration(seconds: float) -> str:
     return f"{seconds / 1e-6:.3g} µs"
 
 
-def verdict(met: bool) -> str:
-    return "yes" if met else "**no**"
+def faster(work: str, times: Times, peer: str, ours: str = "fastelm") -> Row:
+    ratio = times[peer] / times[ours]
+    figure = f"{ratio:.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}× as fast"
+    return (work, duration(times[ours]), times.label(peer), duration(times[peer]), figure)
 
 
-def faster(work: str, times: dict[str, float], peer: str, target: float | None = None) -> Row:
-    """A row for "at least `target` times as fast as `peer`"."""
-    ratio = times[peer] / times["fastelm"]
-    goal = ("", "") if target is None else (f"≥ {target:g}×", verdict(ratio >= target))
-    ours, theirs = duration(times["fastelm"]), duration(times[peer])
-    return (work, ours, peer, theirs, f"{ratio:.{3 if ratio < 1000 else 4}g}× as fast", *goal)
-
-
-def within(work: str, times: dict[str, float], floor: str, target: float) -> Row:
-    """A row for "at most `target` times the time of `floor`"."""
-    ratio = times["fastelm"] / times[floor]
-    ours, theirs = duration(times["fastelm"]), duration(times[floor])
-    goal = (f"≤ {target:g}×", verdict(ratio <= target))
-    return (work, ours, floor, theirs, f"{ratio:.2f}× the time", *goal)
+def within(work: str, times: Times, floor: str, ours: str = "fastelm") -> Row:
+    return (*faster(work, times, floor, ours)[:-1], f"{times[ours] / times[floor]:.2f}× the time")
 
 
 def peak_bytes(code: str) -> int:

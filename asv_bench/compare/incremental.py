@@ -37,23 +37,23 @@ def speed_rows() -> Iterator[Row]:
         "qr_insert": partial(qr_insert_path, columns, y),
         "expit + lstsq": partial(fit_lstsq, X, y, inputs.uniform_layer(20, 400)),
     }
-    times, results = race(contenders, 3)
+    times, results = race(contenders, 3, own=("fastelm", "single"))
     require_close("path", results["fastelm"].report.history, results["qr_insert"], 1e-10)
     require_close("single columns", results["single"], results["qr_insert"], 1e-10)
     require_close("weights", results["fastelm"].output_weights, results["expit + lstsq"], 1e-9)
     work = "the 400-step path, 20,000 × 20"
-    yield faster(work, times, "qr_insert", 8)
-    yield within(work, times, "expit + lstsq", 1.2)
-    yield faster("400 separate `add` calls", times | {"fastelm": times["single"]}, "qr_insert", 2.5)
+    yield faster(work, times, "qr_insert")
+    yield within(work, times, "expit + lstsq")
+    yield faster("400 separate `add` calls", times, "qr_insert", "single")
 
 
 def scaling_rows() -> Iterator[Row]:
     sizes = {"fastelm": 200_000, "20,000 rows": 20_000}
     runs = {n: partial(workloads.grow, *inputs.regression(s, 20), 400) for n, s in sizes.items()}
-    yield within("the path on 200,000 rows", race(runs, 3)[0], "20,000 rows", 12)
+    yield within("the path on 200,000 rows", race(runs, 3, own=runs)[0], "20,000 rows")
     large, small = (harness.traced_bytes(run) / 1e6 for run in runs.values())
     figures = (f"{large:.0f} MB", "20,000 rows", f"{small:.0f} MB", f"{large / small:.1f}×")
-    yield ("its peak allocation", *figures, "≤ 12×", harness.verdict(large <= 12 * small))
+    yield ("its peak allocation", *figures)
 
 
 def nodes_to_match(X: np.ndarray, y: np.ndarray, seed: int) -> float:
@@ -84,4 +84,4 @@ def rows(data: Path | None) -> Iterator[Row]:
         )
         work = "`candidates=8`: nodes for the same held-out error, median of 8 sets"
         figures = (f"{median:g}", "plain nodes", "200", f"{median / 200:.2f}×")
-        yield (work, *figures, "≤ 100", harness.verdict(median <= 100))
+        yield (work, *figures)

@@ -1,4 +1,4 @@
-"""HDF5, streams and Dask. It writes 3.4 GB to the temporary folder, and holds as much in memory."""
+"""HDF5, streams and Dask. It writes 1.7 GB to the temporary folder, and holds as much in memory."""
 
 import contextlib
 import io
@@ -38,20 +38,8 @@ def fit_hpelm(folder: str) -> hpelm.HPELM:
     return model
 
 
-def share_of_speed(work: str, times: dict[str, float], peer: str, target: float) -> Row:
-    share = times[peer] / times["fastelm"]
-    durations = (harness.duration(times["fastelm"]), peer, harness.duration(times[peer]))
-    return (
-        work,
-        *durations,
-        f"{share:.0%} of the speed",
-        f"≥ {target:.0%}",
-        harness.verdict(share >= target),
-    )
-
-
 def hdf5_rows() -> Iterator[Row]:
-    X, y = regression(20_000_000, 20)
+    X, y = regression(10_000_000, 20)
     with tempfile.TemporaryDirectory() as folder:
         for name, array in (("X", X), ("y", y[:, None])):
             with h5py.File(f"{folder}/{name}.h5", "w") as file:
@@ -59,30 +47,21 @@ def hdf5_rows() -> Iterator[Row]:
         contenders = {
             "fastelm": partial(fit_hdf5, folder),
             "in memory": partial(fit_ours, X, y, uniform_layer(20, 200)),
+            "hpelm's HPELM": partial(fit_hpelm, folder),
         }
-        times, results = race(contenders, 3, warm_up=False)  # each runs for many seconds
-        peer_time, peer = race({"hpelm's HPELM": partial(fit_hpelm, folder)}, 1, warm_up=False)
-        times, results = times | peer_time, results | peer
+        times, results = race(contenders, 1, own=("fastelm", "in memory"), warm_up=False)
         peak = 1e-6 * harness.peak_bytes(
             "import fastelm, h5py; from asv_bench.suite.inputs import *\n"
             f"X, y = (h5py.File({folder!r} + name)['data'] for name in ('/X.h5', '/y.h5'))\n"
             f"solver = fastelm.LeastSquares({RIDGE})\n"
             "fastelm.fit(X, y, hidden=uniform_layer(20, 200), solver=solver)"
         )
-    work, ours = "20,000,000 × 20 from HDF5, 200 nodes", results["fastelm"].predict(X[:1000])
+    work, ours = "10,000,000 × 20 from HDF5, 200 nodes", results["fastelm"].predict(X[:1000])
     require_close(work, ours, results["in memory"].predict(X[:1000]), 1e-8)
     require_close(work, ours, results["hpelm's HPELM"].nnet._predict(X[:1000]), 1e-7)
-    yield share_of_speed(work, times, "in memory", 0.8)
-    yield faster(work, times, "hpelm's HPELM", 3)
-    yield (
-        "its peak memory",
-        f"{peak:.0f} MB",
-        "",
-        "",
-        "",
-        "≤ 600 MB",
-        harness.verdict(peak <= 600),
-    )
+    yield within(work, times, "in memory")
+    yield faster(work, times, "hpelm's HPELM")
+    yield ("its peak memory", f"{peak:.0f} MB", "", "", "")
 
 
 def fit_oselm(X: np.ndarray, y: np.ndarray) -> OSELMRegressor:
@@ -100,17 +79,17 @@ def stream_rows() -> Iterator[Row]:
         "one fit": partial(fastelm.fit, X, y, hidden=layer, solver=solver),
         "pyoselm": partial(fit_oselm, X, y),
     }
-    times, results = race(contenders, 2)
+    times, results = race(contenders, 2, own=("fastelm", "one fit"))
     work = "`Stream`, 200 batches of 1,000, 200 nodes"
     require_close(work, results["fastelm"].predict(X), results["one fit"].predict(X), 1e-8)
     # pyoselm draws its own nodes, so only the quality of the fits can agree.
     require_close(work, results["fastelm"].score(X, y), results["pyoselm"].score(X, y), 0.5)
-    yield share_of_speed(work, times, "one fit", 0.6)
-    yield faster(work, times, "pyoselm", 5)
+    yield within(work, times, "one fit")
+    yield faster(work, times, "pyoselm")
 
 
 def dask_rows() -> Iterator[Row]:
-    X, y = regression(5_000_000, 20)
+    X, y = regression(2_000_000, 20)
     layer = uniform_layer(20, 500)
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
@@ -127,15 +106,15 @@ def dask_rows() -> Iterator[Row]:
             for array in (X, y)
         ]
         wait(lazy)
-        fit_ours(*(array[:250_000] for array in lazy), layer)  # the workers load their kernels
+        fit_ours(*(array[:100_000] for array in lazy), layer)  # the workers load their kernels
         contenders = {
             "fastelm": partial(fit_ours, *lazy, layer),
             "in memory": partial(fit_ours, X, y, layer),
         }
-        times, results = race(contenders, 1, warm_up=False)
-    work = "Dask, 2 single-thread workers, 5,000,000 × 20, 500 nodes"
+        times, results = race(contenders, 1, own=contenders, warm_up=False)
+    work = "Dask, 2 single-thread workers, 2,000,000 × 20, 500 nodes"
     require_close(work, *(model.predict(X[:10_000]) for model in results.values()), 1e-8)
-    yield within(work, times, "in memory", 1.4)
+    yield within(work, times, "in memory")
 
 
 def rows(data: Path | None) -> Iterator[Row]:

@@ -98,12 +98,12 @@ def _fit_row(verb: str, X: np.ndarray, y: np.ndarray, n_hidden: int, rounds: int
 
 
 def rows(data: Path | None) -> Iterator[Row]:
-    yield _fit_row("fit", *regression(150, 4), 20, 25)
-    yield _fit_row("classify", *load_iris(return_X_y=True), 20, 25)
-    yield _fit_row("fit", *regression(150, 4), 100, 9)
-    yield _fit_row("fit", *regression(2000, 10), 100, 9)
+    yield _fit_row("fit", *regression(150, 4), 20, 9)
+    yield _fit_row("classify", *load_iris(return_X_y=True), 20, 9)
+    yield _fit_row("fit", *regression(150, 4), 100, 5)
+    yield _fit_row("fit", *regression(2000, 10), 100, 5)
     X, y = regression(100_000, 20)
-    yield _fit_row("fit", X, y, 100, 3)
+    yield _fit_row("fit", X, y, 100, 5)
     yield _fit_row("fit", X[:30_000], y[:30_000], 500, 3)
     models = {name: fit(X[:2000], y[:2000], 100) for name, fit in FITS.items()}
     for work, count in (("one row", 1), ("150 rows", 150), ("100,000 rows", len(X))):

@@ -1,11 +1,12 @@
 """The exact L1 fit. Peers are handed the finished design matrix; fastelm's time includes H."""
 
+import os
 import shutil
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -45,8 +46,8 @@ def statsmodels_fit(design: np.ndarray, y: np.ndarray) -> float:
 
 
 @contextmanager
-def r_quantreg(design: np.ndarray, y: np.ndarray) -> Iterator[Callable[[], float] | None]:
-    """Yield a function that has a running R process fit the data; None without R's quantreg."""
+def r_quantreg(design: np.ndarray, y: np.ndarray) -> Iterator[harness.Threaded | None]:
+    """Yield a contender that has a running R process fit the data; None without R's quantreg."""
     probe = ["Rscript", "-e", "library(quantreg)"]
     if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
         yield None
@@ -59,13 +60,18 @@ def r_quantreg(design: np.ndarray, y: np.ndarray) -> Iterator[Callable[[], float
             R_SERVER.format(path=path.as_posix(), size=table.size, columns=len(table))
         )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(["Rscript", script], **pipes) as server:
+        with ExitStack() as stack:  # a process for each thread count, which R's BLAS reads at start
+            servers = {}
+            for count in harness.THREAD_COUNTS:
+                limits = {f"{pool}_NUM_THREADS": str(count) for pool in ("OMP", "OPENBLAS", "MKL")}
+                server = subprocess.Popen(["Rscript", script], env=os.environ | limits, **pipes)
+                servers[count] = stack.enter_context(server)
 
-            def fit() -> float:
-                print(file=server.stdin, flush=True)
-                return float(server.stdout.readline())
+            def fit(n_threads: int) -> float:
+                print(file=servers[n_threads].stdin, flush=True)
+                return float(servers[n_threads].stdout.readline())
 
-            yield fit
+            yield harness.Threaded(fit)
 
 
 def speed_rows() -> Iterator[Row]:
@@ -80,18 +86,21 @@ def speed_rows() -> Iterator[Row]:
         times, results = race(contenders | ({"R quantreg": fit_in_r} if fit_in_r else {}), 3)
     objective = np.abs(y - results["fastelm"].predict(X)).sum() / 2
     work = "`Quantile(ridge=0)`, 10,000 rows, 50 nodes"
-    for peer, target in (("statsmodels", 20), ("HiGHS, dual form", 20), ("R quantreg", 1)):
+    for peer in ("statsmodels", "HiGHS, dual form", "R quantreg"):
         if peer in times:
             require_close(work, objective, results[peer], 1e-6)
-            yield faster(work, times, peer, target)
+            yield faster(work, times, peer)
     optimum = results["HiGHS, dual form"]
     gap = abs(objective / optimum - 1)
     figures = (f"{objective:.10g}", "HiGHS", f"{optimum:.10g}", f"{gap:.0e} apart")
-    yield ("its objective", *figures, "≤ 1e-8", harness.verdict(gap <= 1e-8))
+    yield ("its objective", *figures)
 
     large = inputs.heavy_tailed(100_000, 50)
-    times, _ = race({"fastelm": partial(ours, *large), "10,000 rows": partial(ours, *small)})
-    yield within("the same on 100,000 rows", times, "10,000 rows", 15)
+    times, _ = race(
+        {"fastelm": partial(ours, *large), "10,000 rows": partial(ours, *small)},
+        own=("fastelm", "10,000 rows"),
+    )
+    yield within("the same on 100,000 rows", times, "10,000 rows")
 
 
 def outlier_row(data: Path, name: str) -> Row:
@@ -106,8 +115,7 @@ def outlier_row(data: Path, name: str) -> Row:
         errors.append([np.abs(model.predict(X_test) - y_test).mean() for model in models])
     dirty, clean = np.mean(errors, axis=0)
     figures = (f"{dirty:.3g}", "clean targets", f"{clean:.3g}", f"{dirty / clean:.2f}×")
-    met = harness.verdict(dirty <= 1.15 * clean)
-    return (f"test MAE on {name}, 5% of targets shifted by 20 sd", *figures, "≤ 1.15×", met)
+    return (f"test MAE on {name}, 5% of targets shifted by 20 sd", *figures)
 
 
 def rows(data: Path | None) -> Iterator[Row]:

@@ -55,6 +55,5 @@ def rows(data: Path | None) -> Iterator[Row]:
         )
         ours, theirs = errors.values()
         figures = (f"{ours:.3g}", "L-BFGS MLP", f"{theirs:.3g}", f"{ours / theirs:.3f}×")
-        met = harness.verdict(ours <= 1.03 * theirs)
-        yield (f"{name}, 10 nodes: test RMSE over 5 splits", *figures, "≤ 1.03×", met)
-        yield faster(f"{name}: the 5 fits", times, "L-BFGS MLP", 3)
+        yield (f"{name}, 10 nodes: test RMSE over 5 splits", *figures)
+        yield faster(f"{name}: the 5 fits", times, "L-BFGS MLP")

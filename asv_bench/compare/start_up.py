@@ -13,11 +13,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import scipy.linalg
 from sklearn.datasets import load_iris
+from threadpoolctl import threadpool_limits
 
 import fastelm
 from asv_bench.compare import harness
-from asv_bench.compare.harness import Row, duration, race, verdict, within
+from asv_bench.compare.harness import Row, duration, race, within
 from asv_bench.suite import inputs
 from asv_bench.suite.timed import SOLVERS
 
@@ -62,7 +64,16 @@ def interrupt_row() -> Row:
         waits[type(solver).__name__] = max(seconds_to_stop(fit, after) for after in (1, 2, 3.5))
     slowest = max(waits, key=waits.get)
     work = f"Ctrl-C on 300,000 rows, the longest of 18 waits (`{slowest}`)"
-    return (work, duration(waits[slowest]), "", "", "", "≤ 1 s", verdict(waits[slowest] <= 1))
+    return (work, duration(waits[slowest]), "", "", "")
+
+
+def factorization_row() -> Row:
+    """Ctrl-C cannot enter LAPACK, so the longest wait is one whole call."""
+    matrix, started = np.random.default_rng(0).random((2000, 2000)), time.perf_counter()
+    with threadpool_limits(1):
+        scipy.linalg.svd(matrix)
+    work = "Ctrl-C at the start of the SVD of 2,000 nodes"
+    return (work, duration(time.perf_counter() - started), "", "", "")
 
 
 def rows(data: Path | None) -> Iterator[Row]:
@@ -70,17 +81,19 @@ def rows(data: Path | None) -> Iterator[Row]:
         X, y = load_iris(return_X_y=True)
         np.savez(Path(folder, "iris.npz"), X=X, y=y)
         floor, default_fit = partial(run, FLOOR, folder), FIT.format("least_squares")
-        for work, code, cold, rounds, target in (
-            ("`import fastelm`", "import fastelm", False, 25, 1.2),
-            ("import and fit iris, warm cache", default_fit, False, 11, 2),
-            ("the same, empty cache", default_fit, True, 5, 6),
-            *((f"`{name}`, empty cache", FIT.format(name), True, 3, 15) for name in SOLVERS[1:]),
+        for work, code, cold, rounds in (
+            ("`import fastelm`", "import fastelm", False, 15),
+            ("import and fit iris, warm cache", default_fit, False, 11),
+            ("the same, empty cache", default_fit, True, 5),
+            *((f"`{name}`, empty cache", FIT.format(name), True, 3) for name in SOLVERS[1:]),
         ):
             times, _ = race(
                 {"fastelm": partial(run, code, folder, cold=cold), FLOOR: floor},
                 rounds,
                 warm_up=not cold,
+                own=("fastelm", FLOOR),
                 paired=True,
             )
-            yield within(work, times, FLOOR, target)
+            yield within(work, times, FLOOR)
     yield interrupt_row()
+    yield factorization_row()

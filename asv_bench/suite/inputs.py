@@ -54,3 +54,10 @@ def for_task(task: str, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
     """Eight features, and the regression target or three classes cut from it."""
     X, y = regression(n_samples, 8)
     return X, y if task == "regression" else np.digitize(y, [-0.5, 0.5])
+
+
+def clusters(n_samples: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Twenty features, and a cloud of rows for each class."""
+    rng = np.random.default_rng(6)
+    y = rng.integers(n_classes, size=n_samples)
+    return rng.standard_normal((n_classes, 20))[y] + 0.7 * rng.standard_normal((n_samples, 20)), y

@@ -18,6 +18,32 @@ class LeastSquares(_Timed):
     )
 
 
+class FastLeastSquares(_Timed):
+    """The integer kernel, with a Gram matrix for each thread and with a shared one."""
+
+    workload = partial(workloads.fit, precision="fast")
+    param_names = ("shape", "n_threads")
+    params = (((100_000, 20, 100), (20_000, 20, 500), (5000, 20, 2000)), THREADS)
+
+
+class MoreNodesThanRows(_Timed):
+    workload = partial(workloads.fit, (500, 20, 5000))
+    param_names = ("ridge",)
+    params = ((workloads.RIDGE, "auto"),)
+
+
+class Classes(_Timed):
+    workload = workloads.classify
+    param_names = ("n_classes",)
+    params = ((5, 500),)
+
+
+class SmallFitVariants(_TimedOften):
+    workload = partial(workloads.fit, (150, 4, 20))
+    param_names = ("ridge",)
+    params = ((0, "auto"),)
+
+
 class SmallFit(_TimedOften):
     workload = workloads.fit
     param_names = ("shape",)

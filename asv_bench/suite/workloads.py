@@ -78,11 +78,22 @@ def fit(
     ridge: float | str = RIDGE,
     dtype: str = "float64",
     n_threads: int = 1,
+    **precision: str,
 ) -> Call:
     """`shape` is the rows, the features and the nodes."""
     X, y = inputs.regression(*shape[:2])
-    settings = {"hidden": inputs.uniform_layer(*shape[1:]), "solver": fastelm.LeastSquares(ridge)}
+    settings = {
+        "hidden": inputs.uniform_layer(*shape[1:]),
+        "solver": fastelm.LeastSquares(ridge, **precision),
+    }
     return functools.partial(fastelm.fit, X, y, dtype=dtype, n_threads=n_threads, **settings)
+
+
+@prepared
+def classify(n_classes: int) -> Call:
+    """On 20,000 rows, with 300 given nodes."""
+    settings = {"hidden": inputs.uniform_layer(20, 300), "task": "classification"}
+    return functools.partial(fastelm.fit, *inputs.clusters(20_000, n_classes), **settings)
 
 
 @prepared

@@ -33,7 +33,9 @@ def open_chunks(X: Any, y: Any, weights: Any, monitor: Monitor, n_threads: int |
 
 def gather(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     """Return the three, with any that are in Dask computed together."""
-    if as_dask(X) is None and as_dask(y) is None and as_dask(weights) is None:
+    if type(X) is type(y) is np.ndarray and weights is None:  # the usual case, in no time
+        return X, y, weights
+    if all(as_dask(data) is None for data in (X, y, weights)):
         return X, y, weights
     given = {"X": X, "y": y, "sample_weight": weights}
     found = compute_together({name: data for name, data in given.items() if data is not None})

@@ -43,9 +43,11 @@ class Batch(NamedTuple):
         return Batch(X, y, weights, *parts[0][3:])
 
 
-def check_batch(X: Any, y: Any, sample_weight: Any, layer: HiddenLayer | None, task: str) -> Batch:
+def check_batch(
+    X: Any, y: Any, sample_weight: Any, layer: HiddenLayer | None, task: str, n_threads: int = 1
+) -> Batch:
     """Check rows, and drop those of weight 0."""
-    X, names = (np.empty((len(y), 0)), None) if X is UNREAD else check_features(X, layer)
+    X, names = (np.empty((len(y), 0)), None) if X is UNREAD else check_features(X, layer, n_threads)
     n_samples = len(X)
     weights = check_weights(sample_weight, n_samples)
     values, flat, categorical, order = check_targets(y, n_samples, task)

@@ -20,13 +20,15 @@ from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.messages import row_name
 
 
-def check_features(X: Any, layer: HiddenLayer | None = None) -> tuple[Any, tuple[str, ...] | None]:
+def check_features(
+    X: Any, layer: HiddenLayer | None = None, n_threads: int = 1
+) -> tuple[Any, tuple[str, ...] | None]:
     """Return X as a finite matrix or SparseRows, with its column names if it has any.
 
     Given a layer, X must have that layer's features; a frame's columns are matched by name.
     """
     if layer is not None and (clean := as_clean_features(X, layer)) is not None:
-        require_finite("X", clean)
+        require_finite("X", clean, n_threads=n_threads)
         return clean, None
     names = None
     if frame := frames.as_frame("X", X):

@@ -13,10 +13,12 @@ from fastelm._kernels.rows import all_finite
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import row_name
+from fastelm._runtime.threads import by_parts
 
 Names = Sequence[str] | None
 
 REAL_TYPES = (numbers.Real, decimal.Decimal, np.bool_)
+_SHARED_VALUES = 1_000_000  # from here on, threads share the search for NaN
 _ENCODE = "encode it as numbers (one-hot for categories) or drop it"
 _IMPUTE = "drop those rows or fill in the values"
 _NOT_NUMBERS = {
@@ -148,8 +150,18 @@ def finite_matrix(name: str, array: Array, names: Names = None) -> Array:
     return matrix
 
 
-def require_finite(name: str, matrix: Array, names: Names = None, *, flat: bool = False) -> None:
-    if not all_finite(matrix):
+def require_finite(
+    name: str, matrix: Array, names: Names = None, *, flat: bool = False, n_threads: int = 1
+) -> None:
+    if n_threads == 1 or matrix.size < _SHARED_VALUES:
+        is_finite = all_finite(matrix)
+    else:
+        is_finite = all(
+            by_parts(
+                lambda part: all_finite(matrix[part]), len(matrix), 20 * matrix.shape[1], n_threads
+            )
+        )
+    if not is_finite:
         index = np.argwhere(~np.isfinite(matrix))[0]
         what = "a missing value (NaN)" if np.isnan(matrix[tuple(index)]) else "infinity"
         place = _place(index[:1] if flat else index, names)

@@ -15,14 +15,20 @@ def column_range(X: Array, low: Array, high: Array) -> None:
 
 @kernel
 def column_moments(
-    X: Array, shares: Array, origin: Array, gain: Array, mean: Array, square: Array
+    X: Array,
+    shares: Array,
+    equal_share: float,
+    origin: Array,
+    gain: Array,
+    mean: Array,
+    square: Array,
 ) -> None:
     """Add the mean and mean square of (X - origin) · gain to the last two arguments.
 
-    `shares` are row weights that sum to 1; empty means equal.
+    `shares` are the rows' weights; if it is empty, each is `equal_share`.
     """
     for row in range(X.shape[0]):
-        share = shares[row] if shares.shape[0] else 1.0 / X.shape[0]
+        share = shares[row] if shares.shape[0] else equal_share
         for column in range(X.shape[1]):
             value = (X[row, column] - origin[column]) * gain[column]
             mean[column] += share * value

@@ -22,7 +22,15 @@ from fastelm._kernels.elementary import (
 )
 from fastelm._kernels.integer_gram import PANEL, add_products
 from fastelm._kernels.jit import Array, inline, kernel
-from fastelm._kernels.vectors import add_scaled, load, repeated, round_pairs, store, zeros_for
+from fastelm._kernels.vectors import (
+    Vector,
+    add_scaled,
+    load,
+    repeated,
+    round_pairs,
+    store,
+    zeros_for,
+)
 
 TILE_ROWS = 512
 NORM = 32_000.0  # no entry can then leave int16, with room for the error of a float32 sum
@@ -102,41 +110,48 @@ def _copy_given(given: Array, shift: int, heaviest: int, strip: Array) -> None:
 
 
 @inline
-def _round_strip(
-    strip: Array,
-    roots: Array,
-    heaviest: int,
-    total: float,
-    lanes: Array,
-    packed: Array,
-    units: Array,
-    means: Array,
-) -> None:
-    """Pack the strip. `lanes` is scratch space for two vectors."""
-    # Sums about a value of the column itself lose few digits to cancellation.
+def _weighted(vector: Vector, roots: Array, row: int, is_even: bool) -> Vector:
+    return vector if is_even else vector * repeated(roots[np.uint64(row)])
+
+
+@inline
+def _add_up_strip(strip: Array, heaviest: int, roots: Array, is_even: bool, lanes: Array) -> None:
+    """Fill `lanes` with the sums and the sums of squares, both about the heaviest row.
+
+    About a value of the column itself, they lose few digits to cancellation.
+    """
     base = load(strip, PANEL * heaviest)
     sums = squares = other_sums = other_squares = zeros_for(strip)
     for row in range(0, TILE_ROWS, 2):
-        root, other_root = repeated(roots[np.uint64(row)]), repeated(roots[np.uint64(row + 1)])
-        value = (load(strip, PANEL * row) - base) * root
-        other = (load(strip, PANEL * (row + 1)) - base) * other_root
-        sums, squares = sums + value * root, squares + value * value
-        other_sums, other_squares = other_sums + other * other_root, other_squares + other * other
+        value = _weighted(load(strip, PANEL * row) - base, roots, row, is_even)
+        other = _weighted(load(strip, PANEL * (row + 1)) - base, roots, row + 1, is_even)
+        sums, squares = sums + _weighted(value, roots, row, is_even), squares + value * value
+        other_sums = other_sums + _weighted(other, roots, row + 1, is_even)
+        other_squares = other_squares + other * other
     store(lanes, 0, sums + other_sums)
     store(lanes, PANEL, squares + other_squares)
+
+
+@inline
+def _choose_units(base: Array, total: float, lanes: Array, units: Array, means: Array) -> None:
+    """Turn the sums in `lanes` into each column's center and gain."""
     for lane in range(PANEL):
         offset = lanes[lane] / total
-        means[lane] = strip[PANEL * heaviest + lane] + offset
+        means[lane] = base[lane] + offset
         center = f32(means[lane])
         scatter = lanes[PANEL + lane] - offset * lanes[lane] + total * (center - means[lane]) ** 2
         gain = f32(0) if scatter < _NEGLIGIBLE else f32(NORM / np.sqrt(scatter))
         units[lane] = 0.0 if scatter < _NEGLIGIBLE else 1.0 / gain  # overflow gives NaN or infinity
         lanes[lane], lanes[PANEL + lane] = center, gain
+
+
+@inline
+def _round_strip(strip: Array, roots: Array, is_even: bool, lanes: Array, packed: Array) -> None:
     centers, gains = load(lanes, 0), load(lanes, PANEL)
-    for pair in range(TILE_ROWS // 2):
-        low = (load(strip, PANEL * 2 * pair) - centers) * repeated(roots[2 * pair])
-        high = (load(strip, PANEL * (2 * pair + 1)) - centers) * repeated(roots[2 * pair + 1])
-        store(packed, PANEL * pair, round_pairs(low * gains, high * gains))
+    for row in range(0, TILE_ROWS, 2):
+        low = _weighted(load(strip, PANEL * row) - centers, roots, row, is_even)
+        high = _weighted(load(strip, PANEL * (row + 1)) - centers, roots, row + 1, is_even)
+        store(packed, PANEL // 2 * row, round_pairs(low * gains, high * gains))
 
 
 def _packer(function: Callable[[Real], Real]) -> Callable[..., None]:
@@ -167,7 +182,7 @@ def _packer(function: Callable[[Real], Real]) -> Callable[..., None]:
             part = given[rows]
             _standardize(X[rows], nodes.origin, nodes.gain, inputs)
             heaviest, unit, total = _weigh(weights[rows], len(part), roots)
-            totals[tile] = unit * total
+            totals[tile], is_even = unit * total, total == TILE_ROWS
             for panel in range(n_panels):
                 start = PANEL * panel
                 if panel < len(nodes.weights):
@@ -177,16 +192,15 @@ def _packer(function: Callable[[Real], Real]) -> Callable[..., None]:
                         first, second = function(strip[index]), function(strip[half + index])
                         strip[index], strip[half + index] = first, second
                 _copy_given(part, start - first_given, heaviest, strip)
-                _round_strip(
-                    strip,
-                    roots,
-                    heaviest,
+                _add_up_strip(strip, heaviest, roots, is_even, lanes)
+                _choose_units(
+                    strip[PANEL * heaviest :],
                     total,
                     lanes,
-                    packed[slot, panel],
                     units[slot, start:],
                     means[tile, start:],
                 )
+                _round_strip(strip, roots, is_even, lanes, packed[slot, panel])
             for column in range(units.shape[1]):
                 units[slot, column] *= np.sqrt(unit)
             for column in range(given.shape[1]):

@@ -3,7 +3,20 @@ arithmetic."""
 
 import numpy as np
 
-from fastelm._kernels.jit import Array, summing_kernel
+from fastelm._kernels.jit import Array, kernel, summing_kernel
+
+
+@kernel
+def project_small(X: Array, center: Array, scale: Array, weights: Array, table: Array) -> None:
+    """Fill the first rows of `table` with (((X - center) / scale) @ weights)ᵀ."""
+    column = np.empty(len(X))
+    for feature in range(X.shape[1]):
+        for row in range(len(X)):
+            column[row] = (X[row, feature] - center[feature]) / scale[feature]
+        for node in range(weights.shape[1]):
+            weight = weights[feature, node]
+            for row in range(len(X)):
+                table[node, row] = weight * column[row] + (table[node, row] if feature else 0.0)
 
 
 @summing_kernel
@@ -99,19 +112,14 @@ def _center(rows: Array, weights: Array, intercept: bool, means: Array) -> None:
 
 @summing_kernel
 def summarize_small(
-    table: Array,
-    Y: Array,
-    weights: Array,
-    intercept: bool,
-    scaled: bool,
-    spread: Array,
-    frame: Array,
+    table: Array, Y: Array, weights: Array, intercept: bool, scaled: bool, work: Array
 ) -> None:
-    """Complete the table [H | Y]ᵀ, centre and weigh it, and fill `spread` with its Gram matrix.
+    """Complete the table [H | Y]ᵀ, centre and weigh it, and put its Gram matrix in `work`.
 
-    If `scaled`, each output gets a mean square of 1. The rows of `frame` get the means and scales.
+    If `scaled`, each output gets a mean square of 1. `work` has three more rows, of which the
+    first two get the means and the scales.
     """
-    size, n_rows = len(table) - Y.shape[1], len(Y)
+    size, n_rows, frame = len(table) - Y.shape[1], len(Y), work[len(table) :]
     total = 0.0 if len(weights) else 1.0 * n_rows
     for row in range(len(weights)):
         total += weights[row]
@@ -126,20 +134,20 @@ def summarize_small(
         frame[1, column] = scale = np.sqrt(squares / total) if scaled and squares > 0 else 1.0
         for row in range(n_rows):
             table[column, row] /= scale
-    _gram(table, spread)
+    _gram(table, work)
 
 
 @summing_kernel
 def solve_small(
-    table: Array, spread: Array, frame: Array, ridge: float, most_condition: float, readout: Array
+    table: Array, work: Array, ridge: float, most_condition: float, readout: Array
 ) -> float:
     """Fill `readout` with β above c, and return the objective; NaN past `most_condition`.
 
-    The outputs' rows of `table` become their residuals, `spread` gets the factor, and the last row
-    of `frame` each scaled output's objective.
+    The outputs' rows of `table` become their residuals, and `work` gets the factor, and in its last
+    row each scaled output's objective.
     """
-    size, n_rows = len(readout) - 1, table.shape[1]
-    if not _factor(spread, size, ridge, most_condition):
+    size, n_rows, frame = len(readout) - 1, table.shape[1], work[len(table) :]
+    if not _factor(work, size, ridge, most_condition):
         return np.nan
     objective, beta = 0.0, np.empty(size)
     for column in range(size, len(table)):
@@ -147,7 +155,7 @@ def solve_small(
         for i in range(size):
             beta[i] = 0
         for _ in range(2):
-            _improve(table[:size], spread, ridge, beta, table[column])
+            _improve(table[:size], work, ridge, beta, table[column])
         for i in range(size):
             readout[i, column - size] = scale * beta[i]
             offset -= frame[0, i] * readout[i, column - size]

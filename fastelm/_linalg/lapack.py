@@ -121,12 +121,3 @@ def factor_upper(upper: Array) -> bool:
     info = np.zeros(1, np.intc)
     _call("dpotrf", b"L", len(upper), upper, info)
     return not info[0]
-
-
-def solve_band(band: Array, rows: Array) -> bool:
-    """Overwrite band[i, d] = A[i, i + d] with its Cholesky factor, and `rows` with rows @ A⁻¹."""
-    info, (size, width) = np.zeros(1, np.intc), band.shape
-    _call("dpbtrf", b"L", size, width - 1, band, info)
-    if not info[0] and len(rows):
-        _call("dpbtrs", b"L", size, width - 1, len(rows), band, rows, info)
-    return not info[0]

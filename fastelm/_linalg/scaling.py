@@ -1,30 +1,74 @@
 """Column means and standard deviations that survive any offset and any units."""
 
+import functools
+import operator
+
 import numpy as np
 
 from fastelm._kernels.moments import column_moments, column_range
 from fastelm._linalg.sparse import SparseRows
 from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.threads import by_parts
+
+_EPS = float(np.finfo(np.float64).eps)
+_LONG = 5000
+_OPERATIONS = 50  # what a value costs, counted in BLAS operations
 
 
-def center_and_spread(values: Array | SparseRows, weights: Array | None) -> tuple[Array, Array]:
+def center_and_spread(
+    values: Array | SparseRows, weights: Array | None, n_threads: int = 1
+) -> tuple[Array, Array]:
     """Return weighted means and standard deviations; the latter are 0 for constant columns."""
     if isinstance(values, SparseRows):
         return values.center_and_spread(weights)
-    low, high = values[0].copy(), values[0].copy()
-    column_range(values, low, high)
+    low, high = _extremes(values, n_threads)
     middle, radius = low / 2 + high / 2, high / 2 - low / 2
     # A column that varies only in its last bits, like 0.3 beside 0.1 + 0.2, is constant.
-    constant = radius <= np.maximum(np.finfo(np.float64).eps * np.abs(middle), 1e-307)
+    constant = radius <= np.maximum(_EPS * np.abs(middle), 1e-307)
     unit = np.where(constant, 1.0, radius)
-    weights = np.empty(0) if weights is None else weights / weights.sum()
-    mean, square = np.zeros_like(low), np.zeros_like(low)
-    column_moments(values, weights, middle, 1 / unit, mean, square)
+    shares = np.empty(0) if weights is None else weights / weights.sum()
+    mean, _ = _moments(values, shares, middle, 1 / unit, n_threads)
     center = np.where(constant, values[0], middle + unit * mean)
-    mean[:], square[:] = 0, 0
-    column_moments(values, weights, center, 1 / unit, mean, square)
+    mean, square = _moments(values, shares, center, 1 / unit, n_threads)
     spread = unit * np.sqrt(np.maximum(square - mean * mean, 0))
     return center, np.where(constant, 0.0, spread)
+
+
+def _is_long_column(values: Array) -> bool:
+    """The kernels run along each row, so NumPy is quicker on these."""
+    return values.shape[1] == 1 and len(values) > _LONG
+
+
+def _extremes(values: Array, n_threads: int) -> Array:
+    if _is_long_column(values):
+        return np.array([[values.min()], [values.max()]])
+
+    def work(part: slice) -> Array:
+        ends = values[:1].repeat(2, axis=0)
+        column_range(values[part], *ends)
+        return ends
+
+    ends, *others = by_parts(work, len(values), _OPERATIONS * values.shape[1], n_threads)
+    for other in others:
+        column_range(read_only(other), *ends)
+    return ends
+
+
+def _moments(values: Array, shares: Array, origin: Array, gain: Array, n_threads: int) -> Array:
+    """The means and mean squares of (values - origin) · gain. Empty `shares` are equal."""
+    if _is_long_column(values) and not len(shares):
+        scaled = values[:, 0] - origin
+        scaled *= gain
+        return np.array([[scaled.sum()], [np.einsum("i,i", scaled, scaled)]]) / len(values)
+
+    def work(part: slice) -> Array:
+        sums = np.zeros((2, len(origin)))
+        column_moments(values[part], shares[part], 1 / len(values), origin, gain, *sums)
+        return sums
+
+    return functools.reduce(
+        operator.iadd, by_parts(work, len(values), _OPERATIONS * values.shape[1], n_threads)
+    )
 
 
 def robust_center_and_spread(sample: Array, spread: Array) -> tuple[Array, Array]:

@@ -45,7 +45,7 @@ class AdaptedSource:
         self._drawn = dict.fromkeys((*FAMILIES, "linear", "normal"), 0)
         require_layer_memory(size, n_features)
 
-        center, spread = center_and_spread(data.X, data.weights)
+        center, spread = center_and_spread(data.X, data.weights, data.n_threads)
         varying = spread > 0
         data = data.sample(_PILOT_ROWS, rng)
         self._columns = np.arange(n_features)  # the features that nodes may use

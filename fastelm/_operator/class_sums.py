@@ -9,7 +9,7 @@ from fastelm._kernels.rows import add_class_sums
 from fastelm._operator.summary import RowSummary
 from fastelm._runtime.arrays import Array, read_only
 
-MANY_CLASSES = 32  # with more than this, the class columns are a large part of a Gram matrix
+MANY_CLASSES = 64  # with more than this, the class columns are a large part of a Gram matrix
 
 
 def has_many_classes(data: Dataset) -> bool:

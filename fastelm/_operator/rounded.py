@@ -29,14 +29,14 @@ from fastelm._runtime.threads import even_parts, share_out, useful_threads
 
 _TILES_AT_ONCE = 2  # each block of a shared Gram matrix takes in this many at a visit
 _SHARED_COLUMNS = 1500  # from here on the threads share one Gram matrix, not the rows
-_OPERATIONS_A_CALL = 1e8  # about a millisecond: enough to hide Python's share
+_OPERATIONS_A_CALL = 2e8  # a millisecond or two: enough to hide Python's share
 _CALLS_TO_BALANCE = 8  # for each thread
 _MOST_MAPPED_VALUES = 2_000_000
 _ORIGIN_ROWS = 15
 _NO_GRAM, _BELOW = np.empty((0, 0)), np.tri(PANEL, k=-1, dtype=bool)
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Vectors that span two cache lines take longer to load."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     space = np.zeros(n_bytes + VECTOR_BYTES, np.uint8)
@@ -52,7 +52,7 @@ def _nodes(layer: HiddenLayer, X: Array, padding: int) -> Nodes:
     table[-1, padding : padding + layer.n_hidden] = (
         layer.bias + (origin - layer.center) / layer.scale @ layer.weights
     )
-    weights = _aligned_zeros((n_panels, len(table), PANEL), np.float32)
+    weights = aligned_zeros((n_panels, len(table), PANEL), np.float32)
     weights[:] = table.reshape(len(table), n_panels, PANEL).transpose(1, 0, 2)
     return Nodes(origin, 1 / layer.scale, weights, padding)
 
@@ -76,8 +76,8 @@ class _Pass:
             )
 
     def _buffers(self, n_slots: int) -> tuple[Array, Array]:
-        packed = _aligned_zeros((n_slots, self.width // PANEL, TILE_ROWS // 2, PANEL), np.int32)
-        return packed, _aligned_zeros((n_slots, self.width), np.float64)
+        packed = aligned_zeros((n_slots, self.width // PANEL, TILE_ROWS // 2, PANEL), np.int32)
+        return packed, aligned_zeros((n_slots, self.width), np.float64)
 
     def _pack(self, tiles: slice, packed: Array, units: Array, gram: Array) -> None:
         data, rows = self._data, slice(TILE_ROWS * tiles.start, TILE_ROWS * tiles.stop)
@@ -115,7 +115,7 @@ class _Pass:
             most = min(most, _MOST_MAPPED_VALUES / (TILE_ROWS * self.width))
 
         def work(runs: Iterator[slice]) -> Array:
-            gram, buffers = _aligned_zeros((self.width,) * 2, np.float64), self._buffers(1)
+            gram, buffers = aligned_zeros((self.width,) * 2, np.float64), self._buffers(1)
             for tiles in runs:
                 self._pack(tiles, *buffers, gram)
             return gram
@@ -130,7 +130,7 @@ class _Pass:
         """Have the threads pack a few tiles, then add them to their own rows of one Gram matrix."""
         n_slots = n_threads * _TILES_AT_ONCE
         gram, (packed, units) = (
-            _aligned_zeros((self.width,) * 2, np.float64),
+            aligned_zeros((self.width,) * 2, np.float64),
             self._buffers(n_slots),
         )
 

@@ -67,6 +67,10 @@ def solve_gram(
         ):
             return None
 
+    objectives = np.maximum(totals - np.einsum("ij,ij->j", cross, weights), 0)
+    if path and path.is_thinned and not request.classes:
+        path = path.anchored((objectives.sum() - ridge * np.square(weights).sum()) / summary.weight)
+
     def whiten(matrix: Array) -> Array:
         solve_transposed(factor, matrix)
         return matrix
@@ -75,7 +79,7 @@ def solve_gram(
         weights,
         intercept_for(summary.mean, weights, request.intercept),
         ridge,
-        np.maximum(totals - np.einsum("ij,ij->j", cross, weights), 0),
+        objectives,
         Primal(
             summary.mean * request.intercept, request.intercept / summary.weight, whiten, weights
         ),

@@ -3,18 +3,15 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from fastelm._kernels.ridge_path import resolvent_path
-from fastelm._linalg.band import reduce_to_band
-from fastelm._linalg.lapack import solve_band
 from fastelm._ridge import policy
 from fastelm._runtime.arrays import Array, frozen
-from fastelm._runtime.balance import on_demand
 from fastelm._runtime.records import cached, unchecked
 from fastelm._runtime.threads import by_parts
 
@@ -22,7 +19,7 @@ _RIDGES_PER_DECADE = 4
 _CLASS_NOISE = 0.01  # separable classes look noise-free, and would get wild weights
 _SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the criterion
 _MOST_PATH_NODES = 1000
-_LEAST_BAND_NODES, _MOST_BAND_OUTPUTS = 600, 10
+_THIN_NODES, _ROWS_TO_THIN, _CLEAN = 450, 50, 0.03
 _LAPACK_BLOCK = 64  # NBMAX in dormqr
 
 
@@ -57,6 +54,7 @@ class RidgePath:
     mean_squares: Array
     used: Array
     caution: float = 1.0  # what a parameter counts for in the criterion
+    is_thinned: bool = False  # whether it awaits `anchored`
 
     def above(self, least: float) -> "RidgePath":
         kept = slice(self.ridges.searchsorted(least), None)
@@ -64,7 +62,12 @@ class RidgePath:
             name: getattr(self, name)[kept]
             for name in ("ridges", "mean_squares", "used", "criterion")
         }
-        return unchecked(RidgePath, caution=self.caution, **parts)
+        return unchecked(RidgePath, caution=self.caution, is_thinned=self.is_thinned, **parts)
+
+    def anchored(self, mean_square: float) -> "RidgePath":
+        """Scale the errors of a thinned layer to the whole one's at the best ridge."""
+        gain = max(mean_square, 1e-300) / self.mean_squares[self.best]
+        return RidgePath(self.ridges, gain * self.mean_squares, self.used, self.caution)
 
     def errors(self, caution: float = 1.0) -> Array:
         """GCV's estimate of the held-out mean squared error."""
@@ -135,45 +138,26 @@ def resolvents(upper: Array, sides: Array, ridges: Array, n_threads: int) -> Arr
     return sums.T
 
 
-def _resolvents_by_band(upper: Array, sides: Array, ridges: Array, n_threads: int) -> Array | None:
-    """The same on several threads, but tr(M) only to about 1e-4; None if a ridge is too small."""
-    band, rotated = reduce_to_band(upper, sides, n_threads)
-    step = math.log(10) / _RIDGES_PER_DECADE
-    wider = ridges[0] * np.exp(step * np.arange(-2, len(ridges) + 2))
-    sums = np.full((3, len(wider)), np.nan)
-
-    def measure(index: int) -> None:
-        factor, solved = band.copy(), rotated.T.copy()
-        factor[:, 0] += wider[index]
-        if solve_band(factor, solved):
-            sums[:, index] = (
-                2 * np.log(factor[:, 0]).sum(),
-                np.vdot(solved, rotated.T),
-                np.vdot(solved, solved),
-            )
-
-    on_demand(measure, range(len(wider)), n_threads)
-    # tr(M) is the derivative of the log determinant, here by differences of the fourth order.
-    sums[0, 2:-2] = np.convolve(sums[0], [-1, 8, 0, -8, 1], "valid") / (12 * step * ridges)
-    return None if np.isnan(sums).any() else sums[:, 2:-2]
-
-
 def gram_path(
     request: Request, n_rows: int, weight: float, spread: Array, ridges: Array
 ) -> RidgePath:
-    """Score every ridge, given the upper triangle of the Gram matrix of [H | Y]."""
+    """Score every ridge, given the upper triangle of the Gram matrix of [H | Y].
+
+    The reduction is slow for many nodes, and runs on one thread. With rows to spare, every k-th
+    node at a k-th of the ridge is nearly the same model.
+    """
     size, total = request.n_hidden, float(spread.diagonal()[request.n_hidden :].sum())
-    gram, cross = spread[:size, :size], spread[:size, size:]
-    if n_rows >= 3 * size > 3 * _MOST_PATH_NODES:
-        # The reduction is slow for many nodes. With rows to spare, every k-th node at a k-th of
-        # the ridge is nearly the same model.
-        step = math.ceil(size / _MOST_PATH_NODES)
-        gram, cross = gram[::step, ::step] * step, cross[::step] * math.sqrt(step)
-        size = len(gram)
-    sums, problem = None, (gram, cross, ridges, request.n_threads)
-    # With many rows a node, the criterion hardly depends on the last digits of tr(M).
-    if _LEAST_BAND_NODES <= size <= request.evidence / 10 and cross.shape[1] <= _MOST_BAND_OUTPUTS:
-        sums = _resolvents_by_band(*problem)
-    trace, explained, weight_squares = resolvents(*problem) if sums is None else sums
-    squares = total - explained - ridges * weight_squares
-    return request.path(weight, ridges, squares, size - ridges * trace)
+
+    def score(step: int) -> RidgePath:
+        gram, cross = spread[:size:step, :size:step], spread[:size:step, size:]
+        if step > 1:
+            gram, cross = gram * step, cross * math.sqrt(step)
+        trace, explained, weight_squares = resolvents(gram, cross, ridges, request.n_threads)
+        squares = total - explained - ridges * weight_squares
+        return request.path(weight, ridges, squares, len(gram) - ridges * trace)
+
+    if size > _THIN_NODES and request.evidence >= _ROWS_TO_THIN * size:
+        path = score(math.ceil(size / _THIN_NODES))
+        if path.mean_squares.min() > _CLEAN * total / weight:  # else the last nodes may matter most
+            return replace(path, is_thinned=True)
+    return score(math.ceil(size / _MOST_PATH_NODES) if n_rows >= 3 * size else 1)

@@ -19,7 +19,6 @@ from fastelm._runtime.arrays import Array
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
-from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._solvers.problem import Problem
 from fastelm._solvers.units import UnitTargets
@@ -143,7 +142,7 @@ class Learner:
     def flushed(self, state: StreamState) -> StreamState:
         if not state.pending:
             return state
-        rows, n_threads = Batch.join(state.pending), resolve_threads(self.settings.n_threads)
+        rows, n_threads = Batch.join(state.pending), self.settings.all_threads
         with serial_blas:
             if state.learnt is None:
                 state = self._settled(state, rows, self.settings.hidden)

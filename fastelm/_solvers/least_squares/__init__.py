@@ -6,7 +6,6 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._network.hidden import HiddenLayer
-from fastelm._network.mapping import Mapper
 from fastelm._network.probabilities import scores_per_class
 from fastelm._nodes.schemes import NodeSource, default_size
 from fastelm._operator.accumulate import require_least_squares_memory
@@ -16,7 +15,7 @@ from fastelm._ridge.tally import TalliedMatrix
 from fastelm._runtime.arrays import Array, frozen_copy
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import check_choice, check_ridge
-from fastelm._runtime.records import public, unchecked
+from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.calibration import calibrated
 from fastelm._solvers.least_squares.small import fit_small, is_small
 from fastelm._solvers.problem import Problem, Solution
@@ -119,7 +118,7 @@ class LeastSquares(Solver):
         if not (size and is_small(problem, size)):
             return None
         layer, source = problem.layer_and_source(size)
-        fit = fit_small(Mapper(layer, problem.dtype), problem, ridge, problem.intercept)
+        fit = fit_small(layer, problem, ridge)
         if fit is None:
             with serial_blas:  # to draw again would change the nodes
                 return calibrated(self._solve(problem, (layer, source)), problem, self._solve)
@@ -129,18 +128,17 @@ class LeastSquares(Solver):
             objective=fit.objective,
             history=frozen_copy([fit.objective]),
             nodes=source.summary() if source else "given",
-            feature_relevance=None,
             ridge=fit.ridge,
             estimated_error=fit.rmse
             if fit.left_out is None
             else _error_rate(fit.left_out, problem),
             method="cholesky",
             rank=size if ridge == 0 else None,
-            ridges=fit.path and frozen_copy(fit.path.ridges),
-            ridge_criterion=fit.path and frozen_copy(fit.path.criterion),
-            precision="exact",
-            rounding_ridge=None,
         )
+        if path := fit.path:
+            report = altered(
+                report, ridges=frozen_copy(path.ridges), ridge_criterion=frozen_copy(path.criterion)
+            )
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
         solution = Solution(layer, fit.output_weights, fit.intercept, report, fit.left_out)
         return calibrated(solution, problem, self._solve)
