@@ -71,6 +71,7 @@ def test_pickled_estimators_predict_and_go_on(opened):
     assert_allclose(estimators.pop("transformer").transform(FRAME), LATER["transformer"], atol=1e-9)
     for name, estimator in estimators.items():
         assert_allclose(estimator.model_.decision_function(X), LATER[name], atol=1e-9)
+    assert estimators["classifier"].get_params()["solver__precision"] == "exact"
     assert_allclose(estimators["quantile"].predict(FRAME), LATER["quantile"], atol=1e-9)
     for name, y in (("regressor", Y), ("classifier", LABELS)):
         model = estimators[name].partial_fit(FRAME[40:], y[40:]).model_

@@ -142,10 +142,40 @@ for data in (frozen, np.asfortranarray(X[:300]), X[:600:2, ::2], X[:300, :1], X[
             model = fastelm.fit(data, target, solver=solver, n_hidden=3, sample_weight=weights)
             model.predict(data), model.predict(data[:1]), model.transform(data)
     fastelm.Stream(n_hidden=5, warmup_rows=9).update(data, y[:300]).update(data, y[:300]).model()
+    fastelm.Stream(n_hidden=5, precision="fast").update(data, y[:300], frozen[:, 0] ** 2).model()
+    for ridge in (0, "auto"):
+        fastelm.fit(data, y[:300], hidden="normal", n_hidden=5, solver=fastelm.LeastSquares(ridge))
+    fastelm.fit(data, np.arange(300) % 70, task="classification", n_hidden=5)
     fastelm.IncrementalQR(y[:300]).add(data), fastelm.sigmoid(data)
 print(compilations())
 """
     assert run(code, NUMBA_NUM_THREADS=2) == "[]"
+
+
+FAST_FIT = """
+stream = fastelm.Stream(hidden="uniform", n_hidden=70, ridge=1, precision="fast", rng=0)
+print(stream.update(X, y).model().predict(X).tolist())
+"""
+
+
+def test_the_integer_kernels_run_as_generic_code_and_as_plain_python(tmp_path):
+    settings = (
+        {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": tmp_path},
+        {"NUMBA_DISABLE_JIT": 1},
+    )
+    started = [start(FAST_FIT, size=(600, 3), **environment) for environment in settings]
+    expected = json.loads(run(FAST_FIT, size=(600, 3)))
+    for process in started:
+        assert_allclose(json.loads(finish(process)), expected, rtol=0, atol=1e-3)
+
+
+def test_a_small_default_fit_loads_none_of_the_other_routes_kernels():
+    code = """
+fastelm.fit(X, y > 0)
+kernels = vars(sys.modules["fastelm._kernels.small_ridge"]).values()
+print("fastelm._kernels.rounding" in sys.modules, any(getattr(k, "signatures", 0) for k in kernels))
+"""
+    assert run(code, size=(150, 3)) == "False False"
 
 
 def test_import_is_light():

@@ -69,6 +69,8 @@ def test_a_stream_that_has_lost_one_of_its_two_summaries_is_refused(rng, tmp_pat
     with np.load(path) as file:
         assert {"gram.mean", "factor.mean"} <= set(file)
         entries = {name: file[name] for name in file if not name.startswith("factor.")}
+    del entries["entries"], entries["settings.precision"]  # format 1 has no list to check against
+    entries["format_version"] = 1
     with pytest.raises(fastelm.FileFormatError, match="seen 200 rows, but accounts for 150"):
         load_as(path, entries, tmp_path)
 
@@ -77,3 +79,19 @@ def test_a_stream_that_has_lost_one_of_its_two_summaries_is_refused(rng, tmp_pat
 def test_every_field_of_a_report_is_declared(solver):
     fields = {field.name for field in dataclasses.fields(report_type(solver))}
     assert fields == set(model_schema(solver, "regression")["report"])
+
+
+def test_no_entry_of_the_current_format_is_lost_unnoticed(original, tmp_path):
+    load = fastelm.Stream.load if "stream" in original.name else fastelm.load
+    load(original).save(tmp_path / "current")
+    with np.load(tmp_path / "current") as file:
+        entries = dict(file)
+    assert entries["format_version"] == 2
+    if "stream" in original.name or "least_squares" in original.name:
+        assert (
+            entries["settings.precision" if "stream" in original.name else "report.precision"]
+            == "exact"
+        )
+    for name in entries:
+        with pytest.raises(fastelm.FileFormatError):
+            load_as(original, {k: v for k, v in entries.items() if k != name}, tmp_path)

@@ -1,6 +1,7 @@
 """The test error of `precision="fast"` over that of "exact", on one layer. It needs --data."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,10 @@ SPLITS = 5
 
 def measure(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[list[list[float]], bool]:
     X, X_test, y, y_test = split(X, y, seed)
-    layer = fastelm.fit(X, y, rng=seed).hidden
+    fit = partial(fastelm.fit, X, y, task="classification" if y.dtype.kind == "U" else "regression")
+    layer = fit(rng=seed).hidden
     models = [
-        fastelm.fit(X, y, hidden=layer, solver=fastelm.LeastSquares(precision=p))
-        for p in ("fast", "exact")
+        fit(hidden=layer, solver=fastelm.LeastSquares(precision=p)) for p in ("fast", "exact")
     ]
     if y.dtype.kind == "U":
         errors = [

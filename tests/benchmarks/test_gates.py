@@ -12,12 +12,12 @@ def hidden_matrix(layer, X):
     return expit(X @ layer.weights + layer.bias)
 
 
-def assert_is_the_ridge_fit(model, shape):
+def assert_is_the_ridge_fit(model, shape, tolerance=1e-7):
     X, y = inputs.regression(*shape[:2])
     H = hidden_matrix(inputs.uniform_layer(*shape[1:]), X)
     H -= H.mean(axis=0)
     beta = np.linalg.solve(H.T @ H + workloads.RIDGE * np.eye(H.shape[1]), H.T @ y)
-    assert_allclose(model.predict(X), H @ beta + y.mean(), atol=1e-7)
+    assert_allclose(model.predict(X), H @ beta + y.mean(), atol=tolerance)
 
 
 def checked_predictions(gate, call, calls=1):
@@ -62,6 +62,16 @@ def test_fit(gate):
     model = gate(workloads.fit(shape := (10_000, 20, 100)))
     assert model.report.method == "cholesky"
     assert_is_the_ridge_fit(model, shape)
+
+
+def test_fast_fit(gate):
+    model = gate(workloads.fit(shape := (10_000, 20, 300), precision="fast"))
+    assert model.report.precision == "fast"
+    assert_is_the_ridge_fit(model, shape, 2e-3)
+
+
+def test_more_nodes_than_rows(gate):
+    assert_is_the_ridge_fit(gate(workloads.fit(shape := (200, 20, 2000))), shape)
 
 
 def test_small_fit(gate):

@@ -58,7 +58,23 @@ def test_both_routes_give_one_model(
     assert small.report.nodes == general.report.nodes
 
 
-@pytest.mark.parametrize("ridge", 10.0 ** np.arange(-10, -3))
+@pytest.mark.parametrize("n_samples", [37, 150])
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_both_routes_choose_one_ridge(n_samples, classes, weighted):
+    X, y = smooth_data(n_samples, 3, noise=0.3)
+    small, general = by_both_routes(
+        X,
+        y > 0 if classes else y,
+        hidden=random_layer(3, 20),
+        sample_weight=np.linspace(0.1, 3, n_samples) if weighted else None,
+    )
+    assert small.report.ridge == general.report.ridge
+    assert_allclose(small.decision_function(X), general.decision_function(X), atol=1e-8)
+    assert small.report.estimated_error == pytest.approx(general.report.estimated_error, rel=1e-5)
+
+
+@pytest.mark.parametrize("ridge", [0, *10.0 ** np.arange(-10, -3)])
 @pytest.mark.parametrize("gain", [0.1, 1])
 def test_it_is_accurate_or_steps_aside(ridge, gain):
     X, y = smooth_data(170)
@@ -92,6 +108,17 @@ def test_its_model_is_frozen_and_whole(iris, tmp_path):
     for copy in (fastelm.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.predict_proba(iris[0]), model.predict_proba(iris[0]))
         assert repr(copy.report) == repr(model.report)
+
+
+@pytest.mark.parametrize("y", [smooth_data()[1], smooth_data()[1] > 0])
+@pytest.mark.parametrize(("ridge", "dtype"), [(0, "float64"), (1e-12, "float64"), (0.1, "float32")])
+def test_it_also_takes_no_ridge_and_float32(y, ridge, dtype):
+    X, layer = smooth_data()[0], random_layer(4, 15)
+    small, general = by_both_routes(X, y, hidden=layer, solver=LeastSquares(ridge), dtype=dtype)
+    tolerance = 1e-9 if dtype == "float64" else 1e-4
+    assert_allclose(small.decision_function(X), general.decision_function(X), atol=tolerance)
+    assert small.sharpness == pytest.approx(general.sharpness, rel=1e-4)
+    assert small.report.rank == general.report.rank
 
 
 def test_an_overflow_is_still_named():

@@ -1,6 +1,8 @@
+import operator
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -9,6 +11,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastelm
+from fastelm._runtime.balance import on_demand, reduce_balanced
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.threads import share_out, split_rows
 from tests.reference import smooth_data
@@ -107,3 +110,34 @@ def test_a_worker_keeps_its_own_count_at_one(per_thread_blas):
     with ThreadPoolExecutor(1, initializer=serial_blas.adopt_thread) as pool:
         assert pool.submit(lambda: per_thread_blas.num_threads).result() == 1
     assert per_thread_blas.num_threads == 4
+
+
+@pytest.mark.parametrize("slow", [0, 1])
+def test_balanced_runs_are_the_same_whichever_thread_is_slow(slow):
+    caller = threading.get_ident()
+
+    def work(items):
+        time.sleep(0.02 * ((threading.get_ident() == caller) == slow))
+        return [list(items)]
+
+    runs = reduce_balanced(work, operator.add, range(64), 2)
+    assert [len(run) for run in runs] == [16, 16, 8, 8, 4, 4, 2, 2, 1, 1, 1, 1]
+    assert [item for run in runs for item in run] == list(range(64))
+
+
+def test_a_failure_in_balanced_work_is_raised_and_stops_the_rest():
+    done = []
+
+    def step(item):
+        time.sleep(0.005)
+        done.append(1 / (item - 3))
+
+    for run in (
+        partial(on_demand, step, range(2000), 2),
+        partial(
+            reduce_balanced, lambda items: list(map(step, items)), operator.add, range(2000), 2
+        ),
+    ):
+        with pytest.raises(ZeroDivisionError):
+            run()
+    assert len(done) < 400

@@ -1,5 +1,7 @@
 """H's products and summaries do not depend on where the rows live."""
 
+from functools import partial
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -57,16 +59,19 @@ def test_the_transposed_product(H):
     assert_allclose(H.transposed_times(Readout(BETA, OFFSET), logistic_residuals), expected)
 
 
-@pytest.mark.parametrize("factored", [False, True])
-def test_one_reweighted_pass(H, factored):
+@pytest.mark.parametrize("route", ["gram", "factor", "rounded"])
+def test_one_reweighted_pass(H, route):
+    factored, slack = route == "factor", 1e6 if route == "rounded" else 1
     targets, factors = logistic_step(OUTPUTS, SIGNS)
     weights, table = WEIGHTS[KEPT] * factors, np.c_[DENSE, targets]
     centred, _, mean, _ = weighted_design(table, table, weights)
 
-    summary = H.summary(
-        factored=factored, reweighting=Reweighting(Readout(BETA, OFFSET), logistic_step)
-    )
+    summarize = H.rounded_summary if route == "rounded" else partial(H.summary, factored=factored)
+    summary = summarize(reweighting=Reweighting(Readout(BETA, OFFSET), logistic_step))
     scatter = summary.spread @ summary.spread.T if factored else summary.spread
     assert (summary.n_rows, summary.weight) == (KEPT.sum(), pytest.approx(weights.sum(), rel=1e-12))
-    assert_allclose(summary.mean, mean, atol=1e-12)
-    assert_allclose(np.triu(scatter), np.triu(centred.T @ centred), atol=1e-9)
+    assert_allclose(summary.mean, mean, atol=1e-12 * slack)
+    norms = np.linalg.norm(centred, axis=0)
+    assert_allclose(
+        np.triu(scatter - centred.T @ centred) / norms / norms[:, None], 0, atol=1e-12 * slack * 30
+    )
