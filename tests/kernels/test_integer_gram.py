@@ -1,11 +1,15 @@
 """The integer kernel agrees bit for bit with NumPy's integers."""
 
+import inspect
+
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from fastelm._kernels import integer_gram
 from fastelm._kernels.integer_gram import GROUP, PANEL, add_products
 from fastelm._kernels.rounding import NORM, PACK, TILE_ROWS, Nodes
 from fastelm._ridge.policy import ROUNDING_SHARE
@@ -24,14 +28,14 @@ def unpacked(words):
     return pairs.reshape(len(words), 2 * words.shape[2], -1).astype(np.int64)
 
 
-def assert_exact(tiles, units=None, steps=None):
+def assert_exact(tiles, units=None, steps=None, add=add_products):
     padding = -tiles.shape[2] % PANEL
     tiles = np.pad(tiles, ((0, 0), (0, 0), (padding, 0)))
     width = tiles.shape[2]
     units = np.ones((len(tiles), width)) if units is None else np.pad(units, ((0, 0), (padding, 0)))
     gram = np.zeros((width, width))
     for first in range(0, width // PANEL, steps or width):
-        add_products(packed(tiles), units, gram, padding, first, first + (steps or width))
+        add(packed(tiles), units, gram, padding, first, first + (steps or width))
     expected = sum(
         (tile.T @ tile) * np.outer(unit, unit) for tile, unit in zip(tiles, units, strict=True)
     )
@@ -49,6 +53,19 @@ def test_ragged_shapes(n_tiles, n_pairs, size, steps):
     rng = np.random.default_rng(size)
     units = 2.0 ** rng.integers(-3, 4, (n_tiles, size))  # powers of two keep every sum exact
     assert_exact(rng.integers(-2047, 2048, (n_tiles, 2 * n_pairs, size)), units, steps)
+
+
+@pytest.mark.parametrize(("lanes", "rows", "panels"), [(16, 8, 3), (8, 4, 1)])
+def test_the_blocks_of_other_processors(lanes, rows, panels, monkeypatch, rng):
+    # LLVM splits vectors that are too wide, so any machine can run AVX-512's blocks.
+    for name, value in {"_LANES": lanes, "_BLOCK_ROWS": rows, "_BLOCK_PANELS": panels}.items():
+        monkeypatch.setattr(integer_gram, name, value)
+    monkeypatch.setattr(integer_gram, "_add_narrow_block", integer_gram._block_adder(1))
+    monkeypatch.setattr(integer_gram, "_add_wide_block", integer_gram._block_adder(panels))
+    add = numba.njit(inspect.unwrap(add_products))
+    for size in (1, 17, 64, 90, 101, 130, 209, 250):
+        units = 2.0 ** rng.integers(-3, 4, (2, size))
+        assert_exact(rng.integers(-2047, 2048, (2, 14, size)), units, GROUP, add)
 
 
 def test_at_the_overflow_limit():
