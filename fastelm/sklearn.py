@@ -12,13 +12,13 @@ from typing import Any, Self
 import numpy as np
 
 from fastelm import HiddenLayer, LeastSquares, Model, RandomNodes, Solver, Stream, fit
+from fastelm._absent_classes import certain_of, with_classes
 from fastelm._data.storage import gather
 from fastelm._fit import fit_rows
 from fastelm._inputs.coding import MOST_CLASSES
 from fastelm._inputs.features import check_weights
 from fastelm._inputs.frames import match_columns
 from fastelm._network.hidden import same_nodes
-from fastelm._network.probabilities import scores_per_class
 from fastelm._nodes.schemes import check_hidden
 from fastelm._problem import check_settings
 from fastelm._runtime.arrays import Array
@@ -45,7 +45,6 @@ __all__ = ["ELMClassifier", "ELMRegressor", "HiddenLayerTransformer"]
 
 _SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
 _TRANSFORMER_NODES = 100
-_HOPELESS = 50.0  # log odds against a class whose rows weigh nothing
 
 
 def _fields(settings: Any) -> dict[str, Any]:
@@ -116,31 +115,6 @@ def _row_weights(sample_weight: Any, X: Any) -> Array | None:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(X.shape[0], sample_weight)
     return check_weights(sample_weight, X.shape[0])
-
-
-def _with_classes(model: Model, classes: Array) -> Model:
-    """Return the model with further classes, which get no probability and are never predicted."""
-    assert model.classes is not None
-    if len(classes) == len(model.classes):
-        return model
-    readout = scores_per_class(
-        np.append(model.output_weights, [model.intercept], 0).reshape(model.n_hidden + 1, -1)
-    )
-    widened = np.repeat(readout.mean(axis=1, keepdims=True), len(classes), axis=1)
-    widened[-1] -= _HOPELESS / model.sharpness
-    widened[:, classes.searchsorted(model.classes)] = readout
-    return dataclasses.replace(
-        model, classes=classes, output_weights=widened[:-1], intercept=widened[-1]
-    )
-
-
-def _certain_of(label: Array, classes: Array, X: Any) -> Model:
-    """Return a model that gives all the probability to one class, whatever the row."""
-    blank = fit(X[:1], [0.5], n_hidden=1, hidden="normal", solver=LeastSquares(1), rng=0)
-    scores = _HOPELESS * (classes == label)
-    intercept = (scores[1] - scores[0]) / 2 if len(classes) == 2 else scores
-    weights = np.zeros((1, *np.shape(intercept)))
-    return dataclasses.replace(blank, classes=classes, output_weights=weights, intercept=intercept)
 
 
 def _can_stream(estimator: Any) -> bool:
@@ -316,7 +290,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):
         """A class whose rows all weigh nothing stays among the classes, as ensembles expect."""
         assert self.model_.classes is not None
         plain = np.array(labels.tolist()) if labels.dtype == object else labels
-        self.model_ = _with_classes(self.model_, np.union1d(self.model_.classes, plain))
+        self.model_ = with_classes(self.model_, np.union1d(self.model_.classes, plain))
         self.classes_ = np.array(
             self.model_.classes, dtype=object if labels.dtype == object else None
         )
@@ -330,7 +304,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):
         weights = self._class_weighted(y, weights)
         weighed = labels if weights is None else np.unique(y[weights > 0])
         if len(weighed) == 1 < len(labels):
-            self._keep(_certain_of(weighed[0], np.array(labels.tolist()), X))
+            self._keep(certain_of(weighed[0], np.array(labels.tolist()), X))
             self._stream = None
         else:
             by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight

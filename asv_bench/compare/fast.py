@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 
 import fastelm
 from asv_bench.compare import harness
-from asv_bench.compare.harness import Row, Threaded, faster, race, require_close
+from asv_bench.compare.harness import Row, Threaded, faster, race, require_close, within
 from asv_bench.compare.least_squares import fit_hpelm, fit_tiled
+from asv_bench.compare.peak import PRODUCTS_A_STEP, multiply_in_registers
 from asv_bench.suite.inputs import regression, uniform_layer
 from asv_bench.suite.workloads import RIDGE
 from fastelm._kernels.integer_gram import PANEL, add_products
@@ -37,8 +38,8 @@ def fit(
     )
 
 
-def kernel_row(size: int) -> Row:
-    """Both on one thread, on values that are already there."""
+def kernel_rows(size: int) -> Iterator[Row]:
+    """All on one thread, on values that are already there."""
     rng, padding = np.random.default_rng(0), -size % PANEL
     tile, gram = rng.random((size, KERNEL_ROWS)), np.zeros((size, size))
     packed = aligned_zeros((2, (size + padding) // PANEL, TILE_ROWS // 2, PANEL), np.int32)
@@ -49,13 +50,17 @@ def kernel_row(size: int) -> Row:
         for _ in range(KERNEL_ROWS // (2 * TILE_ROWS)):
             add_products(packed, units, sums, padding, 0, packed.shape[1])
 
+    n_products = KERNEL_ROWS * size * (size + 1) // 2
     with threadpool_limits(1):
-        contenders = {"fastelm": ours, "`dsyrk`": partial(add_gram, tile, gram)}
+        contenders = {
+            "fastelm": ours,
+            "the core's peak": partial(multiply_in_registers, n_products // PRODUCTS_A_STEP),
+            "`dsyrk`": partial(add_gram, tile, gram),
+        }
         times, _ = race(contenders, 15, own=contenders, paired=True)
-    rate = 1e-9 * KERNEL_ROWS * size * (size + 1) / 2 / times["fastelm"]
-    return faster(
-        f"the kernel on one thread, {size:,} nodes: {rate:.0f} G products/s", times, "`dsyrk`"
-    )
+    work = f"the kernel, {KERNEL_ROWS:,} rows by {size:,} nodes"
+    yield faster(work, times, "`dsyrk`")
+    yield within(work, times, "the core's peak")
 
 
 def fit_rows(shape: tuple[int, int, int], rounds: int, with_peers: bool) -> Iterator[Row]:
@@ -81,7 +86,8 @@ def fit_rows(shape: tuple[int, int, int], rounds: int, with_peers: bool) -> Iter
 
 
 def rows(data: Path | None) -> Iterator[Row]:
-    yield from map(kernel_row, (500, 2000))
+    yield from kernel_rows(500)
+    yield from kernel_rows(2000)
     yield from fit_rows((100_000, 20, 100), 15, True)
     yield from fit_rows((100_000, 20, 500), 9, True)
     yield from fit_rows((50_000, 100, 2000), 5, False)
