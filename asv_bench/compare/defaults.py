@@ -32,7 +32,8 @@ COLUMNS = (
 
 
 def fit_ours(X: np.ndarray, y: np.ndarray, seed: int) -> fastelm.Model:
-    return fastelm.fit(X, y, rng=seed)
+    task = "classification" if y.dtype.kind == "U" else "regression"  # as the peers are told
+    return fastelm.fit(X, y, task=task, rng=seed)
 
 
 def fit_boosting(X: np.ndarray, y: np.ndarray, seed: int) -> Any:

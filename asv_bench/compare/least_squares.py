@@ -82,7 +82,7 @@ def sigmoid_rows() -> Iterator[Row]:
     yield faster("sigmoid, 1e7 values", times, "expit")
 
 
-def fit_rows(shape: tuple[int, int, int], rounds: int) -> Iterator[Row]:
+def fit_rows(shape: tuple[int, int, int], rounds: int, with_hpelm: bool = True) -> Iterator[Row]:
     n_samples, n_features, n_hidden = shape
     X, y = regression(n_samples, n_features)
     layer = uniform_layer(n_features, n_hidden)
@@ -98,7 +98,7 @@ def fit_rows(shape: tuple[int, int, int], rounds: int) -> Iterator[Row]:
     require_close(work, model.predict(sample), results["hpelm"].predict(sample), 1e-7)
     for loop in ("tiled NumPy", "the same in a pool"):
         require_close(work, model.predict(sample), model.transform(sample) @ results[loop], 1e-7)
-    yield from (faster(work, times, peer) for peer in list(contenders)[1:])
+    yield from (faster(work, times, peer) for peer in list(contenders)[1 if with_hpelm else 2 :])
 
 
 def variant_rows() -> Iterator[Row]:
@@ -137,7 +137,7 @@ def memory_rows() -> Iterator[Row]:
 
 def rows(data: Path | None) -> Iterator[Row]:
     yield from sigmoid_rows()
-    yield from fit_rows((100_000, 20, 100), 9)
+    yield from fit_rows((100_000, 20, 100), 9, with_hpelm=False)  # the table of peers has it
     yield from fit_rows((100_000, 20, 500), 7)
     yield from fit_rows((50_000, 100, 2000), 3)
     yield from variant_rows()
