@@ -4,11 +4,11 @@ Its workqueue layer aborts the process if two threads enter at once, and GNU Ope
 child that enters. Callers get one thread in those cases, and must give the same result with it.
 """
 
-import multiprocessing
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
@@ -29,7 +29,7 @@ def _after_fork() -> None:
 
 _in_use = threading.Lock()
 # A worker process may have been forked before this module was imported.
-_inherited = multiprocessing.parent_process() is not None and _pool_has_started()
+_inherited = _pool_has_started() and import_module("multiprocessing").parent_process() is not None
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
     # A child forked while another thread loads a kernel would wait for that lock for ever.
