@@ -59,7 +59,7 @@ def _moments(values: Array, shares: Array, origin: Array, gain: Array, n_threads
     if _is_long_column(values) and not len(shares):
         scaled = values[:, 0] - origin
         scaled *= gain
-        return np.array([[scaled.sum()], [np.einsum("i,i", scaled, scaled)]]) / len(values)
+        return np.array([[scaled.mean()], [np.einsum("i,i", scaled, scaled) / len(values)]])
 
     def work(part: slice) -> Array:
         sums = np.zeros((2, len(origin)))

@@ -9,6 +9,8 @@ import scipy.linalg
 from fastelm._runtime.arrays import Array
 
 _EPS = float(np.finfo(np.float64).eps)
+# Some LAPACK builds' divide and conquer returns a zero as 16 eps times the largest value.
+_FALSE_ZERO = 17 * _EPS
 
 
 def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
@@ -16,6 +18,10 @@ def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
         U, s, Vt = scipy.linalg.svd(matrix, full_matrices=False, check_finite=False)
     except np.linalg.LinAlgError:  # divide and conquer can fail to converge; QR iteration is slower
         U, s, Vt = scipy.linalg.svd(matrix, full_matrices=False, lapack_driver="gesvd")
+    floor = noise_floor(s[0], len(U), Vt.shape[1], np.dtype(float)) if s.size else 0.0
+    if ((floor < s) & (s < _FALSE_ZERO * s[:1])).any():
+        values = scipy.linalg.svdvals(matrix, check_finite=False)  # by another method
+        s = np.where(values < floor, np.minimum(s, values), s)
     return U, s, Vt
 
 

@@ -90,6 +90,20 @@ def test_149_nodes_interpolate_iris(iris, n_hidden, intercept):
     assert model.report.rank == 149 - intercept
 
 
+def test_a_lapack_that_raises_zero_singular_values_adds_no_rank(iris, monkeypatch):
+    def svd(*arguments, svd=scipy.linalg.svd, **options):
+        U, s, Vt = svd(*arguments, **options)
+        return U, np.maximum(s, 16 * np.finfo(float).eps * s[0]), Vt
+
+    monkeypatch.setattr(scipy.linalg, "svd", svd)
+    X, y = iris[0], np.arange(150.0)  # rows 101 and 142 are the same
+    model = fastelm.fit(
+        X, y, n_hidden=150, hidden="uniform", solver=LeastSquares(0), intercept=False, rng=0
+    )
+    assert model.report.rank == 149
+    assert model.report.objective == pytest.approx((142 - 101) ** 2 / 2, rel=1e-3)
+
+
 @pytest.mark.parametrize("n_samples", [30, 50_000])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-9), ("float32", 1e-3)])
 def test_duplicate_and_saturated_nodes_get_the_minimum_norm(n_samples, dtype, tolerance):
