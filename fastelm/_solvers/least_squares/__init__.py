@@ -76,7 +76,7 @@ class LeastSquares(Solver):
     ridge : "auto" or float
         λ. 0 gives the minimum-norm solution; "auto" chooses by generalised cross-validation.
     precision : {"exact", "fast"}
-        "fast" computes H in float32 and sums its products as 16-bit integers, about three times as
+        "fast" computes H in float32 and sums its products as 16-bit integers, up to three times as
         fast. That acts like a ridge of 4e-8 times a node's sum of squares about its mean, and a
         smaller λ is raised to that. It suits noisy targets, not those wanted to four digits.
     """
