@@ -40,7 +40,8 @@ def test_sigmoid_mapping(gate):
 
 
 def test_qr_update(gate):
-    call, norms = workloads.qr_update(20_000), []
+    call = workloads.qr_update(20_000)
+    norms = [call()[0]]  # untimed, a gate runs only once
     gate(lambda: norms.append(call()[0]))
     assert norms[-1] > 0
     assert norms[-1] < norms[0]
