@@ -18,7 +18,7 @@ from fastelm._runtime.threads import share_out, split_rows, useful_threads
 
 _TILE_ROWS = 1000
 _TILE_VALUES = 300_000  # narrow tiles get more rows, to keep Python's share of the time small
-_LEAST_BALANCED, _MOST_BALANCED = 8, 4500  # tiles for each thread, and columns
+_MOST_BALANCED = 4500  # columns
 
 # Given Hᵀ, Y and the weights of some rows, it returns the targets and weights to use instead.
 Revision = Callable[[Array, Array, Array | None], tuple[Array, Array | None]]
@@ -117,7 +117,7 @@ def summarize(mapper: Mapper, factored: bool, revise: Revision | None, data: Dat
             return total.merge(more, in_place=True)
 
     # Balancing makes several summaries for each thread, so they must be quick to merge.
-    if factored or size > _MOST_BALANCED or len(tiles) < _LEAST_BALANCED * n_threads:
+    if factored or size > _MOST_BALANCED:
         summary = functools.reduce(merge, share_out(work, tiles, n_threads))
     else:
         summary = reduce_balanced(work, merge, tiles, n_threads)

@@ -1,6 +1,5 @@
 """Fill a row summary in integer arithmetic, from [H | Y] rounded to 16 bits."""
 
-import functools
 import math
 import operator
 from collections.abc import Iterator
@@ -30,7 +29,6 @@ from fastelm._runtime.threads import even_parts, share_out, useful_threads
 _TILES_AT_ONCE = 2  # each block of a shared Gram matrix takes in this many at a visit
 _SHARED_COLUMNS = 1500  # from here on the threads share one Gram matrix, not the rows
 _OPERATIONS_A_CALL = 2e8  # a millisecond or two: enough to hide Python's share
-_CALLS_TO_BALANCE = 8  # for each thread
 _MOST_MAPPED_VALUES = 2_000_000
 _ORIGIN_ROWS = 15
 _NO_GRAM, _BELOW = np.empty((0, 0)), np.tri(PANEL, k=-1, dtype=bool)
@@ -122,8 +120,6 @@ class _Pass:
 
         n_calls = n_threads * math.ceil(self.n_tiles / (n_threads * math.ceil(most)))
         calls = even_parts(self.n_tiles, n_calls)
-        if len(calls) < _CALLS_TO_BALANCE * n_threads:
-            return functools.reduce(operator.iadd, share_out(work, calls, n_threads))
         return reduce_balanced(work, operator.iadd, calls, n_threads)
 
     def by_columns(self, n_threads: int) -> Array:

@@ -1,5 +1,6 @@
 """Hand work out on demand, so that a slow core holds up no other, yet get the same result."""
 
+import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ from fastelm._runtime.threads import Item, Result, share_out
 
 # Each thread's share is cut into runs that end at these fractions of it.
 _WAVES = (1 / 2, 3 / 4, 7 / 8, 15 / 16, 31 / 32, 1)
+_LEAST_BALANCED = 8  # items for each thread
 
 
 def on_demand(work: Callable[[Item], object], items: Sequence[Item], n_threads: int) -> None:
@@ -35,8 +37,8 @@ def reduce_balanced(
 
     absorb(total, next) may overwrite both.
     """
-    if n_threads == 1:
-        return work(iter(items))
+    if n_threads == 1 or len(items) < _LEAST_BALANCED * n_threads:
+        return functools.reduce(absorb, share_out(work, items, n_threads))
     edges = [0]
     for start, stop in pairwise((0, *_WAVES)):
         edges += [
