@@ -15,6 +15,7 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime import numba_pool as _numba_pool  # noqa: F401  (it must see every fork)
 from fastelm._runtime.memory import MemoryLimitError
+from fastelm._runtime.messages import ConvergenceWarning
 from fastelm._runtime.monitor import Step
 from fastelm._sigmoid import sigmoid
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
@@ -29,8 +30,9 @@ if _typing.TYPE_CHECKING:
     from fastelm._incremental_qr import IncrementalQR
     from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
     from fastelm._solvers.genetic import Genetic, GeneticReport
+    from fastelm._solvers.glm import GLM, GLMReport
     from fastelm._solvers.incremental import Incremental, IncrementalReport
-    from fastelm._solvers.quantile import ConvergenceWarning, Quantile, QuantileReport
+    from fastelm._solvers.quantile import Quantile, QuantileReport
     from fastelm._solvers.refine import Refine, RefineReport
     from fastelm._stream.stream import Stream
     from fastelm._warmup import warmup
@@ -40,10 +42,12 @@ __version__ = "0.1.0"
 _old_pickles.register_old_modules()
 
 __all__ = [
+    "GLM",
     "BackAllocation",
     "BackAllocationReport",
     "ConvergenceWarning",
     "FileFormatError",
+    "GLMReport",
     "Genetic",
     "GeneticReport",
     "HiddenLayer",
@@ -80,7 +84,8 @@ _HOMES = {
     "GeneticReport": "_solvers.genetic",
     "Incremental": "_solvers.incremental",
     "IncrementalReport": "_solvers.incremental",
-    "ConvergenceWarning": "_solvers.quantile",
+    "GLM": "_solvers.glm",
+    "GLMReport": "_solvers.glm",
     "Quantile": "_solvers.quantile",
     "QuantileReport": "_solvers.quantile",
     "Refine": "_solvers.refine",

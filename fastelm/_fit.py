@@ -8,9 +8,10 @@ from numpy.typing import DTypeLike
 
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer
+from fastelm._network.ranges import FEWEST_RANGE_ROWS, range_of, usual_range
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._problem import Settings, check_settings, read_problem
-from fastelm._runtime.arrays import frozen_copy
+from fastelm._runtime.arrays import frozen, frozen_copy
 from fastelm._runtime.monitor import Step
 from fastelm._runtime.records import public, unchecked
 from fastelm._solvers.problem import Problem, Solution
@@ -22,13 +23,15 @@ def fit(
     X: Any,
     y: Any,
     *,
-    solver: str | Solver = "least_squares",
+    solver: str | Solver = "auto",
     n_hidden: int | None = None,
     hidden: str | RandomNodes | HiddenLayer = "auto",
     task: str = "auto",
     intercept: bool = True,
     sample_weight: Any = None,
     class_weight: str | Mapping[Any, float] | None = None,
+    groups: Any = None,
+    ordered: bool = False,
     dtype: DTypeLike = "float64",
     rng: int | np.random.Generator | None = None,
     n_threads: int | None = None,
@@ -45,7 +48,8 @@ def fit(
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         Numbers, or one label a row.
     solver : str or solver settings
-        A name means that solver with its defaults.
+        "auto" is least squares for numbers and logistic regression for classes. Any other name
+        means that solver with its defaults.
     n_hidden : int, optional
         The number of hidden nodes. By default it is chosen from the data.
     hidden : str, RandomNodes or HiddenLayer
@@ -60,6 +64,12 @@ def fit(
     class_weight : "balanced" or dict, optional
         Multiplies the weights of each class's rows: so that all classes weigh the same, or by
         the positive factor given for its label.
+    groups : array-like of shape (n_samples,), optional
+        A label for each row, such as its customer. Validation then leaves whole groups out, so the
+        model and its `estimated_error` are meant for new groups.
+    ordered : bool
+        The rows are in time order. Validation then predicts later rows from earlier ones. With
+        `groups`, a group's time is that of its first row.
     dtype : {"float64", "float32"}
         The type in which H is computed.
     rng : int or numpy.random.Generator, optional
@@ -87,8 +97,9 @@ def fit(
         n_threads,
         progress,
         callback,
+        ordered,
     )
-    return fit_rows(X, y, sample_weight, settings).model
+    return fit_rows(X, y, sample_weight, settings, groups).model
 
 
 class Fitted(NamedTuple):
@@ -97,10 +108,10 @@ class Fitted(NamedTuple):
     solution: Solution
 
 
-def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Fitted:
+def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None) -> Fitted:
     """`fit`, for callers that also need what the model does not keep."""
     try:
-        return fit_problem(settings.solver, read_problem(X, y, sample_weight, settings))
+        return fit_problem(settings.solver, read_problem(X, y, sample_weight, settings, groups))
     finally:
         settings.monitor.close()
 
@@ -108,6 +119,12 @@ def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Fitted:
 def fit_problem(solver: Solver, problem: Problem) -> Fitted:
     solution = solver._fit(problem)
     weights, intercept = solution.output_weights, solution.intercept
+    feature_range = target_range = None
+    # A pass that chooses nothing reads no X.
+    if problem.classes is None and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
+        feature_range, target_range = usual_range(problem.X), range_of(problem.Y)
+        if not problem.intercept:  # such a model falls back on 0
+            target_range = range_of(frozen(np.vstack([target_range, 0 * target_range])))
     model = unchecked(
         Model,
         hidden=solution.hidden,
@@ -115,7 +132,9 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
         intercept=intercept[0, ...] if problem.flat else intercept,
         report=solution.report,
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
-        sharpness=solution.sharpness,
+        feature_range=feature_range,
+        target_range=target_range,
+        sharpness=solution.sharpness or 1.0,
         dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
     )
     return Fitted(model, problem, solution)

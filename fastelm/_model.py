@@ -23,6 +23,7 @@ from fastelm._kernels.rows import all_finite
 from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.probabilities import scores_per_class, softmax
+from fastelm._network.ranges import output_limits, warn_of_strays
 from fastelm._runtime.arrays import Array, frozen_copy, read_only
 from fastelm._runtime.checks import check_choice, check_number
 from fastelm._runtime.messages import row_name
@@ -53,6 +54,9 @@ class Model:
         Probabilities are softmax(sharpness · scores).
     dtype : {"float64", "float32"}
         The type in which H is computed. Predictions are always float64.
+    feature_range, target_range : ndarray of shape (2, n_features) and (2, n_outputs), or None
+        For regression, the least and greatest values in a sample of X, and in y. `predict` warns
+        of outputs that are more than half of y's range outside it.
     """
 
     hidden: HiddenLayer
@@ -62,6 +66,8 @@ class Model:
     classes: Array | None = None
     sharpness: float = 1.0
     dtype: str = "float64"
+    feature_range: Array | None = None
+    target_range: Array | None = None
 
     def __post_init__(self) -> None:
         outputs = np.shape(self.output_weights)[1:2]
@@ -81,10 +87,16 @@ class Model:
             ),
             intercept=check_parameter("intercept", self.intercept, outputs),
         )
+        widths = {"feature_range": self.hidden.n_features, "target_range": self.intercept.size}
+        for name, width in widths.items():
+            # A model that `dataclasses.replace` has given another shape has no use for them.
+            fits = np.shape(getattr(self, name)) == (2, width)
+            vars(self)[name] = check_parameter(name, getattr(self, name)) if fits else None
 
     @cached
     def _network(self) -> Network:
-        return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept)
+        limits = None if self.target_range is None else output_limits(self.target_range)
+        return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept, limits)
 
     @property
     def n_hidden(self) -> int:
@@ -116,7 +128,13 @@ class Model:
             if (outputs := self._network.outputs_of_few(checked)) is not None:
                 return outputs
             require_finite("X", checked)
-        return _without_overflow(self._network.outputs(checked, n_threads))
+        outputs = _without_overflow(self._network.outputs(checked, n_threads))
+        if self.feature_range is not None and self.target_range is not None:
+            # A given ridge may be meant to interpolate, however wild that is between the rows.
+            is_tuned = getattr(self.report, "ridges", None) is not None
+            ranges = self.feature_range, self.target_range
+            warn_of_strays(checked, outputs, ranges, self.feature_names, is_tuned)
+        return outputs
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return the readout's raw outputs.

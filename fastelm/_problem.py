@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from fastelm._data.chunks import Chunks
 from fastelm._data.copies import merge_copies
+from fastelm._data.folds import fold_groups, positions
 from fastelm._data.rows import ChunkedRows
 from fastelm._data.storage import gather, is_chunked, open_chunks
 from fastelm._data.survey import survey
@@ -39,6 +40,7 @@ class Settings(NamedTuple):
     randomness: Randomness
     n_threads: int | None
     monitor: Monitor
+    ordered: bool
 
     @property
     def given_layer(self) -> HiddenLayer | None:
@@ -64,6 +66,7 @@ class Settings(NamedTuple):
             intercept=self.intercept,
             dtype=self.dtype,
             randomness=self.randomness,
+            tunes_ridge=self.solver._validates_on_folds and self.solver._cross_validates(),
             class_order=batch.class_order,
         )
 
@@ -80,6 +83,7 @@ def check_settings(
     n_threads: int | None = None,
     progress: bool | None = None,
     callback: Callable[[Step], object] | None = None,
+    ordered: bool = False,
 ) -> Settings:
     return Settings(
         check_solver(solver),
@@ -92,18 +96,29 @@ def check_settings(
         Randomness(rng),
         check_threads(n_threads),
         Monitor(progress, callback),
+        check_flag("ordered", ordered),
     )
 
 
-def read_problem(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Problem:
-    solver = settings.solver
+def read_problem(
+    X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None
+) -> Problem:
+    solver, is_folded = settings.solver, settings.ordered or groups is not None
+    if is_folded and not solver._validates_on_folds:
+        raise ValueError(
+            f"the {type(solver).__name__} solver cannot validate on groups or with ordered=True; "
+            "leave them out, or use solver='auto', 'least_squares', 'logistic' or 'quantile'"
+        )
     if is_chunked(X):
-        chunks = open_chunks(X, y, sample_weight, settings.monitor, settings.n_threads)
+        chunks = open_chunks(X, (y, sample_weight, groups), settings.monitor, settings.n_threads)
         if solver._reads_in_parts:
-            return _sampled_problem(chunks, y, settings)
-        X, y, sample_weight = chunks.load(type(solver).__name__)
+            return _with_validation(
+                _sampled_problem(chunks, y, settings, is_folded), settings, is_folded
+            )
+        X, y, sample_weight, groups = chunks.load(type(solver).__name__)
+    X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
     batch = check_batch(
-        *gather(X, y, sample_weight), settings.given_layer, settings.task, settings.all_threads
+        X, y, sample_weight, settings.given_layer, settings.task, settings.all_threads, groups
     )
     if not len(batch.y):
         raise no_rows_error()
@@ -113,19 +128,32 @@ def read_problem(X: Any, y: Any, sample_weight: Any, settings: Settings) -> Prob
             f"pass X.toarray() ({8e-9 * math.prod(batch.X.shape):,.3g} GB)"
         )
     problem = settings.problem(batch, decide_coding(batch, settings.task, settings.class_weight))
-    if problem.blind_size is None or solver._cross_validates():
-        problem = merge_copies(problem)
+    return _with_validation(problem, settings, is_folded)
+
+
+def _with_validation(problem: Problem, settings: Settings, is_folded: bool) -> Problem:
+    if is_folded:
+        groups = positions(0, problem.n_rows) if problem.groups is None else problem.groups
+        return problem.with_folds(groups, fold_groups(groups, settings.ordered))
+    if problem.all_rows is None and (
+        problem.blind_size is None or settings.solver._cross_validates()
+    ):
+        return merge_copies(problem)
     return problem
 
 
-def _sampled_problem(chunks: Chunks, y: Any, settings: Settings) -> Problem:
-    """Return a problem on a sample of the rows, with a way to all of them."""
+def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool) -> Problem:
+    """Return a problem on a sample of the rows, with a way to all of them unless it has all."""
     given, task = settings.given_layer, settings.task
     layer = for_columns(given, chunks.n_features, chunks.feature_names)
-    found = survey(chunks, y, layer, given is not None, task, settings.randomness.side_seed())
+    chooses = given is None or is_folded or settings.solver._cross_validates()
+    found = survey(chunks, y, layer, task, settings.randomness.side_seed(), chooses=chooses)
     sample = found.sample.rows._replace(feature_names=layer.feature_names)
     coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
     problem = settings.problem(sample, coding)
-    evidence = found.n_rows * problem.effective_share()
-    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, evidence, problem.n_threads)
+    if chooses and problem.n_rows == found.n_rows:
+        return problem
+    totals = np.array([found.weight]) if coding.classes is None else found.class_totals
+    totals = totals if coding.class_factors is None else totals * coding.class_factors
+    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, totals, problem.n_threads)
     return altered(problem, all_rows=rows)

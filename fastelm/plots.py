@@ -79,7 +79,9 @@ def ridge_path(model: Model, ax: Axes | None = None) -> Axes:
     ):
         raise ValueError("ridge_path needs a least-squares model fitted with ridge='auto'")
     ax, errors = _axes(ax), report.ridge_criterion
-    shown = errors <= 3 * errors[-1]  # the criterion has a pole where the ridge gets too small
+    shown = errors <= 3 * errors[-1]  # the error soars where the ridge gets too small
     ax.loglog(report.ridges[shown], errors[shown], marker=".")
     ax.set(xlabel="ridge", ylabel="cross-validation criterion")
-    return _mark(ax, report.ridge, f"chosen: {report.ridge:.3g}")
+    for ridge in np.unique(report.ridge).tolist():
+        _mark(ax, ridge, f"chosen: {ridge:.3g}")
+    return ax

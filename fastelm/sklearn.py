@@ -4,218 +4,45 @@ The settings of a solver or a `RandomNodes` are nested parameters, so a search c
 ``solver__ridge`` or ``hidden__activation``.
 """
 
-import dataclasses
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
-from fastelm import HiddenLayer, LeastSquares, Model, RandomNodes, Solver, Stream, fit
+from fastelm import HiddenLayer, LeastSquares, fit
 from fastelm._absent_classes import certain_of, with_classes
 from fastelm._data.storage import gather
-from fastelm._fit import fit_rows
+from fastelm._estimator_base import Estimator, Predictor, row_weights
 from fastelm._inputs.coding import MOST_CLASSES
-from fastelm._inputs.features import check_weights
-from fastelm._inputs.frames import match_columns
-from fastelm._network.hidden import same_nodes
-from fastelm._nodes.schemes import check_hidden
-from fastelm._problem import check_settings
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number
 from fastelm._runtime.extras import needs_extra
-from fastelm._solvers import SOLVERS, check_solver, solver_type
-from fastelm._stream.after_fit import stream_after
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import (
-        BaseEstimator,
         ClassifierMixin,
         ClassNamePrefixFeaturesOutMixin,
         RegressorMixin,
         TransformerMixin,
     )
-    from sklearn.utils import check_random_state
     from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import validate_data
 
 __all__ = ["ELMClassifier", "ELMRegressor", "HiddenLayerTransformer"]
 
-_SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
 _TRANSFORMER_NODES = 100
-
-
-def _fields(settings: Any) -> dict[str, Any]:
-    """An object from an older pickle lacks the newer fields, and takes them from its class."""
-    names = (
-        [f.name for f in dataclasses.fields(settings)]
-        if dataclasses.is_dataclass(settings)
-        else vars(settings)
-    )
-    return {name: getattr(settings, name) for name in names}
-
-
-class _Estimator(BaseEstimator):
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params: dict[str, Any] = super().get_params(deep)
-        for name in _SETTINGS_OBJECTS if deep else ():
-            if isinstance(settings := params.get(name), Solver | RandomNodes):
-                params |= {f"{name}__{key}": value for key, value in _fields(settings).items()}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        for name in _SETTINGS_OBJECTS.keys() & self.get_params(deep=False).keys():
-            keys = [key for key in params if key.startswith(f"{name}__")]
-            if changes := {key.partition("__")[2]: params.pop(key) for key in keys}:
-                settings: Any = _SETTINGS_OBJECTS[name](params.get(name, getattr(self, name)))
-                if unknown := changes.keys() - _fields(settings).keys():
-                    raise ValueError(f"{type(settings).__name__} has no setting {unknown.pop()!r}")
-                params[name] = dataclasses.replace(settings, **changes)
-        super().set_params(**params)
-        return self
-
-    def _rng(self) -> int | np.random.Generator | None:
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state)
-        if self.random_state is None or isinstance(self.random_state, np.random.Generator):
-            return self.random_state
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _hidden_for_columns(self) -> Any:
-        """scikit-learn hands on bare arrays, so a layer with names is put in the columns' order."""
-        layer, names = self.hidden, getattr(self, "feature_names_in_", None)
-        if names is None or not (isinstance(layer, HiddenLayer) and layer.feature_names):
-            return layer
-        rows = np.argsort(match_columns(names, layer.feature_names))
-        parts = {part: getattr(layer, part)[rows] for part in ("weights", "center", "scale")}
-        return dataclasses.replace(layer, feature_names=tuple(names), **parts)
-
-    def _keep(self, model: Model) -> None:
-        """Store the model with its column names, so that it matches frames when used alone."""
-        names = tuple(getattr(self, "feature_names_in_", ()))
-        self.model_ = dataclasses.replace(model, hidden=model.hidden._named(names))
-
-    def _sparse_form(self) -> str | bool:
-        return "csr" if self.__sklearn_tags__().input_tags.sparse else False
-
-    def _checked(self, X: Any) -> Any:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False, accept_sparse="csr")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-
-def _row_weights(sample_weight: Any, X: Any) -> Array | None:
-    """In scikit-learn, one number is a weight for every row."""
-    if isinstance(sample_weight, Real):
-        sample_weight = np.full(X.shape[0], sample_weight)
-    return check_weights(sample_weight, X.shape[0])
 
 
 def _can_stream(estimator: Any) -> bool:
     solver = estimator.solver
     return isinstance(solver, LeastSquares) or (
-        isinstance(solver, str) and solver == "least_squares"
+        isinstance(solver, str) and solver in ("auto", "least_squares")
     )
 
 
-def _same(first: object, second: object) -> bool:
-    if isinstance(first, HiddenLayer) and isinstance(second, HiddenLayer):
-        return same_nodes(first, second)
-    return first == second
-
-
-class _Predictor(_Estimator):
-    def __init__(
-        self,
-        n_hidden: int | None = None,
-        *,
-        solver: Any = "least_squares",
-        hidden: Any = "auto",
-        intercept: bool = True,
-        dtype: str = "float64",
-        random_state: Any = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.n_hidden, self.solver, self.hidden = n_hidden, solver, hidden
-        self.intercept, self.dtype = intercept, dtype
-        self.random_state, self.n_threads = random_state, n_threads
-
-    def _shared_settings(self) -> dict[str, Any]:
-        settings = {name: getattr(self, name) for name in ("n_hidden", "intercept", "n_threads")}
-        return settings | {"hidden": self._hidden_for_columns(), "rng": self._rng()}
-
-    def _model_settings(self) -> dict[str, Any]:
-        """What cannot change between the calls that build one model."""
-        objects = {name: check(getattr(self, name)) for name, check in _SETTINGS_OBJECTS.items()}
-        return objects | {"n_hidden": self.n_hidden, "intercept": self.intercept}
-
-    def _validated(
-        self, X: Any, y: Any, sample_weight: Any, **options: Any
-    ) -> tuple[Any, Any, Any]:
-        X, y, sample_weight = gather(X, y, sample_weight)
-        X, y = validate_data(self, X, y, **options)
-        return X, y, _row_weights(sample_weight, X)
-
-    def _fit(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
-        checked = check_settings(
-            self.solver, dtype=self.dtype, **settings, **self._shared_settings()
-        )
-        fitted, solver = fit_rows(X, y, sample_weight, checked), checked.solver
-        self._stream = (
-            stream_after(fitted, solver, self.n_threads)
-            if isinstance(solver, LeastSquares)
-            else None
-        )
-        self._first_settings = self._model_settings()
-        self._keep(fitted.model)
-
-    def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
-        if np.dtype(self.dtype) != np.float64:
-            raise ValueError("partial_fit works in float64 only; set dtype='float64'")
-        current = self._model_settings()
-        if not hasattr(self, "model_"):
-            stream = Stream(
-                ridge=current["solver"].ridge,
-                precision=current["solver"].precision,
-                **settings,
-                **self._shared_settings(),
-            )
-        elif self._stream is None:
-            raise ValueError(
-                "partial_fit can follow only a least-squares fit of dense X, not of a single class"
-            )
-        elif changed := [n for n in current if not _same(current[n], self._first_settings[n])]:
-            raise ValueError(
-                f"{changed[0]} has changed since the first rows; restore it, or fit anew"
-            )
-        else:
-            stream = self._stream
-        self._keep(stream.update(X, y, sample_weight).model())
-        self._stream, self._first_settings = stream, current
-
-    def predict(self, X: Any) -> Array:
-        """Return the predicted values or labels."""
-        X = self._checked(X)
-        return self.model_.predict(X, n_threads=self.n_threads)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        is_name = isinstance(self.solver, str) and self.solver in SOLVERS
-        solver = solver_type(self.solver) if is_name else self.solver
-        tags.input_tags.sparse = getattr(solver, "_takes_sparse", True)
-        return tags
-
-
-class ELMRegressor(RegressorMixin, _Predictor):
+class ELMRegressor(RegressorMixin, Predictor):
     """An ELM for regression. The parameters are those of `fastelm.fit`; `random_state` is `rng`.
 
     Attributes
@@ -223,14 +50,14 @@ class ELMRegressor(RegressorMixin, _Predictor):
     model_ : fastelm.Model
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         options = {"accept_sparse": self._sparse_form(), "multi_output": True, "y_numeric": True}
-        self._fit(*self._validated(X, y, sample_weight, **options), task="regression")
+        self._fit(*self._validated(X, y, sample_weight, **options), groups, task="regression")
         return self
 
     @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those of earlier calls, or of `fit`. Only least squares can do this."""
+        """Add rows to those of earlier calls, or of `fit`. The readout is then least squares."""
         options = {"reset": not hasattr(self, "model_"), "multi_output": True, "y_numeric": True}
         self._update(*self._validated(X, y, sample_weight, **options), task="regression")
         return self
@@ -245,7 +72,7 @@ class ELMRegressor(RegressorMixin, _Predictor):
         return tags
 
 
-class ELMClassifier(ClassifierMixin, _Predictor):
+class ELMClassifier(ClassifierMixin, Predictor):
     """An ELM for classification, with the parameters of `ELMRegressor` and `class_weight`.
 
     Attributes
@@ -258,13 +85,14 @@ class ELMClassifier(ClassifierMixin, _Predictor):
         self,
         n_hidden: int | None = None,
         *,
-        solver: Any = "least_squares",
+        solver: Any = "auto",
         hidden: Any = "auto",
         intercept: bool = True,
         class_weight: Any = None,
         dtype: str = "float64",
         random_state: Any = None,
         n_threads: int | None = None,
+        ordered: bool = False,
     ) -> None:
         super().__init__(
             n_hidden,
@@ -274,6 +102,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):
             dtype=dtype,
             random_state=random_state,
             n_threads=n_threads,
+            ordered=ordered,
         )
         self.class_weight = class_weight
 
@@ -295,7 +124,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):
             self.model_.classes, dtype=object if labels.dtype == object else None
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, y, weights = self._validated(X, y, sample_weight, accept_sparse=self._sparse_form())
         check_classification_targets(y)
         labels = np.unique(y)
@@ -308,14 +137,14 @@ class ELMClassifier(ClassifierMixin, _Predictor):
             self._stream = None
         else:
             by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight
-            self._fit(X, y, weights, task="classification", class_weight=by_name)
+            self._fit(X, y, weights, groups, task="classification", class_weight=by_name)
         self._keep_classes(labels)
         self.classes_ = labels
         return self
 
     @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows to those of earlier calls, or of `fit`. Only least squares can do this.
+        """Add rows to those of earlier calls, or of `fit`. The readout is then least squares.
 
         `classes`, on the first call, fixes the labels; without it they are learnt as they appear.
         """
@@ -355,7 +184,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):
         return self.model_.decision_function(X, n_threads=self.n_threads)
 
 
-class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Map X to H, for any later estimator. With y, ``hidden="auto"`` adapts the nodes to it.
 
     `n_hidden` defaults to 100, or to the size of a given layer.
@@ -391,7 +220,7 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             n_hidden=default_size if self.n_hidden is None else self.n_hidden,
             hidden=self._hidden_for_columns(),
             task="classification" if classifies else "regression",
-            sample_weight=_row_weights(sample_weight, X),
+            sample_weight=row_weights(sample_weight, X),
             rng=self._rng(),
             n_threads=self.n_threads,
         )

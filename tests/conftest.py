@@ -15,3 +15,10 @@ def rng():
 @pytest.fixture
 def iris():
     return load_iris(return_X_y=True)
+
+
+@pytest.fixture(autouse=True)
+def small_samples(request, monkeypatch):
+    """A sample that holds every row is fitted in memory, and would leave the passes untested."""
+    if "large" in request.path.parts:
+        monkeypatch.setattr("fastelm._data.survey._SAMPLE_ROWS", 500)

@@ -22,6 +22,8 @@ TABLES = (
     "shapes",
     "threads",
     "defaults",
+    "logistic",
+    "awkward",
     "incremental",
     "genetic",
     "quantile",

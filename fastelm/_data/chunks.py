@@ -7,8 +7,17 @@ from typing import Any
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import no_rows_error
 
-# work(position, X, y, sample_weight) on one chunk; None where the chunk has nothing to add
-Work = Callable[[int, Any, Any, Any], Result | None]
+# work(position, X, y, sample_weight, groups) on one chunk; None where the chunk has nothing to add
+Work = Callable[[int, Any, Any, Any, Any], Result | None]
+
+
+INPUTS = ("X", "y", "sample_weight", "groups")
+
+
+def named(*inputs: Any) -> dict[str, Any]:
+    """Return X, y, and those of the later inputs that are given."""
+    pairs = enumerate(zip(INPUTS, inputs, strict=False))
+    return {name: data for place, (name, data) in pairs if place < 2 or data is not None}
 
 
 class Chunks(ABC):
@@ -34,8 +43,8 @@ class Chunks(ABC):
     ) -> Result | None: ...
 
     @abstractmethod
-    def load(self, solver: str) -> tuple[Any, Any, Any]:
-        """Return X, y and the weights whole, for a solver that needs them so, or raise."""
+    def load(self, solver: str) -> tuple[Any, ...]:
+        """Return all the inputs whole, for a solver that needs them so, or raise."""
 
 
 def combine_present(

@@ -24,7 +24,7 @@ def _row_hashes(values: Array) -> Array:
     )
 
 
-def _is_continuous(X: Array) -> bool:
+def is_continuous(X: Array) -> bool:
     """Whether these distinct rows take so many values that a repeat cannot be chance."""
     sample = X[:: -(-len(X) // 500)]
     counts = 1 + (np.diff(np.sort(sample, axis=0), axis=0) != 0).sum(axis=0)
@@ -40,7 +40,7 @@ def _merged(data: Data) -> Data:
     table = np.column_stack([data.X, data.Y if data.codes is None else data.codes])
     _, firsts, groups = np.unique(_row_hashes(table), return_index=True, return_inverse=True)
     has_copies = len(firsts) < len(table) and (table == table[firsts[groups]]).all()
-    if not (has_copies and _is_continuous(data.X[firsts])):
+    if not (has_copies and is_continuous(data.X[firsts])):
         return data
     order = np.argsort(firsts)
     weights = np.bincount(groups, data.weights).astype(np.float64)[order]

@@ -1,13 +1,13 @@
 """Dask arrays and frames as chunks. Dask is imported only once the caller has passed one."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
 
-from fastelm._data.chunks import Chunks, Work, combine_present
+from fastelm._data.chunks import INPUTS, Chunks, Work, combine_present, named
 from fastelm._data.dask_blocks import Blocks, aligned, count_rows, delayed, is_frame
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import require_given
@@ -32,25 +32,25 @@ def _naming_chunk(position: int) -> Iterator[None]:
         raise
 
 
-def _in_chunk(work: Work[Result], position: int, X: Any, y: Any, weights: Any) -> Result | None:
+def _in_chunk(work: Work[Result], position: int, *chunk: Any) -> Result | None:
     with _naming_chunk(position):
-        if len(lengths := {count_rows(part) for part in (X, y, weights) if part is not None}) > 1:
+        if len(lengths := {count_rows(part) for part in chunk if part is not None}) > 1:
             raise ValueError(
-                f"X, y and sample_weight have {min(lengths)} to {max(lengths)} rows; "
+                f"{', '.join(named(*chunk))} have {min(lengths)} to {max(lengths)} rows; "
                 "partition them alike, or cut them all from one frame"
             )
-        return work(position, X, y, weights) if count_rows(y) else None
+        return work(position, *chunk) if count_rows(chunk[1]) else None
 
 
 class DaskChunks(Chunks):
     def __init__(
-        self, X: Any, y: Any, weights: Any, monitor: Monitor, n_threads: int | None
+        self, X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int | None
     ) -> None:
         self._X, self._monitor = _check_matrix(X), monitor
         self.threads_per_chunk = n_threads or 1  # Dask runs the chunks side by side
         self.n_features = int(X.shape[1])
         self.feature_names = tuple(map(str, X.columns)) if is_frame(X) else None
-        given = {"X": X, "y": y} | ({} if weights is None else {"sample_weight": weights})
+        given = named(X, *others)
         for name, data in given.items():
             require_given(name, data)
         self._blocks = aligned(given)
@@ -58,14 +58,13 @@ class DaskChunks(Chunks):
     def _reduce(
         self, work: Work[Result], combine: Callable[[Result, Result], Result], with_X: bool
     ) -> Result | None:
-        absent = [None] * len(y := self._blocks["y"])
-        X, weights = (
-            self._blocks["X"] if with_X else absent,
-            self._blocks.get("sample_weight", absent),
-        )
+        absent = [None] * len(self._blocks["y"])
+        inputs = [
+            self._blocks.get(name, absent) if with_X or name != "X" else absent for name in INPUTS
+        ]
         # One key for the work, so that the hidden layer travels to each worker once.
         shared, run = delayed([work], traverse=False)[0], delayed(_in_chunk)
-        level = [run(shared, i, *chunk) for i, chunk in enumerate(zip(X, y, weights, strict=True))]
+        level = [run(shared, i, *chunk) for i, chunk in enumerate(zip(*inputs, strict=True))]
         merge = delayed(partial(combine_present, combine))
         while len(level) != 1:
             level = [merge(*level[i : i + _FAN_IN]) for i in range(0, len(level) or 1, _FAN_IN)]
@@ -75,7 +74,7 @@ class DaskChunks(Chunks):
         self._monitor.advance()
         return total
 
-    def load(self, solver: str) -> tuple[Any, Any, Any]:
+    def load(self, solver: str) -> tuple[Any, ...]:
         n_rows = math.nan if is_frame(self._X) else self._X.shape[0]
         size = "" if math.isnan(n_rows) else f" ({8e-9 * n_rows * self.n_features:,.3g} GB)"
         raise ValueError(

@@ -1,11 +1,13 @@
 """Coded rows in memory: the case of `Rows` with one chunk."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from fastelm._data.folds import Folding
+from fastelm._data.sample import rare_rows, rows_per_label
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._linalg.sparse import take_rows
@@ -14,7 +16,6 @@ from fastelm._runtime.monitor import Monitor
 
 Result = TypeVar("Result")
 
-_ROWS_PER_CLASS = 10
 _HEAVY_ROWS = 10
 
 
@@ -29,6 +30,8 @@ class Dataset:
     feature_names: tuple[str, ...] | None
     n_threads: int
     monitor: Monitor
+    groups: Array | None = field(default=None, kw_only=True)  # or positions, given a folding
+    folding: Folding | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -37,6 +40,7 @@ class Dataset:
         """`more` holds the further fields of a subclass."""
         data = object.__new__(cls)  # a frozen dataclass's own constructor is slow
         more["Y"], more["codes"], more["weights"] = coding.code(batch.y, batch.weights)
+        more["groups"] = batch.groups
         vars(data).update(
             more, X=batch.X, feature_names=batch.feature_names, n_threads=n_threads, monitor=monitor
         )
@@ -46,9 +50,12 @@ class Dataset:
     def n_rows(self) -> int:
         return len(self.Y)
 
-    @property
-    def evidence(self) -> float:
-        return self.n_rows * self.effective_share()
+    def folds(self) -> Array:
+        assert self.folding is not None
+        return self.folding.rule(self.X, np.asarray(self.groups))
+
+    def all_weights(self) -> Array:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
 
     @property
     def classifies(self) -> bool:
@@ -67,25 +74,25 @@ class Dataset:
         place = len(self.weights) - 1 - min(_HEAVY_ROWS, len(self.weights) // 10)
         return read_only(np.minimum(self.weights, np.partition(self.weights, place)[place]))
 
-    def effective_share(self) -> float:
-        """What these rows are worth as evidence, relative to as many of equal weight (Kish)."""
-        if (weights := self.tamed_weights()) is None:
-            return 1.0
-        return float(1 / np.mean(np.square(weights / weights.mean())))
-
     def take(self, rows: Array) -> Self:
-        by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes")}
+        by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes", "groups")}
         parts: dict[str, Any] = {n: take_rows(a, rows) for n, a in by_row.items() if a is not None}
         return replace(self, monitor=Monitor(), **parts)
 
     def sample(self, most_rows: int, rng: np.random.Generator) -> Self:
-        """Return a silent random subset for a pilot fit, topped up so that no class is absent."""
+        """Return a silent random subset for a pilot fit, topped up with what is rare."""
         if len(self.X) <= most_rows:
             return replace(self, monitor=Monitor())
         rows = rng.choice(len(self.X), most_rows, replace=False)
         if self.codes is not None:
-            counts = np.bincount(self.codes[rows], minlength=self.codes.max() + 1)
-            for code in np.flatnonzero(counts < _ROWS_PER_CLASS):
+            counts, least = (
+                np.bincount(self.codes[rows], minlength=self.codes.max() + 1),
+                rows_per_label(most_rows, self.codes.max() + 1),
+            )
+            for code in np.flatnonzero(counts < least):
                 members = rng.permutation(np.flatnonzero(self.codes == code))
-                rows = np.append(rows, members[:_ROWS_PER_CLASS])
-        return self.take(np.unique(rows))
+                rows = np.append(rows, members[:least])
+        if self.folding:
+            rows = np.append(rows, np.unique(self.folds(), return_index=True)[1])
+        rows = np.unique(rows)
+        return self.take(np.union1d(rows, rare_rows(self.X, rows)))

@@ -2,12 +2,12 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastelm._data.chunks import Chunks, Work, combine_present, slice_rows
+from fastelm._data.chunks import Chunks, Work, combine_present, named, slice_rows
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import require_length
 from fastelm._runtime.arrays import Array
@@ -56,17 +56,16 @@ def map_on_disk(function: Callable[[Array], Array], X: Any) -> Array:
 
 class DiskChunks(Chunks):
     def __init__(
-        self, X: Any, y: Any, weights: Any, monitor: Monitor, n_threads: int | None
+        self, X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int | None
     ) -> None:
         self._X, self._monitor, self.n_features = X, monitor, X.shape[1]
-        self._others = y, weights
+        self._others = others
         # With chunks to spare, each thread takes its own, and computes while another reads.
         n_threads = resolve_threads(n_threads)
         self._n_readers = n_threads if math.prod(X.shape) >= 4 * n_threads * _CHUNK_VALUES else 1
         self.threads_per_chunk = n_threads // self._n_readers
-        require_length("y", y, X.shape[0])
-        if weights is not None:
-            require_length("sample_weight", weights, X.shape[0])
+        for name, data in named(X, *others).items():
+            require_length(name, data, X.shape[0])
 
     def _reduce(
         self,
@@ -92,7 +91,7 @@ class DiskChunks(Chunks):
             totals = share_out(run, list(enumerate(row_ranges(self._X))), self._n_readers)
         return combine_present(combine, *totals)
 
-    def load(self, solver: str) -> tuple[Any, Any, Any]:
+    def load(self, solver: str) -> tuple[Any, ...]:
         require_memory(
             16.0 * math.prod(self._X.shape),
             f"the {solver} solver holds all {self._X.shape[0]:,} rows, which",

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from fastelm._data.chunks import Chunks
 from fastelm._data.dataset import Dataset, Result
-from fastelm._inputs.batch import check_batch
+from fastelm._data.folds import Folding, positions
+from fastelm._inputs.batch import UNREAD, Batch, check_batch
 from fastelm._inputs.coding import Coding
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
@@ -23,8 +24,7 @@ class Rows(Protocol):
     def n_rows(self) -> int: ...
 
     @property
-    def evidence(self) -> float:
-        """The rows that count for cross-validation: fewer, if weights are uneven."""
+    def folding(self) -> Folding | None: ...
 
     @property
     def classifies(self) -> bool: ...
@@ -39,6 +39,15 @@ class Rows(Protocol):
         """Combine the results of `work` on all chunks, in their order. Both must pickle."""
 
 
+def check_chunk(layer: HiddenLayer, task: str, position: int, *chunk: Any) -> Batch | None:
+    """Return a chunk's rows, with their positions where they have no groups; None if empty."""
+    X, y, weights, groups = chunk
+    batch = check_batch(UNREAD if X is None else X, y, weights, layer, task, groups=groups)
+    if groups is None:
+        batch = batch._replace(groups=positions(position, len(batch.y)))
+    return batch if len(batch.y) else None
+
+
 class _ChunkReader(NamedTuple):
     """All that a worker needs to turn a raw chunk into a `Dataset`."""
 
@@ -46,14 +55,13 @@ class _ChunkReader(NamedTuple):
     task: str
     coding: Coding
     units: tuple[Array, Array] | None
+    folding: Folding | None
     n_threads: int
 
     def apply(self, work: Callable[[Dataset], Any], position: int, *chunk: Any) -> Any:
-        X, y, weights = chunk
-        batch = check_batch(X, y, weights, self.layer, self.task)
-        if not len(batch.y):
+        if (batch := check_chunk(self.layer, self.task, position, *chunk)) is None:
             return None
-        data = Dataset.of(batch, self.coding, self.n_threads, Monitor())
+        data = Dataset.of(batch, self.coding, self.n_threads, Monitor(), folding=self.folding)
         if self.units:
             data = altered(data, Y=read_only((data.Y - self.units[0]) / self.units[1]))
         with serial_blas:
@@ -69,9 +77,10 @@ class ChunkedRows:
     task: str
     coding: Coding
     n_rows: int
-    evidence: float
+    totals: Array  # the weight of each class, or of all the rows
     n_threads: int
     units: tuple[Array, Array] | None = None
+    folding: Folding | None = None
 
     @property
     def classifies(self) -> bool:
@@ -85,5 +94,7 @@ class ChunkedRows:
         self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         n_threads = self.chunks.threads_per_chunk
-        reader = _ChunkReader(self.layer, self.task, self.coding, self.units, n_threads)
+        reader = _ChunkReader(
+            self.layer, self.task, self.coding, self.units, self.folding, n_threads
+        )
         return self.chunks.reduce(partial(reader.apply, work), combine)

@@ -1,13 +1,34 @@
 """Uniform samples of rows that are never all seen at once."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastelm._inputs.batch import Batch
 from fastelm._runtime.arrays import Array
 
-_ROWS_PER_LABEL = 10
+_RARE_ROWS = 10
+_MOST_RARE_ROWS = 1000
+
+
+def rows_per_label(size: int, n_labels: int) -> int:
+    """The least rows of each class in a sample of about `size`."""
+    return max(_RARE_ROWS, min(size // 10, size // (2 * n_labels)))
+
+
+def rare_rows(X: Any, kept: Array) -> Array:
+    """Return rows in which columns vary that are nearly constant in the rows `kept`."""
+    sample, found = X[kept], [kept[:0]]
+    if isinstance(X, np.ndarray):
+        usual = np.median(sample[: 2 * _RARE_ROWS + 1], axis=0)
+        columns = np.flatnonzero(np.count_nonzero(sample != usual, axis=0) < _RARE_ROWS)
+        found += [np.flatnonzero(X[:, c] != usual[c])[:_RARE_ROWS] for c in columns]
+    else:
+        counts = np.bincount(sample.matrix.indices, minlength=X.shape[1])
+        rare = X.matrix[:, np.flatnonzero(counts < _RARE_ROWS)].tocsc()
+        places = np.arange(rare.nnz) - np.repeat(rare.indptr[:-1], np.diff(rare.indptr))
+        found.append(rare.indices[places < _RARE_ROWS])
+    return np.concatenate(found)[:_MOST_RARE_ROWS]
 
 
 class Sample(NamedTuple):
@@ -19,17 +40,22 @@ class Sample(NamedTuple):
     def merge(self, other: "Sample") -> "Sample":
         return Sample(Batch.join([self.rows, other.rows]), np.concatenate([self.keys, other.keys]))
 
-    def trim(self, size: int, most_labels: int = 0) -> "Sample":
-        """Keep `size` rows, and ten rows of each of the first `most_labels` distinct labels."""
+    def trim(self, size: int, most_labels: int = 0, *, with_rare: bool = False) -> "Sample":
+        """Keep `size` rows, and some for each of the first `most_labels` distinct labels."""
         if len(self.keys) <= size:
             return self
         kept = np.zeros(len(self.keys), dtype=bool)
         kept[np.argpartition(self.keys, size)[:size]] = True
         if most_labels:
             labels, counts = np.unique(self.rows.y[kept], return_counts=True)
-            rare = np.flatnonzero(~np.isin(self.rows.y, labels[counts >= _ROWS_PER_LABEL]))
+            least = rows_per_label(size, len(labels))
+            rare = np.flatnonzero(~np.isin(self.rows.y, labels[counts >= least]))
             rare = rare[np.lexsort((self.keys[rare], self.rows.y[rare]))]
             _, starts, groups = np.unique(self.rows.y[rare], return_index=True, return_inverse=True)
             places = np.arange(len(rare)) - starts[groups]
-            kept[rare[(places < _ROWS_PER_LABEL) & (groups < most_labels)]] = True
+            kept[rare[(places < least) & (groups < most_labels)]] = True
+        if self.rows.y.dtype.kind in "iuf":  # so that the sample has the whole range of y
+            kept[self.rows.y.argmin(axis=0)] = kept[self.rows.y.argmax(axis=0)] = True
+        if with_rare:
+            kept[rare_rows(self.rows.X, np.flatnonzero(kept))] = True
         return Sample(self.rows.take(kept), self.keys[kept])

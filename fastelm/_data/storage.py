@@ -1,13 +1,13 @@
 """Tell where X lives. Nothing above this folder asks again."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastelm._data.chunks import Chunks
+from fastelm._data.chunks import INPUTS, Chunks, named
 from fastelm._data.dask import DaskChunks, map_dask
 from fastelm._data.dask_blocks import as_dask, compute_together, is_frame
 from fastelm._data.disk import DiskChunks, is_large, map_on_disk
@@ -16,6 +16,7 @@ from fastelm._inputs.features import check_weights, require_columns
 from fastelm._inputs.targets import check_targets
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array
+from fastelm._runtime.messages import muted
 from fastelm._runtime.monitor import Monitor
 
 
@@ -23,23 +24,22 @@ def is_chunked(X: Any) -> bool:
     return type(X) is not np.ndarray and (as_dask(X) is not None or is_large(X))
 
 
-def open_chunks(X: Any, y: Any, weights: Any, monitor: Monitor, n_threads: int | None) -> Chunks:
+def open_chunks(X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int | None) -> Chunks:
+    """`others` are y, the weights and the groups."""
     if (lazy := as_dask(X)) is not None:
-        return DaskChunks(lazy, y, weights, monitor, n_threads)
-    if any(is_frame(data) for data in (y, weights)):  # a Dask frame has no rows by position
-        X, y, weights = gather(X, y, weights)
-    return DiskChunks(X, y, weights, monitor, n_threads)
+        return DaskChunks(lazy, others, monitor, n_threads)
+    if any(map(is_frame, others)):  # a Dask frame has no rows by position
+        X, *others = gather(X, *others)
+    return DiskChunks(X, others, monitor, n_threads)
 
 
-def gather(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
-    """Return the three, with any that are in Dask computed together."""
-    if type(X) is type(y) is np.ndarray and weights is None:  # the usual case, in no time
-        return X, y, weights
-    if all(as_dask(data) is None for data in (X, y, weights)):
-        return X, y, weights
-    given = {"X": X, "y": y, "sample_weight": weights}
-    found = compute_together({name: data for name, data in given.items() if data is not None})
-    return found.get("X"), found.get("y"), found.get("sample_weight")
+def gather(*inputs: Any) -> tuple[Any, ...]:
+    """Return X, y, the weights and any groups, with those in Dask computed together."""
+    for data in inputs:
+        if not (data is None or type(data) is np.ndarray or as_dask(data) is None):
+            found = compute_together({n: d for n, d in named(*inputs).items() if d is not None})
+            return tuple(map(found.get, INPUTS[: len(inputs)]))
+    return inputs
 
 
 def map_chunks(
@@ -49,14 +49,15 @@ def map_chunks(
     if (lazy := as_dask(X)) is None:
         return map_on_disk(partial(function, n_threads=n_threads), X)
     require_columns(lazy.shape[-1], layer)
-    empty = function(layer.center[None])[:0]
+    with muted():
+        empty = function(layer.center[None])[:0]
     # Dask runs the chunks side by side, so each gets one thread.
     result: Array = map_dask(partial(function, n_threads=n_threads or 1), lazy, empty)
     return result
 
 
 def _beside(function: Callable[[Any], Array], task: str, position: int, *chunk: Any) -> list[Batch]:
-    X, y, weights = chunk
+    X, y, weights = chunk[:3]
     outputs = function(X)
     values = check_targets(y, len(outputs), task).values
     return [Batch(outputs, values, check_weights(weights, len(outputs)))]
@@ -68,6 +69,6 @@ def map_beside(
     """Return function(X, n_threads=) in the place of X, beside the checked y and weights."""
     if (lazy := as_dask(X)) is None:
         return _beside(partial(function, n_threads=n_threads), task, 0, *gather(X, y, weights))[0]
-    chunks = DaskChunks(lazy, y, weights, Monitor(), n_threads)
+    chunks = DaskChunks(lazy, (y, weights), Monitor(), n_threads)
     work = partial(_beside, partial(function, n_threads=chunks.threads_per_chunk), task)
     return Batch.join(chunks.reduce(work, operator.add))

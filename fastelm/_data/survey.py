@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._data.chunks import Chunks
+from fastelm._data.rows import check_chunk
 from fastelm._data.sample import Sample
-from fastelm._inputs.batch import UNREAD, Batch, check_batch
+from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import SURELY_QUANTITIES
 from fastelm._inputs.targets import holds_labels
 from fastelm._network.hidden import HiddenLayer
@@ -19,6 +20,7 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 4_000_000
 class Survey(NamedTuple):
     sample: Sample
     n_rows: int
+    weight: float
     label_weights: Counter[Any]  # empty where y cannot be classes
 
     @property
@@ -30,7 +32,6 @@ class _Surveyor(NamedTuple):
     layer: HiddenLayer
     task: str
     seed: int
-    size: int
 
     def _most_labels(self, batch: Batch) -> int:
         """How many distinct values the sample must show, for the task to be decided on it."""
@@ -39,9 +40,14 @@ class _Surveyor(NamedTuple):
         may_be_classes = self.task == "auto" and batch.y.dtype.kind != "f"
         return SURELY_QUANTITIES + 1 if may_be_classes else 0
 
-    def of_chunk(self, position: int, X: Any, y: Any, weights: Any) -> Survey | None:
-        batch = check_batch(UNREAD if X is None else X, y, weights, self.layer, self.task)
-        if not len(batch.y):
+    def _trimmed(self, sample: Sample) -> Sample:
+        X = sample.rows.X
+        values_a_row = X.shape[1] if isinstance(X, np.ndarray) else X.matrix.nnz // len(X)
+        size = max(100, min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(values_a_row, 1)))
+        return sample.trim(size, self._most_labels(sample.rows), with_rare=True)
+
+    def of_chunk(self, position: int, *chunk: Any) -> Survey | None:
+        if (batch := check_chunk(self.layer, self.task, position, *chunk)) is None:
             return None
         totals: Counter[Any] = Counter()
         if most := self._most_labels(batch):
@@ -49,25 +55,25 @@ class _Surveyor(NamedTuple):
             sums = np.bincount(codes, batch.weights)
             totals.update(dict(zip(labels[:most].tolist(), sums[:most].tolist(), strict=True)))
         keys = np.random.default_rng([self.seed, position]).random(len(batch.y))
-        return Survey(Sample(batch, keys).trim(self.size, most), len(keys), totals)
+        return Survey(
+            self._trimmed(Sample(batch, keys)), len(keys), float(batch.all_weights.sum()), totals
+        )
 
     def merge(self, first: Survey, second: Survey) -> Survey:
-        sample = first.sample.merge(second.sample)
         return Survey(
-            sample.trim(self.size, self._most_labels(sample.rows)),
+            self._trimmed(first.sample.merge(second.sample)),
             first.n_rows + second.n_rows,
+            first.weight + second.weight,
             first.label_weights + second.label_weights,
         )
 
 
 def survey(
-    chunks: Chunks, y: Any, layer: HiddenLayer, is_given: bool, task: str, seed: int
+    chunks: Chunks, y: Any, layer: HiddenLayer, task: str, seed: int, *, chooses: bool
 ) -> Survey:
-    """Every chunk must have the columns of `layer`, which is a blank one unless given."""
-    size = max(100, min(_SAMPLE_ROWS, _SAMPLE_VALUES // chunks.n_features))
+    """Every chunk must have the columns of `layer`. A fit that `chooses` nothing needs no X."""
     is_numeric = task == "regression" or (
         task == "auto" and getattr(getattr(y, "dtype", None), "kind", None) == "f"
     )
-    surveyor = _Surveyor(layer, task, seed, size)
-    # Rows of X are needed only to draw nodes and to calibrate probabilities.
-    return chunks.reduce(surveyor.of_chunk, surveyor.merge, with_X=not (is_given and is_numeric))
+    surveyor = _Surveyor(layer, task, seed)
+    return chunks.reduce(surveyor.of_chunk, surveyor.merge, with_X=chooses or not is_numeric)

@@ -23,19 +23,21 @@ _LAYER: Schema = {
 }
 
 _REPORT: Schema = {"stop_reason": _TEXT, "objective": _NUMBER, "history": _VECTOR}
+_RIDGE_REPORT: Schema = {
+    "nodes": _TEXT,
+    "feature_relevance": Maybe(_VECTOR),
+    "ridge": Entry("iuf", (0, 1)),
+    "estimated_error": Maybe(_NUMBER),
+    "method": _TEXT,
+    "rank": Maybe(_COUNT),
+    "ridges": Maybe(_VECTOR),
+    "ridge_criterion": Maybe(_VECTOR),
+    "precision": _TEXT,
+    "rounding_ridge": Maybe(_NUMBER),
+}
 _REPORTS: dict[str, Schema] = {
-    "least_squares": {
-        "nodes": _TEXT,
-        "feature_relevance": Maybe(_VECTOR),
-        "ridge": _NUMBER,
-        "estimated_error": Maybe(_NUMBER),
-        "method": _TEXT,
-        "rank": Maybe(_COUNT),
-        "ridges": Maybe(_VECTOR),
-        "ridge_criterion": Maybe(_VECTOR),
-        "precision": _TEXT,
-        "rounding_ridge": Maybe(_NUMBER),
-    },
+    "least_squares": _RIDGE_REPORT,
+    "glm": {**_RIDGE_REPORT, "family": _TEXT},
     "incremental": {
         "rank": _COUNT,
         "ridge": _NUMBER,
@@ -73,6 +75,8 @@ def model_schema(solver: object, task: object) -> Schema:
         **({"classes": _LABELS} if task == "classification" else {}),
         "sharpness": _NUMBER,
         "dtype": _TEXT,
+        "feature_range": Maybe(_MATRIX),
+        "target_range": Maybe(_MATRIX),
         "hidden": _LAYER,
         "report": {**_REPORT, **_REPORTS[solver]},
     }
@@ -97,7 +101,7 @@ _ONCE_SEEN: Schema = {
     "pending": _ROWS,
 }
 _ONCE_SUMMARISED: Schema = {
-    "range": Maybe({"low": _VECTOR, "high": _VECTOR, "strays": _INDICES}),
+    "range": Maybe({"low": _VECTOR, "high": _VECTOR, "strays": _VECTOR}),
     "layer": _LAYER,
     "sample": {**_ROWS, "keys": _VECTOR},
     "classes": Maybe(_LABELS),

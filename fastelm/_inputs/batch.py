@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._inputs.features import check_features, check_weights
+from fastelm._inputs.features import check_features, check_groups, check_weights
 from fastelm._inputs.targets import check_targets
 from fastelm._linalg.sparse import stack_rows, take_rows
 from fastelm._network.hidden import HiddenLayer
@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     flat: bool = True  # whether y came as 1-D
     categorical: bool = False
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
+    groups: Array | None = None
 
     @property
     def all_weights(self) -> Array:
@@ -31,7 +32,8 @@ class Batch(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Batch":
         weights = None if self.weights is None else take_rows(self.weights, rows)
-        return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:])
+        groups = None if self.groups is None else self.groups[rows]
+        return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:-1], groups)
 
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
@@ -40,16 +42,24 @@ class Batch(NamedTuple):
         y, weights = read_only(np.concatenate([part.y for part in parts])), None
         if any(part.weights is not None for part in parts):
             weights = read_only(np.concatenate([part.all_weights for part in parts]))
-        return Batch(X, y, weights, *parts[0][3:])
+        labels = [part.groups for part in parts if part.groups is not None]
+        return Batch(X, y, weights, *parts[0][3:-1], np.concatenate(labels) if labels else None)
 
 
 def check_batch(
-    X: Any, y: Any, sample_weight: Any, layer: HiddenLayer | None, task: str, n_threads: int = 1
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    layer: HiddenLayer | None,
+    task: str,
+    n_threads: int = 1,
+    groups: Any = None,
 ) -> Batch:
     """Check rows, and drop those of weight 0."""
     X, names = (np.empty((len(y), 0)), None) if X is UNREAD else check_features(X, layer, n_threads)
     n_samples = len(X)
     weights = check_weights(sample_weight, n_samples)
     values, flat, categorical, order = check_targets(y, n_samples, task)
-    batch = Batch(X, values, weights, names, flat, categorical, order)
+    groups = None if groups is None else check_groups(groups, n_samples)
+    batch = Batch(X, values, weights, names, flat, categorical, order, groups)
     return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))

@@ -15,6 +15,7 @@ from fastelm._runtime.messages import warn
 MOST_CLASSES = 20  # integers with more distinct values than this are quantities
 SURELY_QUANTITIES = 100
 _FIRST_ROWS = 500
+_FEWEST_AMOUNTS = 5
 _CLASS_ROWS = 2 * np.eye(MOST_CLASSES) - 1
 
 
@@ -59,6 +60,18 @@ def _distinct(values: Array) -> Array:
     return np.array(sorted(set(values.tolist())), values.dtype)
 
 
+def _kind_of_amount(values: Array, labels: Array) -> str | None:
+    """Codes of classes lie close together, and their frequencies follow no curve."""
+    gaps = np.diff(labels.astype(np.float64))
+    if np.median(gaps) > 2 and gaps.min() < gaps.max():
+        return "prices or other amounts"
+    counts = np.bincount(labels.searchsorted(values))
+    peak, noise = counts.argmax(), 2 * np.sqrt(counts[1:] + counts[:-1])
+    against = np.diff(counts) * np.where(np.arange(len(gaps)) < peak, -1, 1)
+    has_tail = counts[-1] <= counts[peak] / 8 or len(values) < 2 * len(labels)
+    return "counts" if labels[0] >= 0 and has_tail and (against <= noise).all() else None
+
+
 def classes_of(batch: Batch, task: str) -> Array | None:
     """Return the sorted labels, or None if y is to be fitted as numbers."""
     values, kind = batch.y, batch.y.dtype.kind
@@ -80,6 +93,11 @@ def classes_of(batch: Batch, task: str) -> Array | None:
         if count > SURELY_QUANTITIES:
             return None
     if kind != "f" and count <= MOST_CLASSES:
+        if count >= _FEWEST_AMOUNTS and (what := _kind_of_amount(values, labels)):
+            warn(
+                f"y holds integers that look like {what}, but its {count} distinct values are "
+                "taken as classes; pass task='regression' or task='classification' to say which"
+            )
         return labels
     if kind != "f" or 1 < count <= MOST_CLASSES:
         what = "whole-number floats" if kind == "f" else "integers"

@@ -1,4 +1,4 @@
-"""Check X and sample weights."""
+"""Check X, sample weights and groups."""
 
 from collections.abc import Sized
 from typing import Any
@@ -10,7 +10,9 @@ from fastelm._inputs.numbers import (
     as_array,
     finite_matrix,
     frame_to_array,
+    is_missing,
     is_sparse,
+    reject_missing,
     require_finite,
     require_numbers,
 )
@@ -125,6 +127,19 @@ def check_weights(sample_weight: Any, n_samples: int) -> Array | None:
             "between 1e-100 and 1e100"
         )
     return weights
+
+
+def check_groups(groups: Any, n_samples: int) -> Array:
+    """Return one sortable label for each row."""
+    labels = as_array("groups", groups)
+    if labels.ndim != 1:
+        raise ValueError(f"groups must be 1-D, one label a row, got shape {labels.shape}")
+    require_length("groups", labels, n_samples)
+    if labels.dtype.kind in "OT":
+        reject_missing("groups", np.array([is_missing(label) for label in labels.tolist()]))
+        return np.array(list(map(str, labels.tolist())))
+    reject_missing("groups", labels != labels)
+    return labels
 
 
 def no_rows_error() -> ValueError:

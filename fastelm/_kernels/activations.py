@@ -40,10 +40,11 @@ def _flat_loop(function: Callable[[Real], Real]) -> Loop:
 
 def _row_network(function: Callable[[Real], Real]) -> Callable[..., bool]:
     def network(X: Array, parameters: Array, n_hidden: int, out: Array) -> bool:
-        """Fill `out` with the network's outputs for a few rows; return whether all is finite.
+        """Fill `out` with the network's outputs for a few rows; return whether all is in bounds.
 
-        `parameters` is center, scale, bias, weights, output weights (transposed) and intercept,
-        end to end, because each array argument costs as much as a row's arithmetic.
+        `parameters` is center, scale, bias, weights, output weights (transposed), the outputs'
+        lower and upper bounds, and intercept, end to end, because
+        each array argument costs as much as a row's arithmetic.
         """
         n_features, n_outputs = X.shape[1], out.shape[1]
         nodes = np.empty(n_hidden)
@@ -66,7 +67,8 @@ def _row_network(function: Callable[[Real], Real]) -> Callable[..., bool]:
                 for node in range(n_hidden):
                     total += nodes[node] * rest[node]
                 out[row, output] = total + parameters[output - n_outputs]
-                finite &= abs(out[row, output]) < np.inf
+                low, high = parameters[output - 3 * n_outputs], parameters[output - 2 * n_outputs]
+                finite &= (low < out[row, output]) & (out[row, output] < high)
         return finite
 
     network.__qualname__ = f"network_{function.__name__}"

@@ -1,33 +1,58 @@
-"""A whole ridge path from one tridiagonal matrix."""
+"""A whole ridge path from one symmetric tridiagonal matrix T, by way of T + λI = LDLᵀ."""
+
+import numpy as np
 
 from fastelm._kernels.jit import Array, kernel
 
+_BLOCK = 64  # columns swept together, which then stay in cache for every ridge
+
 
 @kernel
-def resolvent_path(
-    diagonal: Array, off_diagonal: Array, C: Array, ridges: Array, carry: Array, out: Array
+def solve_path(
+    diagonal: Array, off_diagonal: Array, C: Array, ridges: Array, factors: Array, out: Array
 ) -> None:
-    """For each ridge λ and M = (T + λI)⁻¹, add tr(M), tr(CᵀMC) and ‖MC‖² to a row of `out`.
+    """Fill out[:, output, ridge] with (T + λI)⁻¹·C, and `factors` with L's entries above 1/D.
 
-    T is symmetric tridiagonal, C is (size, n_outputs), `carry` is (2, n_outputs) scratch space.
-    With T + λI = LDLᵀ and U = L⁻¹C, the three are d/dλ Σ log D, Σ U²/D and -d/dλ Σ U²/D, so one
-    forward sweep that carries derivatives (named `_rate`) gives them in O(size · n_outputs).
+    `off_diagonal` starts with a 0, and `factors` is (2, size, n_ridges).
     """
-    for index in range(ridges.shape[0]):
-        pivot, pivot_rate = 1.0, 0.0
-        for row in range(diagonal.shape[0]):
-            coupling = off_diagonal[row - 1] if row else 0.0
-            factor = coupling / pivot
-            factor_rate = -factor * pivot_rate / pivot
-            pivot = diagonal[row] + ridges[index] - factor * coupling
-            pivot_rate = 1.0 - factor_rate * coupling
-            squares = squares_rate = 0.0
-            for output in range(C.shape[1]):
-                u = C[row, output] - factor * carry[0, output]
-                u_rate = -factor_rate * carry[0, output] - factor * carry[1, output]
-                carry[0, output], carry[1, output] = u, u_rate
-                squares += u * u
-                squares_rate += 2.0 * u * u_rate
-            out[index, 0] += pivot_rate / pivot
-            out[index, 1] += squares / pivot
-            out[index, 2] += (squares * pivot_rate / pivot - squares_rate) / pivot
+    size = len(diagonal)
+    for row in range(size):
+        above = max(row - 1, 0)
+        for index in range(len(ridges)):
+            factor = off_diagonal[row] * factors[1, above, index]
+            factors[0, row, index] = factor
+            factors[1, row, index] = 1 / (
+                diagonal[row] + ridges[index] - factor * off_diagonal[row]
+            )
+        for output in range(C.shape[1]):
+            for index in range(len(ridges)):
+                out[row, output, index] = (
+                    C[row, output] - factors[0, row, index] * out[above, output, index]
+                )
+    for row in range(size - 1, -1, -1):
+        below = (row + 1) % size  # the last row meets the 0
+        for output in range(C.shape[1]):
+            for index in range(len(ridges)):
+                out[row, output, index] = (
+                    out[row, output, index] * factors[1, row, index]
+                    - factors[0, below, index] * out[below, output, index]
+                )
+
+
+@kernel
+def quadratic_path(factors: Array, P: Array, out: Array) -> None:
+    """Add pᵀ(T + λI)⁻¹p to out[ridge, column], for each column p of P."""
+    carry, sums = np.empty(_BLOCK), np.empty(_BLOCK)
+    for start in range(0, P.shape[1], _BLOCK):
+        width = min(_BLOCK, P.shape[1] - start)
+        for index in range(factors.shape[2]):
+            for column in range(width):
+                carry[column] = sums[column] = 0.0
+            for row in range(len(P)):
+                factor, gain = factors[0, row, index], factors[1, row, index]
+                for column in range(width):
+                    value = P[row, np.uint64(start + column)] - factor * carry[column]
+                    carry[column] = value
+                    sums[column] += gain * value * value
+            for column in range(width):
+                out[index, start + column] += sums[column]

@@ -116,8 +116,8 @@ def summarize_small(
 ) -> None:
     """Complete the table [H | Y]ᵀ, centre and weigh it, and put its Gram matrix in `work`.
 
-    If `scaled`, each output gets a mean square of 1. `work` has three more rows, of which the
-    first two get the means and the scales.
+    If `scaled`, each output gets a mean square of 1. `work` has two more rows, which get
+    the means and the scales.
     """
     size, n_rows, frame = len(table) - Y.shape[1], len(Y), work[len(table) :]
     total = 0.0 if len(weights) else 1.0 * n_rows
@@ -143,8 +143,7 @@ def solve_small(
 ) -> float:
     """Fill `readout` with β above c, and return the objective; NaN past `most_condition`.
 
-    The outputs' rows of `table` become their residuals, and `work` gets the factor, and in its last
-    row each scaled output's objective.
+    The outputs' rows of `table` become their residuals, and `work` gets the factor.
     """
     size, n_rows, frame = len(readout) - 1, table.shape[1], work[len(table) :]
     if not _factor(work, size, ridge, most_condition):
@@ -163,7 +162,7 @@ def solve_small(
         for row in range(n_rows):
             squares += table[column, row] * table[column, row]
             table[column, row] *= scale
-        readout[size, column - size], frame[2, column] = offset, squares
+        readout[size, column - size] = offset
         objective += squares * scale * scale
     return objective
 

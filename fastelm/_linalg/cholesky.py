@@ -38,7 +38,7 @@ def _eliminate(pivot: Array, panel: Array, rest: Array, n_threads: int) -> None:
 
 def solve_factored(upper: Array, sides: Array, n_threads: int) -> Array:
     """Return (UᵀU)⁻¹ @ sides."""
-    solved = np.array(sides, order="C")
+    solved = np.array(sides, upper.dtype, order="C")
 
     def solve(part: slice) -> None:
         lapack.solve_transposed(upper, solved[:, part])

@@ -36,8 +36,9 @@ def _routine(name: str) -> Callable[..., None]:
 
 
 def _call(name: str, *arguments: bytes | int | float | Array) -> None:
-    """Call a routine by reference. A matrix also passes its leading dimension, as BLAS expects."""
-    real = ctypes.c_float if name[0] == "s" else ctypes.c_double
+    """Call a routine in the type of its first array. A matrix passes its leading dimension too."""
+    is_single = next(a for a in arguments if isinstance(a, np.ndarray)).itemsize == 4
+    real = ctypes.c_float if is_single else ctypes.c_double
     pointers: list[object] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
@@ -51,13 +52,12 @@ def _call(name: str, *arguments: bytes | int | float | Array) -> None:
             pointers.append(ctypes.byref(real(argument)))
         else:
             pointers.append(argument)
-    _routine(name)(*pointers)
+    _routine(("s" if is_single else "d") + name)(*pointers)
 
 
 def add_gram(tile: Array, gram: Array, keep: float = 1.0) -> None:
     """Set the upper triangle of `gram` to keep · gram + tile · tileᵀ."""
-    name = "ssyrk" if tile.itemsize == 4 else "dsyrk"
-    _call(name, b"L", b"T", tile.shape[0], tile.shape[1], 1.0, tile, keep, gram)
+    _call("syrk", b"L", b"T", tile.shape[0], tile.shape[1], 1.0, tile, keep, gram)
 
 
 def add_to_factor(tile: Array, lower: Array) -> None:
@@ -65,31 +65,31 @@ def add_to_factor(tile: Array, lower: Array) -> None:
     size, n_rows = tile.shape
     block = min(_QR_BLOCK, size)
     reflectors, work, info = np.empty((size, block)), np.empty(size * block), np.zeros(1, np.intc)
-    _call("dtpqrt", n_rows, size, 0, block, lower, tile, reflectors, work, info)
+    _call("tpqrt", n_rows, size, 0, block, lower, tile, reflectors, work, info)
 
 
 def subtract_product(left: Array, right: Array, out: Array) -> None:
     """Set out -= left @ right. Rows must be contiguous, here and below."""
     if left.size:
-        _call("dgemm", b"N", b"N", out.shape[1], len(out), len(right), -1.0, right, left, 1.0, out)
+        _call("gemm", b"N", b"N", out.shape[1], len(out), len(right), -1.0, right, left, 1.0, out)
 
 
 def solve_lower(lower: Array, matrix: Array) -> None:
     """Overwrite `matrix` with L⁻¹ @ matrix."""
-    _call("dtrsm", b"R", b"U", b"N", b"N", matrix.shape[1], len(matrix), 1.0, lower, matrix)
+    _call("trsm", b"R", b"U", b"N", b"N", matrix.shape[1], len(matrix), 1.0, lower, matrix)
 
 
 def divide_by_lower(matrix: Array, lower: Array) -> None:
     """Overwrite `matrix` with matrix @ L⁻¹."""
     if len(matrix) == 1:
-        _call("dtrsv", b"U", b"N", b"N", len(lower), lower, matrix[0], 1)
+        _call("trsv", b"U", b"N", b"N", len(lower), lower, matrix[0], 1)
     else:
-        _call("dtrsm", b"L", b"U", b"N", b"N", len(lower), len(matrix), 1.0, lower, matrix)
+        _call("trsm", b"L", b"U", b"N", b"N", len(lower), len(matrix), 1.0, lower, matrix)
 
 
 def solve_transposed(upper: Array, matrix: Array) -> None:
     """Overwrite `matrix` with U⁻ᵀ @ matrix."""
-    _call("dtrsm", b"R", b"L", b"T", b"N", matrix.shape[1], len(matrix), 1.0, upper, matrix)
+    _call("trsm", b"R", b"L", b"T", b"N", matrix.shape[1], len(matrix), 1.0, upper, matrix)
 
 
 def shifted_factor(upper: Array, shift: float) -> Array | None:
@@ -102,22 +102,31 @@ def shifted_factor(upper: Array, shift: float) -> Array | None:
 
 def add_gram_of_columns(matrix: Array, gram: Array, factor: float = 1.0) -> None:
     """Add factor · matrixᵀ · matrix to the upper triangle of `gram`."""
-    _call("dsyrk", b"L", b"N", matrix.shape[1], len(matrix), factor, matrix, 1.0, gram)
+    _call("syrk", b"L", b"N", matrix.shape[1], len(matrix), factor, matrix, 1.0, gram)
 
 
 def subtract_transposed_product(left: Array, right: Array, out: Array) -> None:
     """Set out -= leftᵀ @ right."""
     if out.size:
-        _call("dgemm", b"N", b"T", out.shape[1], len(out), len(right), -1.0, right, left, 1.0, out)
+        _call("gemm", b"N", b"T", out.shape[1], len(out), len(right), -1.0, right, left, 1.0, out)
 
 
 def solve_upper(upper: Array, matrix: Array) -> None:
     """Overwrite `matrix` with U⁻¹ @ matrix."""
-    _call("dtrsm", b"R", b"L", b"N", b"N", matrix.shape[1], len(matrix), 1.0, upper, matrix)
+    _call("trsm", b"R", b"L", b"N", b"N", matrix.shape[1], len(matrix), 1.0, upper, matrix)
 
 
 def factor_upper(upper: Array) -> bool:
     """Overwrite an upper triangle with U, where it was UᵀU; return whether it was positive."""
     info = np.zeros(1, np.intc)
-    _call("dpotrf", b"L", len(upper), upper, info)
+    _call("potrf", b"L", len(upper), upper, info)
     return not info[0]
+
+
+def apply_reflectors(reflectors: Array, tau: Array, matrix: Array, *, transposed: bool) -> None:
+    """Overwrite `matrix` with Q @ matrix, or Qᵀ @ matrix. Q has a reflector in each row given."""
+    size, width = matrix.shape
+    # LAPACK's optimum: a block of 64 reflectors for each column, and their triangular factor.
+    work, info = np.empty(64 * (width + 65)), np.zeros(1, np.intc)
+    order = b"N" if transposed else b"T"
+    _call("ormqr", b"R", order, width, size, size, reflectors, tau, matrix, work, len(work), info)

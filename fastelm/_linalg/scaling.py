@@ -12,6 +12,8 @@ from fastelm._runtime.threads import by_parts
 
 _EPS = float(np.finfo(np.float64).eps)
 _LONG = 5000
+_NOISE = 1e-5  # the most that rounding, even in float32, is taken to move a value, relatively
+_FAR = 12.0  # median absolute deviations: 8 standard deviations of a normal law
 _OPERATIONS = 50  # what a value costs, counted in BLAS operations
 
 
@@ -25,6 +27,8 @@ def center_and_spread(
     middle, radius = low / 2 + high / 2, high / 2 - low / 2
     # A column that varies only in its last bits, like 0.3 beside 0.1 + 0.2, is constant.
     constant = radius <= np.maximum(_EPS * np.abs(middle), 1e-307)
+    for column in np.flatnonzero(radius <= np.minimum(_NOISE * np.abs(middle) + 1e-12, 1e-3)):
+        constant[column] = constant[column] or _is_rounding(values[:, column] - low[column])
     unit = np.where(constant, 1.0, radius)
     shares = np.empty(0) if weights is None else weights / weights.sum()
     mean, _ = _moments(values, shares, middle, 1 / unit, n_threads)
@@ -32,6 +36,12 @@ def center_and_spread(
     mean, square = _moments(values, shares, center, 1 / unit, n_threads)
     spread = unit * np.sqrt(np.maximum(square - mean * mean, 0))
     return center, np.where(constant, 0.0, spread)
+
+
+def _is_rounding(excess: Array) -> bool:
+    """Whether tiny differences have so few bits that they are what cancellation has left."""
+    steps = np.ldexp(excess, 16 - np.frexp(excess.max())[1])
+    return bool((steps == np.rint(steps)).all())
 
 
 def _is_long_column(values: Array) -> bool:
@@ -71,13 +81,23 @@ def _moments(values: Array, shares: Array, origin: Array, gain: Array, n_threads
     )
 
 
+def _bulk(column: Array) -> Array:
+    """Return a sorted column without values far from its distinct ones, such as a code -999."""
+    distinct = column[np.append(True, column[1:] != column[:-1])]
+    middle = distinct[len(distinct) // 2]
+    reach = _FAR * np.sort(np.abs(distinct - middle))[len(distinct) // 2]
+    return np.asarray(column[np.abs(column - middle) <= reach])
+
+
 def robust_center_and_spread(sample: Array, spread: Array) -> tuple[Array, Array]:
     """Return medians, and spreads that outliers cannot inflate; `spread` holds the plain ones."""
-    columns = np.sort(sample.T, axis=1)
-    low, median, high = columns[
-        :, np.rint(np.array([0.02, 0.5, 0.98]) * (len(sample) - 1)).astype(int)
-    ].T
-    clipped = np.clip(sample, low, high)
-    _, robust = center_and_spread(read_only(clipped), None)
+    median, robust = np.empty((2, len(spread)))
+    for feature, column in enumerate(np.sort(sample.T, axis=1)):
+        bulk = _bulk(column)
+        tail = round(0.02 * (len(bulk) - 1))
+        median[feature] = bulk[(len(bulk) - 1) // 2]
+        deviations = np.clip(bulk, bulk[tail], bulk[-1 - tail]) - median[feature]
+        unit = max(-deviations[0], deviations[-1]) or 1.0  # squares could overflow
+        robust[feature] = unit * (deviations / unit).std()
     # A feature that is nearly always the same, like a rare category, keeps its plain spread.
-    return median, np.where(robust > 0, robust, spread)
+    return median, np.where(robust > _EPS * np.abs(median), robust, spread)

@@ -45,6 +45,12 @@ class SparseRows:
         constant = high / 2 - low / 2 <= np.finfo(np.float64).eps * unit
         return unit * mean, np.where(constant, 0.0, unit * np.sqrt(variance))
 
+    def sizes(self) -> Array:
+        """Each column's mean absolute entry, among those that are stored."""
+        indices, n_columns = self.matrix.indices, self.shape[1]
+        counts = np.maximum(np.bincount(indices, minlength=n_columns), 1)
+        return np.bincount(indices, np.abs(self.matrix.data) / counts[indices], n_columns) + 1e-300
+
     def divided(self, scale: Array) -> Any:
         """Return the matrix with each column divided by its scale."""
         matrix = self.matrix

@@ -95,9 +95,11 @@ class Mapper:
 class Network:
     """A hidden layer and a readout, prepared for computing outputs without holding H."""
 
-    def __init__(self, mapper: Mapper, output_weights: Array, intercept: Array) -> None:
+    def __init__(
+        self, mapper: Mapper, output_weights: Array, intercept: Array, limits: Array | None = None
+    ) -> None:
         layer = mapper.layer
-        self.mapper = mapper
+        self.mapper, self._limits = mapper, limits
         self._readout = self._output_weights = output_weights.reshape(layer.n_hidden, -1)
         self._intercept = intercept
         operations = mapper.operations_per_row + _READOUT_OPERATIONS * output_weights.size
@@ -112,10 +114,12 @@ class Network:
     def _parameters(self) -> Array:
         layer = self.mapper.layer
         parts = (layer.center, layer.scale, layer.bias, layer.weights, self._output_weights.T)
-        return np.concatenate([*parts, self._intercept], axis=None)
+        unlimited = np.repeat([-np.inf, np.inf], self._readout.shape[1])
+        limits = unlimited if self._limits is None else self._limits
+        return np.concatenate([*parts, limits, self._intercept], axis=None)
 
     def outputs_of_few(self, X: Array) -> Array | None:
-        """Return the outputs by one kernel call; None for many rows, or if any is not finite."""
+        """Return the outputs by one kernel call; None for many rows, or if any is out of limits."""
         if len(X) > self._few_rows:
             return None
         result = np.empty((len(X), self._readout.shape[1]))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.rows import Rows
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
@@ -13,11 +14,13 @@ from fastelm._network.mapping import Mapper
 from fastelm._nodes.blind import require_layer_memory
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.search import Mixture, Search
+from fastelm._nodes.wide import fit_wide
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.records import altered
 
 _PILOT_ROWS = 3000
+_WIDE = 500  # with more features than this and than nodes, no random node can use them all
 # Where each activation is straightest.
 _STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
 
@@ -26,7 +29,8 @@ class AdaptedSource:
     """Draws nodes for one data set, whose targets are of unit size. Its layers share one scaling.
 
     `size` is how many nodes the caller has in mind; `best_size` may come out smaller. Given a
-    layer, it draws nodes that can join that layer.
+    layer, it draws nodes that can join that layer. `tuned_on` holds all the rows, where a ridge
+    will be chosen to suit the layer.
     """
 
     def __init__(
@@ -38,6 +42,7 @@ class AdaptedSource:
         size: int,
         rng: np.random.Generator,
         given: HiddenLayer | None = None,
+        tuned_on: Rows | None = None,
     ) -> None:
         n_features = data.X.shape[1]
         self._scheme, self._rng, self.best_size = scheme, rng, size
@@ -47,7 +52,7 @@ class AdaptedSource:
 
         center, spread = center_and_spread(data.X, data.weights, data.n_threads)
         varying = spread > 0
-        data = data.sample(_PILOT_ROWS, rng)
+        data = whole_sample = data.sample(_PILOT_ROWS, rng)
         self._columns = np.arange(n_features)  # the features that nodes may use
         if isinstance(data.X, SparseRows):
             self._columns, dense = data.X.busiest_columns()
@@ -62,11 +67,14 @@ class AdaptedSource:
         self._whole = HiddenLayer(*shape, center, scale, feature_names=data.feature_names)
         self._own = HiddenLayer(shape[0][used], *shape[1:], center[used], scale[used])
         self._varying = varying[used]
-        self._first_nodes = np.empty((0, len(used) + 1))
+        self._first_nodes, self.has_fitted_nodes = np.empty((0, len(used) + 1)), False
         if self._varying.any():
-            self._place(data, size, may_be_linear=given is None)
+            error = self._place(data, size, given is None, tuned_on is not None)
+            if tuned_on and error and min(varying.sum(), tuned_on.n_rows) > max(size, _WIDE):
+                self._weigh_wide(tuned_on, whole_sample, varying, error)
 
-    def _place(self, sample: Dataset, size: int, may_be_linear: bool) -> None:
+    def _place(self, sample: Dataset, size: int, may_be_linear: bool, tuned: bool) -> float | None:
+        """Learn the mixture. Return the least error of any pilots."""
         if (n_outputs := sample.Y.shape[1]) > MANY_CLASSES:
             # A few random mixtures of the outputs keep their distances, and teach as much.
             mixtures = self._rng.standard_normal((n_outputs, MANY_CLASSES)) / math.sqrt(
@@ -82,36 +90,56 @@ class AdaptedSource:
             self._first_nodes = placer.linear(size)
             self.best_size = len(self._first_nodes)
         if self._scheme != "auto":
-            return
+            return None
         search = Search(mixture, sample, self._layer)
         pilot_error = search.adapt(size)
         if may_be_linear:
-            self._first_nodes, self.best_size = search.weigh_linear(size, pilot_error)
+            linear, self.best_size = search.weigh_linear(size, pilot_error, tuned)
+            self._mixture = search.mixture
+            self._first_nodes = linear
+        return search.least_error
+
+    def _weigh_wide(self, rows: Rows, sample: Dataset, varying: Array, pilot_error: float) -> None:
+        """Start with one node for each output of a linear fit, if that beats the pilots."""
+        layer, is_sparse = self._whole, isinstance(sample.X, SparseRows)
+        # By its spread, a column with few entries would pass for the most important.
+        sizes = sample.X.sizes() if is_sparse else layer.scale
+        sizes = np.where(sizes > 1e-299, sizes, np.median(sizes[sizes > 1e-299]))
+        mean, _ = center_and_spread(sample.X, sample.weights)
+        slopes, errors = fit_wide(rows, mean, varying / sizes, sample.Y.shape[1])
+        error = errors.sum() if sample.classifies else np.exp(np.log(errors + 1e-300).mean())
+        if error < pilot_error and slopes.any():
+            slopes = 0.05 * slopes.T
+            self._first_nodes = np.column_stack(
+                [slopes * layer.scale, slopes @ (layer.center - mean)]
+            )
+            self.best_size, self.has_fitted_nodes = len(slopes), True
 
     @property
     def n_linear(self) -> int:
         """How many of the next nodes are the linear ones."""
         return len(self._first_nodes)
 
-    def _layer(self, placed: Array, linear: Array | None = None) -> HiddenLayer:
+    def _activated(self, placed: Array) -> Array:
         """Adapt nodes that were placed as sigmoids to the layer's activation."""
-        activation = self._own.activation
-        if activation == "relu":  # its steepness is only its height
-            placed = placed / (np.linalg.norm(placed[:, :-1], axis=1, keepdims=True) + 1e-9)
-        elif activation != "sigmoid":
-            placed = placed / 2
-        if linear is not None:
-            linear = np.column_stack(
-                [linear[:, :-1], np.full(len(linear), _STRAIGHT_AT[activation])]
+        if self._own.activation == "relu":  # its steepness is only its height
+            return np.asarray(
+                placed / (np.linalg.norm(placed[:, :-1], axis=1, keepdims=True) + 1e-9)
             )
-            placed = np.vstack([linear, placed])
-        return with_nodes(self._own, placed[:, :-1].T, placed[:, -1])
+        return placed if self._own.activation == "sigmoid" else placed / 2
+
+    def _layer(self, placed: Array, linear: Array | None = None) -> HiddenLayer:
+        nodes = self._activated(placed)
+        if linear is not None:
+            nodes = np.vstack([linear, nodes])
+            nodes[: len(linear), -1] += _STRAIGHT_AT[self._own.activation]
+        return with_nodes(self._own, nodes[:, :-1].T, nodes[:, -1])
 
     def draw(self, count: int) -> HiddenLayer:
         require_layer_memory(count, self._whole.n_features)
+        weights, bias = np.zeros((self._whole.n_features, count)), np.empty(count)
         if self._mixture is None:  # every feature is constant
-            weights = np.zeros((len(self._varying), count))
-            layer = with_nodes(self._own, weights, self._rng.standard_normal(count))
+            bias = self._rng.standard_normal(count)
             self._drawn["normal"] += count
         else:
             linear, self._first_nodes = np.split(self._first_nodes, [count])
@@ -119,10 +147,12 @@ class AdaptedSource:
             self._drawn["linear"] += len(linear)
             for kind, total in zip(KINDS, np.bincount(kinds, minlength=len(KINDS)), strict=True):
                 self._drawn[kind.family] += int(total)
-            layer = self._layer(nodes, linear)
-        layer = altered(
-            self._whole, weights=frozen(self._spread_out(layer.weights)), bias=layer.bias
-        )
+            placed = self._activated(nodes)
+            columns = slice(None) if self.has_fitted_nodes else self._columns
+            weights[columns, : len(linear)] = linear[:, :-1].T
+            weights[self._columns, len(linear) :] = placed[:, :-1].T
+            bias = np.append(linear[:, -1] + _STRAIGHT_AT[self._own.activation], placed[:, -1])
+        layer = altered(self._whole, weights=frozen(weights), bias=frozen(bias))
         return layer if self._output is None else in_scaling_of(self._output, layer)
 
     def summary(self) -> str:

@@ -35,7 +35,7 @@ def _no_scaling(n_features: int) -> tuple[Array, Array]:
 class BlindSource:
     """A source of nodes for the blind schemes, with the methods of `AdaptedSource`."""
 
-    n_linear = 0
+    n_linear, has_fitted_nodes = 0, False
 
     def __init__(
         self,

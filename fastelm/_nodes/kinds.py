@@ -42,13 +42,13 @@ class Placer:
     def __init__(
         self, Z: Array, Y: Array, varying: Array, shares: Array, rng: np.random.Generator
     ) -> None:
-        self._raw, self._Z, self._Y, self.rng = Z, np.clip(Z, -_CLIP, _CLIP), Y, rng
+        self._raw, self.Z, self._Y, self.rng = Z, np.clip(Z, -_CLIP, _CLIP), Y, rng
         self.relevance, self.attention = varying / varying.sum(), shares
-        self._gauge = self._Z[choose(rng, shares, _GAUGE_ROWS)]
+        self._gauge = self.Z[choose(rng, shares, _GAUGE_ROWS)]
 
     def draw(self, kinds: Array) -> Array:
         """Return one node for each index into KINDS."""
-        nodes = np.zeros((len(kinds), self._Z.shape[1] + 1))
+        nodes = np.zeros((len(kinds), self.Z.shape[1] + 1))
         family, count, steepness = _FAMILY[kinds], _COUNT[kinds], _STEEPNESS[kinds]
         if (ramps := family == "ramps").any():
             nodes[ramps] = self._ramps(steepness[ramps])
@@ -61,7 +61,7 @@ class Placer:
 
     def through_rows(self, weights: Array) -> Array:
         """Give each row of weights the bias that centres it on a row of the data."""
-        centers = self._Z[choose(self.rng, self.attention, len(weights))]
+        centers = self.Z[choose(self.rng, self.attention, len(weights))]
         return np.column_stack([weights, -np.einsum("ij,ij->i", weights, centers)])
 
     def _ridges(self, counts: Array, steepness: Array) -> Array:
@@ -105,20 +105,20 @@ class Placer:
     def _pairs(self, tries: int, steepness: Array) -> Array:
         """Steps between two rows whose targets differ much for their distance (Bolager et al.)."""
         first = choose(self.rng, self.attention, len(steepness))
-        partners = self.rng.integers(len(self._Z), size=(len(first), tries))
+        partners = self.rng.integers(len(self.Z), size=(len(first), tries))
         second = np.empty_like(first)
-        batch = max(1, 200_000 // (tries * self._Z.shape[1]))
+        batch = max(1, 200_000 // (tries * self.Z.shape[1]))
         for part in (slice(start, start + batch) for start in range(0, len(first), batch)):
             distances = (
-                np.square(self._Z[partners[part]] - self._Z[first[part], None]) @ self.relevance
+                np.square(self.Z[partners[part]] - self.Z[first[part], None]) @ self.relevance
             )
             changes = np.square(self._Y[partners[part]] - self._Y[first[part], None]).sum(axis=2)
             slopes = (changes + 1e-9) / np.where(distances > 1e-9, distances, np.inf)
             second[part] = partners[part][np.arange(len(slopes)), slopes.argmax(axis=1)]
-        steps = self._Z[second] - self._Z[first]
+        steps = self.Z[second] - self.Z[first]
         weights = steps * self.relevance
         weights *= (steepness / (np.einsum("ij,ij->i", weights, steps) + 1e-9))[:, None]
-        middles = self._Z[first] + steps / 2
+        middles = self.Z[first] + steps / 2
         return np.column_stack([weights, -np.einsum("ij,ij->i", weights, middles)])
 
     def linear(self, most: int) -> Array:
@@ -127,7 +127,7 @@ class Placer:
         if len(varying) <= most:
             axes = 0.25 * np.eye(len(varying))
         else:
-            rows = self._Z[self.rng.permutation(len(self._Z))[:most]][:, varying]
+            rows = self.Z[self.rng.permutation(len(self.Z))[:most]][:, varying]
             basis, coordinates = np.linalg.qr(rows.T)
             axes = basis.T / max(np.abs(coordinates).max(), 1)
         nodes = np.zeros((len(axes), len(self.relevance) + 1))

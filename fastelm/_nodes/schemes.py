@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.rows import Rows
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.adapted import AdaptedSource
@@ -73,12 +74,18 @@ def default_size(n_samples: int, n_outputs: int = 1) -> int:
 
 
 def node_source(
-    hidden: RandomNodes | HiddenLayer, data: Dataset, size: int, rng: np.random.Generator
+    hidden: RandomNodes | HiddenLayer,
+    data: Dataset,
+    size: int,
+    rng: np.random.Generator,
+    tuned_on: Rows | None = None,
 ) -> NodeSource:
     """Return a source for about `size` nodes; they can join `hidden`, if that is a layer."""
     if isinstance(hidden, HiddenLayer):
         # The seed that drew the given layer must not draw the same nodes again.
         rng = np.random.default_rng([int(rng.integers(2**63)), hidden.n_hidden])
         return AdaptedSource("auto", hidden.activation, True, data, size, rng, hidden)
-    source = BlindSource if hidden.scheme in BLIND_SCHEMES else AdaptedSource
-    return source(hidden.scheme, hidden.activation, hidden.standardize, data, size, rng)
+    settings = hidden.scheme, hidden.activation, hidden.standardize
+    if hidden.scheme in BLIND_SCHEMES:
+        return BlindSource(*settings, data, size, rng)
+    return AdaptedSource(*settings, data, size, rng, tuned_on=tuned_on)

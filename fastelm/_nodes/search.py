@@ -4,23 +4,38 @@ Only a distribution is learnt, and the final nodes are fresh draws from it. Keep
 nodes themselves would fit the noise, and make the final ridge and error estimate optimistic.
 """
 
+import copy
+import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.validation import PILOT_VALIDATION_ROWS, validation_of
 from fastelm._network.hidden import HiddenLayer
-from fastelm._network.mapping import Mapper
-from fastelm._nodes.kinds import KINDS, Placer, choose
-from fastelm._operator.matrix import HiddenMatrix
+from fastelm._nodes.kinds import KINDS, Kind, Placer, choose
+from fastelm._nodes.screening import strong_effects
 from fastelm._ridge.result import RidgeFit
-from fastelm._ridge.routes import fit_ridge
+from fastelm._ridge.routes import fit_pilot
 from fastelm._runtime.arrays import Array
 
 _PILOT_NODES, _PILOT_ROUNDS = 200, 6
 _FEWEST_ROWS_TO_JUDGE = 10
+_FEW_FEATURES = 5  # among so few, random nodes meet every pair
+_SCREENED_ROUNDS = (0, 2)
+_PAIR_KIND = KINDS.index(Kind("sparse", 2, 2))
+# A straight node this gentle bends by 1% only at 90 spreads from the middle of the data.
+GENTLE = 1 / 64
+_TREND_NODES = 36  # as many nodes a sixth as steep are as free under a ridge as one, and straighter
 _OFFSPRING_SHARE, _JITTER = 0.5, 0.5
 _FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
+
+
+class _Parents(NamedTuple):
+    weights: Array
+    kinds: Array
+    usefulness: Array
 
 
 class Mixture:
@@ -31,7 +46,7 @@ class Mixture:
         allowed = np.array([kind.family in families for kind in KINDS])
         self.shares = allowed / allowed.sum()
         self._row_shares = placer.attention
-        self._parents: tuple[Array, Array, Array] | None = None
+        self._parents: _Parents | None = None
 
     def draw(self, count: int) -> tuple[Array, Array]:
         """Return nodes, in random order, and the kind of each."""
@@ -51,7 +66,7 @@ class Mixture:
         if not usefulness.any():
             return
         usefulness, weights = usefulness / usefulness.mean(), nodes[:, :-1]
-        self._parents = (weights, kinds, usefulness)
+        self._parents = _Parents(weights, kinds, usefulness)
         self.shares = _reweigh(self.shares, np.eye(len(KINDS))[kinds], usefulness, prior=2)
         squares = weights**2
         involvement = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
@@ -59,6 +74,37 @@ class Mixture:
         errors = np.linalg.norm(residuals, axis=1)
         typical = errors @ self._row_shares + 1e-300
         self.placer.attention = self._row_shares * np.clip(errors / typical, _FLOOR, 10)
+
+    def screen(self, residuals: Array) -> None:
+        """Favour the features of effects that the nodes have missed, and breed nodes on them."""
+        placer = self.placer
+        free = np.flatnonzero(placer.relevance)
+        if not (self._parents and len(free) > _FEW_FEATURES):
+            return
+        for features, share in strong_effects(placer.Z[:, free], residuals, self._row_shares):
+            gain, columns = min(2 * share, 0.4), free[features]
+            placer.relevance = (1 - gain) * placer.relevance
+            placer.relevance[columns] += gain / len(columns)
+            weights = np.zeros((2, len(placer.relevance)))
+            weights[:, columns] = np.array([[1.0, 1.0], [1.0, -1.0]])[:, : len(columns)]
+            new = weights, np.full(2, _PAIR_KIND), np.full(2, gain * self._parents[2].sum() / 2)
+            self._parents = _Parents(*map(np.concatenate, zip(self._parents, new, strict=True)))
+
+    def without(self, feature: int) -> "Mixture":
+        """Return a mixture whose nodes leave out one feature."""
+        other = copy.copy(self)
+        other.placer = copy.copy(self.placer)
+        relevance = self.placer.relevance * (
+            kept := np.arange(len(self.placer.relevance)) != feature
+        )
+        other.placer.relevance = relevance / relevance.sum()
+        if parents := self._parents:
+            weights = parents.weights * kept
+            left = np.square(weights).sum(axis=1) / (
+                np.square(parents.weights).sum(axis=1) + 1e-300
+            )
+            other._parents = _Parents(weights, parents.kinds, parents.usefulness * left + 1e-300)
+        return other
 
 
 def _reweigh(chances: Array, membership: Array, usefulness: Array, prior: float) -> Array:
@@ -77,33 +123,75 @@ class Search:
         sample: Dataset,
         make_layer: Callable[[Array, Array | None], HiddenLayer],
     ) -> None:
-        self._mixture, self._sample, self._make_layer = mixture, sample, make_layer
+        self.mixture, self._sample, self._make_layer = mixture, sample, make_layer
+        self._judged = validation_of(sample, PILOT_VALIDATION_ROWS)
+        self.least_error = math.inf
 
-    def _fit(self, nodes: Array, linear: Array | None = None) -> tuple[RidgeFit, HiddenMatrix]:
-        H = HiddenMatrix(Mapper(self._make_layer(nodes, linear)), self._sample)
-        return fit_ridge(H, None, intercept=True, rough=True), H
+    def _fit(self, nodes: Array, linear: Array | None = None) -> tuple[RidgeFit, Array]:
+        fit, fitted = fit_pilot(self._make_layer(nodes, linear), self._sample, self._judged)
+        self.least_error = min(self.least_error, fit.error)
+        return fit, fitted
+
+    def _pilot_size(self, size: int) -> int:
+        return max(40, min(size, _PILOT_NODES, len(self._sample.X)))
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
         sample = self._sample
-        for _ in range(_PILOT_ROUNDS):
-            nodes, kinds = self._mixture.draw(max(40, min(size, _PILOT_NODES, len(sample.X))))
-            fit, H = self._fit(nodes)
-            fitted = H.times(fit.output_weights, fit.intercept)
-            self._mixture.learn(nodes, kinds, fit.usefulness(), sample.Y - fitted)
-        return fit.estimated_error
+        for round_ in range(_PILOT_ROUNDS):
+            nodes, kinds = self.mixture.draw(self._pilot_size(size))
+            fit, fitted = self._fit(nodes)
+            self.mixture.learn(nodes, kinds, fit.usefulness(), sample.Y - fitted)
+            if round_ in _SCREENED_ROUNDS:
+                self.mixture.screen(sample.Y - fitted)
+        return fit.error
 
-    def weigh_linear(self, size: int, pilot_error: float) -> tuple[Array, int]:
-        """Return the linear nodes to start with, if they rival the pilot, and the best size."""
-        linear, n_rows = self._mixture.placer.linear(size), len(self._sample.X)
+    def weigh_linear(self, size: int, pilot_error: float, tuned: bool) -> tuple[Array, int]:
+        """Return the straight nodes to start with, if they rival the pilot, and the best size.
 
-        def error_with(extra: int) -> float:
-            return self._fit(self._mixture.draw(extra)[0], linear)[0].estimated_error
-
-        errors = {0: error_with(0)}
-        if errors[0] > pilot_error or n_rows < _FEWEST_ROWS_TO_JUDGE:
+        Only where the ridge will be `tuned` to the layer can they be so gentle as to extrapolate.
+        """
+        linear, n_rows = self.mixture.placer.linear(size), len(self._sample.X)
+        if n_rows < _FEWEST_ROWS_TO_JUDGE:
             return linear[:0], size
-        room = min(size - len(linear), n_rows // 2, 4 * _PILOT_NODES)
-        errors |= {extra: error_with(extra) for extra in sorted({room // 8, room} - {0})}
+        alone = GENTLE * linear if tuned else linear
+        fit, _ = self._fit(linear[:0], alone)
+        errors, room = {0: fit.error}, min(size - len(linear), n_rows // 2, 4 * _PILOT_NODES)
+        chance = 1.005 + 10 / n_rows  # the best of several fits gains this much by luck
+        if fit.error <= chance * pilot_error:
+            for extra in sorted({room // 8, room} - {0}):
+                errors[extra] = self._fit(self.mixture.draw(extra)[0], linear)[0].error
+            if fit.error <= chance * min(errors.values()):
+                return np.resize(alone, (size if tuned else len(alone), alone.shape[1])), len(alone)
+        if tuned and not self._sample.classifies:
+            slopes = alone[:, :-1].T @ fit.output_weights / 4
+            if len(trends := self._trends(slopes, size, min(pilot_error, *errors.values()))):
+                return trends, size
+        if fit.error > pilot_error:
+            return linear[:0], size
         extra = min(errors, key=errors.__getitem__)
         return linear, size if extra == room else len(linear) + extra
+
+    def _trends(self, slopes: Array, size: int, error: float) -> Array:
+        """Return straight nodes for a feature that acts only linearly, and keep others off it.
+
+        The feature tried is one that rises with the rows, like time, or that explains most of y.
+        """
+        Z, nodes = self.mixture.placer.Z, np.zeros((min(_TREND_NODES, size // 4), len(slopes) + 1))
+        steps = np.diff(Z, axis=0)
+        is_time = (np.abs(np.sign(steps).sum(axis=0)) == np.count_nonzero(steps, axis=0)) & (
+            np.count_nonzero(steps, axis=0) > 1
+        )
+        shares = np.square(slopes).mean(axis=1) * Z.var(axis=0) * np.where(is_time, 25, 1)
+        if (
+            shares.max() < 0.4
+            or not len(nodes)
+            or np.count_nonzero(self.mixture.placer.relevance) < 2
+        ):
+            return nodes[:0]
+        nodes[:, shares.argmax()] = 0.25 / math.sqrt(_TREND_NODES)
+        rest = self.mixture.without(int(shares.argmax()))
+        if self._fit(rest.draw(self._pilot_size(size))[0], nodes)[0].error > error:
+            return nodes[:0]
+        self.mixture = rest
+        return nodes

@@ -1,7 +1,7 @@
 """Fill a row summary from tiles of [H | Y]."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from fastelm._runtime.threads import share_out, split_rows, useful_threads
 _TILE_ROWS = 1000
 _TILE_VALUES = 300_000  # narrow tiles get more rows, to keep Python's share of the time small
 _MOST_BALANCED = 4500  # columns
-
-# Given Hᵀ, Y and the weights of some rows, it returns the targets and weights to use instead.
-Revision = Callable[[Array, Array, Array | None], tuple[Array, Array | None]]
 
 
 class Accumulator:
@@ -76,12 +73,12 @@ def require_summary_memory(n_rows: int, size: int, factored: bool, n_threads: in
     require_least_squares_memory(size, width * copies + min(n_rows, _TILE_ROWS))
 
 
-def summarize(mapper: Mapper, factored: bool, revise: Revision | None, data: Dataset) -> RowSummary:
+def summarize(mapper: Mapper, factored: bool, data: Dataset) -> RowSummary:
     """Summarise [H | Y] on several threads, holding one tile of H in each."""
     X, Y, weights, n_threads = data.X, data.Y, data.weights, data.n_threads
     data.monitor.begin(len(X), "row")
     n_hidden = mapper.n_hidden
-    by_class = has_many_classes(data) and not (factored or revise)
+    by_class = has_many_classes(data) and not factored
     size = n_hidden + Y.shape[1]
     height = n_hidden if by_class else size
     n_threads = useful_threads(n_threads, len(X) * (mapper.operations_per_row + height * height))
@@ -100,14 +97,11 @@ def summarize(mapper: Mapper, factored: bool, revise: Revision | None, data: Dat
             for rows in run:
                 tile = tile_view(buffer, height, rows)
                 mapper.tile(X[rows], tile[:n_hidden])
-                targets, shares = Y[rows], None if weights is None else weights[rows]
-                if revise:
-                    targets, shares = revise(tile[:n_hidden], targets, shares)
                 if class_sums:
                     class_sums.add(tile, rows)
                 else:
-                    tile[n_hidden:] = targets.T
-                accumulator.add(tile, shares)
+                    tile[n_hidden:] = Y[rows].T
+                accumulator.add(tile, None if weights is None else weights[rows])
                 data.monitor.advance(tile.shape[1])
             found = accumulator.summary()
             return class_sums.complete(found, spread) if class_sums else found

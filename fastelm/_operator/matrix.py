@@ -8,7 +8,7 @@ must pickle, to reach Dask's workers.
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from fastelm._data.rows import Rows
 from fastelm._network.mapping import Mapper, Network
 from fastelm._operator.accumulate import summarize
 from fastelm._operator.summary import RowSummary
-from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.records import altered
 from fastelm._runtime.threads import share_out, split_rows, useful_threads
 
 _TILE_ROWS = 400
+# "rounded" is a Gram matrix too, from values rounded to 16 bits, and about three times as fast.
+Form: TypeAlias = Literal["gram", "rounded", "factor"]
 
 
 class Readout(NamedTuple):
@@ -34,18 +37,6 @@ class Readout(NamedTuple):
         """Return (H - origin)ᵀ in float64, given Hᵀ."""
         origin = 0.0 if self.origin is None else self.origin[:, None]
         return np.asarray(np.subtract(tile, origin, dtype=np.float64))
-
-
-class Reweighting(NamedTuple):
-    """rule(outputs, Y) returns new targets, and a positive factor for each row's weight."""
-
-    readout: Readout
-    rule: Callable[[Array, Array], tuple[Array, Array]]
-
-    def revise(self, tile: Array, Y: Array, weights: Array | None) -> tuple[Array, Array]:
-        readout = self.readout
-        Y, factors = self.rule(readout.shifted(tile).T @ readout.weights + readout.intercept, Y)
-        return Y, read_only(factors * (1.0 if weights is None else weights))
 
 
 class HiddenMatrix(NamedTuple):
@@ -63,17 +54,39 @@ class HiddenMatrix(NamedTuple):
         """Return (H - origin)ᵀ @ v, where v is rule(outputs, Y) times the row weights."""
         return self.rows.reduce(partial(_pull, self.mapper, readout, rule), operator.add)
 
-    def summary(self, *, factored: bool, reweighting: Reweighting | None = None) -> RowSummary:
-        """Return the summary of [H | Y], under new weights and targets if those are given."""
-        revise = reweighting.revise if reweighting else None
-        return self.rows.reduce(partial(summarize, self.mapper, factored, revise), RowSummary.merge)
+    def summary(self, form: Form) -> RowSummary:
+        """Return the summary of [H | Y]."""
+        return self.rows.reduce(summarizer(self.mapper, form), RowSummary.merge)
 
-    def rounded_summary(self, reweighting: Reweighting | None = None) -> RowSummary:
-        """The same as a Gram matrix, about three times as fast, from values rounded to 16 bits."""
-        from fastelm._operator.rounded import summarize_rounded  # a default fit needs none of it
+    def fold_summaries(self, form: Form) -> dict[int, RowSummary]:
+        """Return the summary of each fold that has rows, in one pass."""
+        return self.rows.reduce(partial(_by_fold, summarizer(self.mapper, form)), _merge_folds)
 
-        revise = reweighting.revise if reweighting else None
-        return self.rows.reduce(partial(summarize_rounded, self.mapper, revise), RowSummary.merge)
+
+def summarizer(mapper: Mapper, form: Form) -> Callable[[Dataset], RowSummary]:
+    if form != "rounded":
+        return partial(summarize, mapper, form == "factor")
+    from fastelm._operator.rounded import summarize_rounded  # a small fit needs none of it
+
+    return partial(summarize_rounded, mapper)
+
+
+def _by_fold(summarize: Callable[[Dataset], RowSummary], data: Dataset) -> dict[int, RowSummary]:
+    folds = data.folds()
+    return {
+        fold: summarize(altered(data.take(np.flatnonzero(folds == fold)), monitor=data.monitor))
+        for fold in np.unique(folds).tolist()
+    }
+
+
+def _merge_folds(
+    first: dict[int, RowSummary], second: dict[int, RowSummary]
+) -> dict[int, RowSummary]:
+    return (
+        first
+        | second
+        | {fold: first[fold].merge(second[fold]) for fold in first.keys() & second.keys()}
+    )
 
 
 def _outputs(mapper: Mapper, weights: Array, intercept: Array, data: Dataset) -> list[Array]:

@@ -17,7 +17,6 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.accumulate import (
     Accumulator,
-    Revision,
     require_least_squares_memory,
     summarize,
 )
@@ -58,14 +57,14 @@ def _nodes(layer: HiddenLayer, X: Array, padding: int) -> Nodes:
 class _Pass:
     """One pass over some rows. The tiles' scatters go into Gram matrices, and their means here."""
 
-    def __init__(self, mapper: Mapper, revise: Revision | None, data: Dataset) -> None:
-        self._mapper, self._revise, self._data = mapper, revise, data
+    def __init__(self, mapper: Mapper, data: Dataset) -> None:
+        self._mapper, self._data = mapper, data
         size = mapper.n_hidden + data.Y.shape[1]
         self.padding = -size % PANEL
         self.width, self.n_tiles = self.padding + size, -(-data.n_rows // TILE_ROWS)
         self.means, self.totals = np.empty((self.n_tiles, self.width)), np.empty(self.n_tiles)
         # The kernel maps dense rows itself. Otherwise H is made beforehand, and handed on like Y.
-        self._is_fused = isinstance(data.X, np.ndarray) and revise is None
+        self._is_fused = isinstance(data.X, np.ndarray)
         if self._is_fused:
             self._nodes = _nodes(mapper.layer, data.X, self.padding)
         else:
@@ -87,8 +86,6 @@ class _Pass:
         if not self._is_fused:
             with np.errstate(all="ignore"):
                 tile = self._mapper.tile(X)
-            if self._revise:
-                given, weights = self._revise(tile, given, weights)
             X, given = read_only(np.empty((len(given), 0))), np.vstack([tile, given.T]).T
             given = read_only(np.ascontiguousarray(given))
         weights = UNWEIGHTED if weights is None else weights
@@ -150,7 +147,7 @@ class _Pass:
         return gram
 
 
-def summarize_rounded(mapper: Mapper, revise: Revision | None, data: Dataset) -> RowSummary:
+def summarize_rounded(mapper: Mapper, data: Dataset) -> RowSummary:
     """Summarise [H | Y] as a Gram matrix. Values beyond float32's range take the float route."""
     data.monitor.begin(data.n_rows, "row")
     size = mapper.n_hidden + data.Y.shape[1]
@@ -162,7 +159,7 @@ def summarize_rounded(mapper: Mapper, revise: Revision | None, data: Dataset) ->
         size, size * (2 if is_shared else n_threads + 1) + TILE_ROWS * n_threads
     )
     with np.errstate(all="ignore"):
-        rounded = _Pass(mapper, revise, data)
+        rounded = _Pass(mapper, data)
         gram = rounded.by_columns(n_threads) if is_shared else rounded.by_rows(n_threads)
         for start in range(0, len(gram), PANEL):  # whole panels were filled across the diagonal
             block = gram[start : start + PANEL, start : start + PANEL]
@@ -173,4 +170,4 @@ def summarize_rounded(mapper: Mapper, revise: Revision | None, data: Dataset) ->
     summary = replace(between.summary(), n_rows=data.n_rows)
     if np.isfinite(summary.spread.diagonal()).all():
         return summary
-    return summarize(mapper, False, revise, data)
+    return summarize(mapper, False, data)

@@ -54,6 +54,45 @@ class RowSummary:
             spread = np.block([top, [np.zeros((len(corner), kept)), np.triu(corner)]])
         return replace(self, mean=mean, spread=spread)
 
+    def thinned(self, n_hidden: int, step: int) -> "RowSummary":
+        """Keep every `step`-th node of a Gram summary, made √step times as large."""
+        if step == 1:
+            return self
+        kept = np.r_[:n_hidden:step, n_hidden : len(self.mean)]
+        gains = np.where(kept < n_hidden, math.sqrt(step), 1.0)
+        spread = self.spread[kept][:, kept] * gains * gains[:, None]
+        return replace(self, mean=self.mean[kept] * gains, spread=spread)
+
+    def with_constant_nodes(self, n_hidden: int, values: Array) -> "RowSummary":
+        """Return the summary with its first `n_hidden` columns replaced by constant ones."""
+        mean, kept = np.append(values, self.mean[n_hidden:]), self.spread[n_hidden:]
+        if self.factored:
+            return replace(
+                self, mean=mean, spread=_compress(np.pad(kept, ((len(values), 0), (0, 0))))
+            )
+        return replace(self, mean=mean, spread=np.pad(kept[:, n_hidden:], (len(values), 0)))
+
+    def sums_of_squares(self, centred: bool) -> Array:
+        spread = self.spread
+        squares = np.einsum("ij,ij->i", spread, spread) if self.factored else spread.diagonal()
+        return np.asarray(squares if centred else squares + self.weight * self.mean**2)
+
+    def squared_errors(self, weights: Array, intercepts: Array, outputs: Array) -> Array:
+        """Return Σ w·(y - H·β - c)² for each column β of `weights` and its y in `outputs`."""
+        size, spread = len(weights), self.spread
+        gaps = self.mean[size + outputs] - self.mean[:size] @ weights - intercepts
+        if self.factored:
+            errors = np.square(spread[size + outputs] - weights.T @ spread[:size]).sum(axis=1)
+        else:
+            squares, totals = (
+                spread.diagonal()[:size] @ weights**2,
+                spread.diagonal()[size + outputs],
+            )
+            pulls = np.triu(spread[:size, :size]) @ weights - spread[:size, size + outputs]
+            errors = totals + 2 * np.einsum("ij,ij->j", weights, pulls) - squares
+            errors = np.abs(errors) + np.finfo(np.float64).eps * (squares + totals)  # its rounding
+        return np.asarray(errors + self.weight * gaps**2)
+
     def as_factor(self) -> "RowSummary":
         """Factor a Gram summary. What its rounding has lost stays lost."""
         norms = np.sqrt(self.spread.diagonal()) + 1e-300

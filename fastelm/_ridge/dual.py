@@ -6,19 +6,24 @@ H is held whole, which here is less than a Gram matrix of the nodes.
 import functools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.validation import Validation
 from fastelm._kernels.rows import center_tile
 from fastelm._linalg import lapack
 from fastelm._linalg.cholesky import factor_in_place, solve_factored
+from fastelm._linalg.reduction import Reduction, quadratic_forms
 from fastelm._network.mapping import Mapper
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._ridge import policy
-from fastelm._ridge.path import Request, RidgePath, choose_ridge, resolvents
-from fastelm._ridge.result import Dual, RidgeFit, intercept_for
+from fastelm._ridge.judges import as_path, class_mixtures
+from fastelm._ridge.path import Request, RidgePath, gram_path
+from fastelm._ridge.result import Dual, RidgeFit, at_best_ridges, intercept_for, with_copies
 from fastelm._runtime.arrays import UNWEIGHTED, Array
 from fastelm._runtime.threads import by_parts, share_out, useful_threads
 
@@ -58,8 +63,10 @@ def _gram_of_rows(table: Array, data: Dataset) -> Array:
 
 
 @np.errstate(all="ignore")
-def solve_dual(mapper: Mapper, data: Dataset, request: Request) -> RidgeFit | None:
-    """Return the fit, or None where rounding would show."""
+def solve_dual(
+    mapper: Mapper, data: Dataset, request: Request, sample: Validation | None
+) -> RidgeFit | None:
+    """Return the fit, or None where rounding would show. `sample` is for choosing a ridge."""
     n_rows, n_threads, intercept = data.n_rows, request.n_threads, request.intercept
     require_least_squares_memory(
         request.n_hidden, 1.5 * n_rows + (n_threads + 2) * n_rows**2 / request.n_hidden
@@ -74,26 +81,52 @@ def solve_dual(mapper: Mapper, data: Dataset, request: Request) -> RidgeFit | No
     weight, raised = float(roots @ roots), intercept * trace / n_rows
     lapack.add_gram((math.sqrt(raised / weight) * roots)[:, None], gram)
 
-    def score(ridges: Array) -> RidgePath:
-        traces, _, alpha_squares = resolvents(gram, Y, ridges, n_threads)
-        parameters = n_rows - ridges * traces - raised / (raised + ridges)
-        return request.path(weight, ridges, ridges**2 * alpha_squares, parameters)
+    def excess(ridges: Any) -> Array:
+        return np.asarray(intercept * roots**2 / weight / (raised + ridges))
 
-    ridge, path = request.ridge, None
-    if ridge is None:
-        if (path := choose_ridge(request, trace, score, rough=False)) is None:
+    def solve(ridge: float) -> RidgeFit | None:
+        upper = gram if request.ridge is not None or request.shared else gram.copy()
+        if not factor_in_place(upper, ridge, n_threads):
             return None
-        ridge = float(path.ridges[path.best])
-    if not factor_in_place(gram, ridge, n_threads):
-        return None
-    if (solved := _solve(table, gram, Y, ridge, trace, request)) is None:
-        return None
-    weights, alpha = solved
-    factor = Dual(gram, alpha, intercept * roots**2 / weight / (raised + ridge))
-    objectives = ridge * (ridge * np.square(alpha).sum(axis=0) + np.square(weights).sum(axis=0))
-    return RidgeFit(
-        weights, intercept_for(mean, weights, intercept), ridge, objectives, factor, path=path
+        if (solved := _solve(table, upper, Y, ridge, trace, request)) is None:
+            return None
+        weights, alpha = solved
+        objectives = ridge * (ridge * np.square(alpha).sum(axis=0) + np.square(weights).sum(axis=0))
+        offset = intercept_for(mean, weights, intercept)
+        return RidgeFit(
+            weights, offset, ridge, objectives, Dual(upper, alpha, ridge, excess(ridge))
+        )
+
+    if request.ridge is not None:
+        return solve(request.ridge)
+    assert sample is not None
+    path = gram_path(request, trace, partial(_leave_one_out, gram, Y, excess, request, sample))
+    return None if path is None else at_best_ridges(path, request, solve)
+
+
+def _leave_one_out(
+    gram: Array,
+    Y: Array,
+    excess: Callable[[Array], Array],
+    request: Request,
+    sample: Validation,
+    ridges: Array,
+) -> RidgePath:
+    """A row's residual is λα, and 1 less its leverage is λ times its entry of (HHᵀ + λI)⁻¹."""
+    reduction, mixtures = Reduction.of(gram), class_mixtures(request, Y.shape[1])
+    solved, factors = reduction.solve(
+        reduction.rotate(Y if mixtures is None else Y @ mixtures), ridges
     )
+
+    def work(part: slice) -> tuple[Array, Array]:
+        units = reduction.rotate(np.arange(len(gram))[:, None] == sample.rows[part])
+        return quadratic_forms(factors, units), np.tensordot(solved, units, (0, 0))
+
+    parts = by_parts(work, len(sample.rows), 2 * gram.size, request.n_threads)
+    forms, alphas = (np.concatenate(found, axis=-1) for found in zip(*parts, strict=True))
+    free = with_copies(ridges[:, None] * (forms - excess(ridges[:, None])[:, sample.rows]), sample)
+    squares = np.square(alphas * ridges[:, None] / free)
+    return as_path(request, ridges, squares @ (sample.shares / sample.data.all_weights()))
 
 
 def _solve(

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from fastelm._linalg.reduction import Reduction
 from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._operator.summary import RowSummary
+from fastelm._ridge.judges import Judge, score_ridges
 from fastelm._ridge.path import Request, ridge_grid
-from fastelm._ridge.result import Primal, RidgeFit, intercept_for
-from fastelm._runtime.arrays import Array
+from fastelm._ridge.result import Primal, RidgeFit, at_best_ridges, intercept_for
+from fastelm._runtime.arrays import Array, frozen
 
 
 def principal_axes(
@@ -27,37 +29,45 @@ def principal_axes(
     return U[:, :rank], s[:rank], Vt[:rank]
 
 
-def solve_factor(summary: RowSummary, request: Request) -> RidgeFit:
+def solve_factor(summary: RowSummary, request: Request, judge: Judge | None = None) -> RidgeFit:
     """Solve by the SVD of the factor. A ridge of 0 gives the minimum-norm solution."""
-    n_hidden, ridge = request.n_hidden, request.ridge
-    intercept, dtype = request.intercept, request.dtype
+    n_hidden, intercept, dtype = request.n_hidden, request.intercept, request.dtype
     U, s, Vt = principal_axes(summary, n_hidden, intercept, dtype)
-    rank = len(s)
     targets = (summary.spread if intercept else summary.about_origin())[n_hidden:].T
     rotated = U.T @ targets
     unexplained = np.square(targets - U @ rotated).sum(axis=0)
 
-    path = None
-    if ridge is None and rank and 1e-140 < s[-1] <= s[0] < 1e140:
+    def solve(ridge: float) -> RidgeFit:
+        with np.errstate(over="ignore"):
+            gain = 1 / (s + ridge / s)
+        weights = Vt.T @ (gain[:, None] * rotated)
+        objectives = unexplained + (ridge / (s * s + ridge) @ np.square(rotated) if ridge else 0.0)
+        with np.errstate(over="ignore", under="ignore"):
+            roots = np.hypot(s, max(math.sqrt(ridge), 1e-3 * s.min(initial=np.inf)))[:, None]
+        factor = Primal(
+            summary.mean * intercept,
+            intercept / summary.weight,
+            lambda matrix: Vt @ matrix / roots,
+            Vt.T @ (s[:, None] / roots / roots * rotated),
+        )
+        offset = intercept_for(summary.mean, weights, intercept)
+        return RidgeFit(weights, offset, ridge, objectives, factor, summary, len(s))
+
+    def reduce(part: RowSummary) -> tuple[Reduction, Array]:
+        # Hᵀ·Y, formed and then rotated, would lose the digits that the factor is there to keep.
+        left, values, axes = (
+            (U, s, Vt) if part is summary else principal_axes(part, n_hidden, intercept, dtype)
+        )
+        outputs = (part.spread if intercept else part.about_origin())[n_hidden:].T
+        return Reduction.of_axes(values**2, axes), values[:, None] * (left.T @ outputs)
+
+    if judge is None or not (len(s) and 1e-140 < s[-1] <= s[0] < 1e140):
+        return solve(request.ridge or 0.0)
+    if request.ridge is None:
         lowest = max((100 * float(np.finfo(dtype).eps) * s[0]) ** 2, 1e-4 * s[-1] ** 2)
         ridges = ridge_grid(lowest, 1e3 * float(s @ s))
-        left = ridges[:, None] / (s * s + ridges[:, None])
-        squares = unexplained.sum() + left**2 @ np.square(rotated).sum(axis=1)
-        path = request.path(summary.weight, ridges, squares, rank - left.sum(axis=1))
-        ridge = float(ridges[path.best])
-    ridge = ridge or 0.0
-    with np.errstate(over="ignore"):
-        gain = 1 / (s + ridge / s)
-    output_weights = Vt.T @ (gain[:, None] * rotated)
-    objectives = unexplained + (ridge / (s * s + ridge) @ np.square(rotated) if ridge else 0.0)
-    offset = intercept_for(summary.mean, output_weights, intercept)
-    with np.errstate(over="ignore", under="ignore"):
-        roots = np.hypot(s, max(math.sqrt(ridge), 1e-3 * s.min(initial=np.inf)))[:, None]
-    nudged = Vt.T @ (s[:, None] / roots / roots * rotated)
-    factor = Primal(
-        summary.mean * intercept,
-        intercept / summary.weight,
-        lambda matrix: Vt @ matrix / roots,
-        nudged,
-    )
-    return RidgeFit(output_weights, offset, ridge, objectives, factor, summary, rank, path)
+    else:
+        ridges = frozen(np.array([request.ridge]))
+    fit = at_best_ridges(score_ridges(judge, summary, request, reduce, 1, ridges), request, solve)
+    assert fit is not None
+    return fit

@@ -9,49 +9,75 @@ import numpy as np
 
 from fastelm._linalg.cholesky import factor_in_place, solve_factored
 from fastelm._linalg.lapack import solve_transposed
+from fastelm._linalg.reduction import Reduction
 from fastelm._operator.summary import RowSummary
 from fastelm._ridge import policy
-from fastelm._ridge.path import Request, choose_ridge, gram_path
+from fastelm._ridge.judges import Judge, score_ridges
+from fastelm._ridge.path import Request, RidgePath, gram_path
 from fastelm._ridge.result import Primal, RidgeFit, intercept_for
-from fastelm._runtime.arrays import Array
+from fastelm._runtime.arrays import Array, frozen
 
 _MOST_REFINEMENTS = 4
+_MOST_PATH_NODES = 1000
+_THIN_NODES = 300
 _MOST_COPIED_BYTES = 256 << 20  # a larger summary is factored where it lies, and so is lost
 
 Gradient = Callable[[Array], Array]
 
 
+def path_steps(summary: RowSummary, request: Request) -> tuple[int, int]:
+    """The reduction is slow for many nodes, so every k-th stands in: k at first, and at least."""
+    most = math.ceil(request.n_hidden / _MOST_PATH_NODES)
+    first = max(1, min(request.n_hidden // _THIN_NODES, max(3, most)))
+    return first, first if request.rough else most if summary.n_rows >= 3 * request.n_hidden else 1
+
+
+def choose_from_gram(
+    summary: RowSummary, request: Request, judge: Judge, step: int = 1
+) -> RidgePath | None:
+    """Return the path, or None where rounding would show."""
+    size, intercept = request.n_hidden, request.intercept
+    squares = summary.sums_of_squares(intercept)
+    if (trace := float(squares[:size].sum())) < 1e-200:
+        return None
+
+    def reduce(part: RowSummary) -> tuple[Reduction, Array]:
+        kept, spread = -(-size // step), part.spread if intercept else part.about_origin()
+        reduction = Reduction.of(spread[:kept, :kept])
+        return reduction, reduction.rotate(spread[:kept, kept:])
+
+    score = partial(score_ridges, judge, summary, request, reduce, step)
+    if request.ridge is not None:
+        return score(frozen(np.array([request.ridge])))
+    return gram_path(request, trace, score)
+
+
 def solve_gram(
-    summary: RowSummary, request: Request, gradient: Gradient | None = None, *, rough: bool = False
+    summary: RowSummary, request: Request, ridge: float, gradient: Gradient | None = None
 ) -> RidgeFit | None:
     """Return the fit, or None where rounding would show.
 
     With `gradient`, which gives Hᵀ(Y - Hβ) from the rows themselves, moderate errors are mended by
-    iterative refinement. A `rough` fit is any for which Cholesky succeeds.
+    iterative refinement.
     """
-    n_hidden, ridge, n_threads = request.n_hidden, request.ridge, request.n_threads
-    is_spent = summary.spread.nbytes > _MOST_COPIED_BYTES
+    n_hidden, n_threads = request.n_hidden, request.n_threads
+    is_spent = request.ridge is not None and summary.spread.nbytes > _MOST_COPIED_BYTES
     spread = summary.spread if request.intercept else summary.about_origin(in_place=is_spent)
     gram, cross = spread[:n_hidden, :n_hidden], spread[:n_hidden, n_hidden:]
     squares, totals = np.split(spread.diagonal().copy(), [n_hidden])
     if (trace := float(squares.sum())) < 1e-200:
         return None
-    path = rounding = None
-    if ridge is None:
-        score = partial(gram_path, request, summary.n_rows, summary.weight, spread)
-        if (path := choose_ridge(request, trace, score, rough)) is None:
-            return None
-        ridge = float(path.ridges[path.best])
+    rounding = None
     if request.rounded:  # only the centred values were rounded
         offsets = (
             0.0 if request.intercept else summary.weight * np.square(summary.mean[:n_hidden]).sum()
         )
         rounding = policy.rounding_ridge(max(trace - offsets, 1e-6 * trace), n_hidden)
         ridge = max(ridge, rounding)
-
     factor = gram if is_spent else gram.copy()
     if not factor_in_place(factor, ridge, n_threads):
         return None
+
     solve = partial(solve_factored, factor, n_threads=n_threads)
     weights, fit_errors, weight_error = _solve_and_estimate(solve, squares, cross, request.dtype)
     fit_tolerance, weight_tolerance = policy.tolerances(
@@ -59,17 +85,13 @@ def solve_gram(
     )
     allowed = fit_tolerance * np.sqrt(totals)
     is_accurate = (fit_errors <= allowed).all() and weight_error <= weight_tolerance
-    if not (rough or request.rounded or is_accurate):
+    if not (request.rough or request.rounded or is_accurate):
         if gradient is None or not weight_error <= policy.MENDABLE:
             return None
         if not _refine(
             weights, solve, ridge, gradient, 10 * allowed, weight_tolerance / weight_error
         ):
             return None
-
-    objectives = np.maximum(totals - np.einsum("ij,ij->j", cross, weights), 0)
-    if path and path.is_thinned and not request.classes:
-        path = path.anchored((objectives.sum() - ridge * np.square(weights).sum()) / summary.weight)
 
     def whiten(matrix: Array) -> Array:
         solve_transposed(factor, matrix)
@@ -79,12 +101,11 @@ def solve_gram(
         weights,
         intercept_for(summary.mean, weights, request.intercept),
         ridge,
-        objectives,
+        np.maximum(totals - np.einsum("ij,ij->j", cross, weights), 0),
         Primal(
             summary.mean * request.intercept, request.intercept / summary.weight, whiten, weights
         ),
         summary=None if is_spent else summary,
-        path=path,
         rounding_ridge=rounding,
     )
 

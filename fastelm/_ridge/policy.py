@@ -18,7 +18,7 @@ _TOLERANCES = {8: (1e-10, 1e-6), 4: (3e-4, 3e-2)}
 _ROWS_PER_NODE, _UNSEEN_FACTOR = 4, 10
 _NODES_PER_ROW = 4  # with more, the factor is much the smaller of the two
 _EPS = {size: float(np.finfo(f"f{size}").eps) for size in (4, 8)}
-_INTEGER_GAIN = 3.0
+_INTEGER_GAIN, _LEAST_ROUNDED_TERMS = 3.0, 2e9
 
 # Rounding adds a variance of 1/12 to columns whose 512 rows have a norm of 32,000.
 ROUNDING_SHARE = 512 / (12 * 32_000**2)
@@ -67,3 +67,8 @@ def rounding_ridge(trace: float, n_hidden: int) -> float:
     Under a smaller one, the fit would lean on the rounding errors, which new rows do not have.
     """
     return ROUNDING_SHARE * trace / n_hidden
+
+
+def repays_rounding(n_rows: int, n_hidden: int, n_outputs: int) -> bool:
+    """Whether a fit that may choose is large enough to repay compiling the integer kernels."""
+    return n_rows * n_hidden**2 >= _LEAST_ROUNDED_TERMS and rounds(n_rows, n_hidden, n_outputs)

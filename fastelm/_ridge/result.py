@@ -1,17 +1,20 @@
 """A solved ridge regression, and what can be learnt from its factor."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.validation import Validation
 from fastelm._linalg.lapack import solve_transposed
 from fastelm._network.mapping import Mapper
+from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.summary import RowSummary
-from fastelm._ridge.path import RidgePath
+from fastelm._ridge.judges import LEAST_FREE
+from fastelm._ridge.path import Request, RidgePath
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.threads import by_parts
 
@@ -24,21 +27,19 @@ class Primal(NamedTuple):
     whiten: Callable[[Array], Array]  # M -> A·M, where AᵀA = (HᵀH + λI)⁻¹; it may overwrite M
     weights: Array  # with at least a trace of ridge, so that no row is fitted exactly
 
-    def left_out(self, mapper: Mapper, data: Dataset, rows: Array) -> Array:
-        """Return the outputs that some training rows would get if each were left out."""
-        data = data if len(rows) == data.n_rows else data.take(rows)
+    def residuals(self, mapper: Mapper, sample: Validation) -> tuple[Array, Array]:
+        """Return the sample's residuals, and 1 less each row's leverage, as a column."""
+        data = sample.data
         h_mean, y_mean = self.mean[: mapper.n_hidden, None], self.mean[mapper.n_hidden :]
-        outputs, roots = np.empty(data.Y.shape), data.weight_roots()
+        residuals, leverages = np.empty(data.Y.shape), np.empty(data.n_rows)
 
         def work(part: slice) -> None:
             tile = mapper.tile(data.X[part]) - h_mean
-            residuals = data.Y[part] - y_mean - tile.T @ self.weights
-            leverage = np.square(self.whiten(tile)).sum(axis=0) + self.mean_leverage
-            free = np.maximum(1 - roots[part] ** 2 * leverage, 1e-14)
-            outputs[part] = data.Y[part] - residuals / free[:, None]
+            residuals[part] = data.Y[part] - y_mean - tile.T @ self.weights
+            leverages[part] = np.square(self.whiten(tile)).sum(axis=0) + self.mean_leverage
 
-        by_parts(work, len(outputs), mapper.n_hidden**2, data.n_threads)
-        return outputs
+        by_parts(work, data.n_rows, mapper.n_hidden**2, data.n_threads)
+        return residuals, np.maximum(1 - sample.together * leverages, 1e-4 * LEAST_FREE)[:, None]
 
 
 class Dual(NamedTuple):
@@ -46,44 +47,105 @@ class Dual(NamedTuple):
 
     upper: Array
     alpha: Array
+    ridge: float
     excess: Array  # of the diagonal of (UᵀU)⁻¹, through the direction that centring removes
 
-    def left_out(self, mapper: Mapper, data: Dataset, rows: Array) -> Array:
+    def residuals(self, mapper: Mapper, sample: Validation) -> tuple[Array, Array]:
+        rows = sample.rows
         units = np.zeros((len(self.upper), len(rows)))
         units[rows, np.arange(len(rows))] = 1
         by_parts(
             lambda part: solve_transposed(self.upper, units[:, part]),
             len(rows),
             self.upper.size,
-            data.n_threads,
+            sample.data.n_threads,
         )
-        free = np.maximum(np.square(units).sum(axis=0) - self.excess[rows], 1e-300)
-        return np.asarray(
-            data.Y[rows] - self.alpha[rows] / (free * data.weight_roots()[rows])[:, None]
-        )
+        free = self.ridge * (np.square(units).sum(axis=0) - self.excess[rows])
+        residuals = self.ridge * self.alpha[rows] / sample.data.weight_roots()[:, None]
+        return residuals, with_copies(free, sample)[:, None]
+
+
+def with_copies(free: Array, sample: Validation) -> Array:
+    """Given 1 less each row's own leverage, return 1 less that of the row and its copies."""
+    others = sample.together / sample.data.all_weights() - 1
+    return np.asarray(
+        np.maximum(free - others * (1 - free), np.where(others > 0, LEAST_FREE, 1e-150))
+    )
 
 
 @dataclass(frozen=True)
 class RidgeFit:
     output_weights: Array
     intercept: Array
-    ridge: float
+    ridge: float | Array  # an array where several outputs have each their own
     objectives: Array  # ‖y - Hβ - c‖² + λ‖β‖² for each output
-    factor: Primal | Dual
+    factor: Primal | Dual  # for the first output's ridge
     summary: RowSummary | None = None
     rank: int | None = None
     path: RidgePath | None = None
     rounding_ridge: float | None = None
+    errors: Array | None = None  # each output's mean squared error on new rows; one for classes
+    fold_fits: tuple[tuple[Array, Array], ...] = ()  # without each held fold
+    held_out: Array | None = None  # what `left_out` gives, where it has been needed already
 
     @property
-    def estimated_error(self) -> float:
-        return float(self.path.criterion.min()) if self.path else math.inf
+    def error(self) -> float:
+        """One figure to compare fits by, in which every output counts by its own gain."""
+        return (
+            math.inf if self.errors is None else float(np.exp(np.log(self.errors + 1e-300).mean()))
+        )
+
+    def left_out(self, mapper: Mapper, sample: Validation) -> Array:
+        """Return the outputs that the rows get from fits that have not seen them; else NaN."""
+        data = sample.data
+        if self.held_out is not None:
+            return self.held_out
+        if data.folding is None:
+            residuals, free = self.factor.residuals(mapper, sample)
+            return np.asarray(data.Y - residuals / free)
+        return held_out_outputs(mapper, data, self.fold_fits)
 
     def usefulness(self) -> Array:
-        """How much the objective of a rough fit would rise without each node."""
+        """How much a rough fit's objective would rise without each node, by each output's error."""
         assert isinstance(self.factor, Primal)
         freedom = np.square(self.factor.whiten(np.eye(len(self.output_weights)))).sum(axis=0)
-        return np.asarray(np.square(self.output_weights).sum(axis=1) / (freedom + 1e-300))
+        errors = 1e-12 + (np.ones(1) if self.errors is None else self.errors)
+        gains = errors.min() / errors
+        return np.asarray((np.square(self.output_weights) * gains).sum(axis=1) / (freedom + 1e-300))
+
+
+def held_out_outputs(
+    mapper: Mapper, data: Dataset, readouts: Sequence[tuple[Array, Array]]
+) -> Array:
+    """Give each held fold the outputs of its own readout. Other rows get NaN."""
+    assert data.folding is not None
+    outputs, folds = np.full((data.n_rows, len(readouts[0][1])), np.nan), data.folds()
+    for fold, readout in zip(data.folding.held, readouts, strict=True):
+        if len(rows := np.flatnonzero(folds == fold)):
+            outputs[rows] = HiddenMatrix(mapper, data.take(rows)).times(*readout)
+    return outputs
+
+
+def at_best_ridges(
+    path: RidgePath, request: Request, solve: Callable[[float], RidgeFit | None]
+) -> RidgeFit | None:
+    """Solve once for each ridge that some output prefers, and give each output its own."""
+    places = path.best(request.shared)
+    joined = None
+    for place in dict.fromkeys(places.tolist()):
+        if (fit := solve(float(path.ridges[place]))) is None:
+            return None
+        if fit.errors is None:
+            fit = replace(fit, errors=path.errors[place])
+        if joined is not None:
+            names = ("output_weights", "intercept", "objectives", "errors")
+            own = {n: np.where(places == place, getattr(fit, n), getattr(joined, n)) for n in names}
+            fit = replace(joined, **own)
+        joined = fit
+    assert joined is not None
+    return replace(
+        joined, path=path, ridge=path.ridges[places] if len(places) > 1 else joined.ridge
+    )
 
 
 def intercept_for(mean: Array, output_weights: Array, intercept: bool) -> Array:

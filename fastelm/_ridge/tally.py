@@ -9,7 +9,7 @@ import scipy.linalg
 
 from fastelm._data.dataset import Dataset
 from fastelm._network.mapping import Mapper
-from fastelm._operator.matrix import HiddenMatrix
+from fastelm._operator.matrix import Form, HiddenMatrix
 from fastelm._operator.summary import RowSummary
 from fastelm._ridge import policy
 from fastelm._runtime.arrays import Array
@@ -44,18 +44,18 @@ class Tally:
         """Return the tally with these rows. A ridge of None will be chosen to suit the Gram."""
         tally, n_hidden, H = self, mapper.n_hidden, HiddenMatrix(mapper, data)
         if fast:  # its ridge is never so small that the Gram matrix is unsafe
-            return replace(self, gram=_merged(self.gram, H.rounded_summary()))
+            return replace(self, gram=_merged(self.gram, H.summary("rounded")))
         expected = self._expected_trace(data, n_hidden)
         has_grown = self.n_rows >= 2 * max(self.measured_at, n_hidden)
         if has_grown and expected >= self._allowed_trace(ridge, n_hidden):
             values = scipy.linalg.svdvals(self.whole_factor().spread[:n_hidden])
             tally = replace(self, least=float(values[-1]) ** 2, measured_at=self.n_rows)
         if expected < (allowed := tally._allowed_trace(ridge, n_hidden)):
-            added = H.summary(factored=False)
+            added = H.summary("gram")
             gram = tally.gram.merge(added) if tally.gram else added
             if gram.spread.diagonal()[:n_hidden].sum() < allowed:
                 return replace(tally, gram=gram)
-        return replace(tally, factor=_merged(tally.factor, H.summary(factored=True)))
+        return replace(tally, factor=_merged(tally.factor, H.summary("factor")))
 
     def _allowed_trace(self, ridge: float | None, n_hidden: int) -> float:
         if ridge is None:
@@ -101,9 +101,10 @@ class TalliedRows:
     tally: Tally
     matrix: Array
     offset: Array
-    evidence: float
+    totals: Array  # the weight of each class, or of all the rows
     classifies: bool
     n_threads: int
+    folding: None = None
 
     @property
     def n_rows(self) -> int:
@@ -124,8 +125,8 @@ class TalliedMatrix(NamedTuple):
         tally = self.rows.tally
         return tally.gram is not None and (rounded or tally.factor is None)
 
-    def summary(self, *, factored: bool) -> RowSummary:
+    def summary(self, form: Form) -> RowSummary:
         tally = self.rows.tally.recoded(self.rows.matrix, self.rows.offset)
-        if factored or tally.gram is None:
+        if form == "factor" or tally.gram is None:
             return tally.whole_factor()
         return tally.gram.merge(tally.factor.as_gram()) if tally.factor else tally.gram

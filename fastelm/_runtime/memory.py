@@ -39,3 +39,7 @@ def require_memory(n_bytes: float, purpose: str, remedy: str, *figures: int) -> 
             f"{purpose} needs about {n_bytes / 1e9:,.1f} GB of memory, "
             f"but only {limit / 1e9:,.1f} GB is available; {remedy}"
         )
+
+
+def has_room(n_bytes: float) -> bool:
+    return n_bytes <= _ALWAYS_FITS or n_bytes <= memory_limit()

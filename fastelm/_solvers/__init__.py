@@ -1,13 +1,14 @@
 """One folder a solver, with all that only it uses. The files beside them are shared."""
 
 import functools
+from collections.abc import Callable
 from importlib import import_module
 
 from fastelm._runtime.checks import check_choice
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.report import Report
 
-__all__ = ["SOLVERS", "Solver", "check_solver", "report_type", "solver_type"]
+__all__ = ["FAMILIES", "SOLVERS", "Solver", "check_solver", "report_type", "solver_type"]
 
 # Each name is also that of a folder here, which is imported on first use.
 # It holds the class of the settings, and that class's name plus "Report".
@@ -19,16 +20,18 @@ SOLVERS = {
     "back_allocation": "BackAllocation",
     "refine": "Refine",
 }
+_FOLDERS = SOLVERS | {"auto": "Auto", "glm": "GLM"}
+FAMILIES = ("logistic",)  # each is the name of a GLM, which suits only some targets
 
 
 @functools.cache
-def solver_type(name: str) -> type[Solver]:
-    found: type[Solver] = getattr(import_module(f"{__name__}.{name}"), SOLVERS[name])
+def solver_type(name: str) -> Callable[..., Solver]:
+    found: Callable[..., Solver] = getattr(import_module(f"{__name__}.{name}"), _FOLDERS[name])
     return found
 
 
 def report_type(name: str) -> type[Report]:
-    found: type[Report] = getattr(import_module(f"{__name__}.{name}"), f"{SOLVERS[name]}Report")
+    found: type[Report] = getattr(import_module(f"{__name__}.{name}"), f"{_FOLDERS[name]}Report")
     return found
 
 
@@ -37,4 +40,6 @@ def check_solver(name: object) -> Solver:
         return name
     if isinstance(name, type) and issubclass(name, Solver):
         raise TypeError(f"solver must be an instance: write {name.__name__}(), with the brackets")
-    return solver_type(check_choice("solver", name, SOLVERS))()
+    if (name := check_choice("solver", name, ("auto", *SOLVERS, *FAMILIES))) in FAMILIES:
+        return solver_type("glm")(name)
+    return solver_type(name)()

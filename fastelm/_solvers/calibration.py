@@ -1,32 +1,130 @@
-"""Fit the sharpness of a classifier's probabilities on scores that are out of sample."""
+"""Calibrate probabilities, and estimate errors, on outputs that are out of sample."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._network.mapping import Mapper
-from fastelm._network.probabilities import fit_sharpness, scores_per_class
+from fastelm._network.probabilities import fit_blend, fit_sharpness, log_loss, scores_per_class
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._runtime.arrays import Array
+from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._solvers.problem import Problem, Solution
 
 Solve = Callable[[Problem], Solution]
 
 _FOLDS = 3
+_LEAST_GAIN = 0.02  # in log loss; for less, least squares keeps its own constants
 _ROWS_PER_PARAMETER = 10  # with this many, training scores are as good as held-out ones
+_ROWS_PER_PARAMETER_OF_MANY = 2  # where the rows are many, fitting again is dearer
 
 
-def calibrated(solution: Solution, problem: Problem, solve: Solve) -> Solution:
-    """Return the solution with its sharpness. Where rows are few, `solve` refits on folds."""
-    if problem.codes is None:
+def _must_refit(solution: Solution, problem: Problem) -> bool:
+    """Whether the rows are so few that choices made on all of them have fitted their noise."""
+    needed = (
+        _ROWS_PER_PARAMETER if problem.n_rows <= VALIDATION_ROWS else _ROWS_PER_PARAMETER_OF_MANY
+    )
+    is_whole = problem.all_rows is None and problem.folding is None
+    return is_whole and _FOLDS <= problem.n_rows < needed * solution.n_parameters
+
+
+def calibrated(
+    solution: Solution, problem: Problem, solve: Solve, *, base_rates: bool = False
+) -> Solution:
+    """Return the solution with its sharpness. Where rows are few, `solve` refits on folds.
+
+    With `base_rates`, each class's constant is calibrated too, if that helps.
+    """
+    is_estimated = getattr(solution.report, "estimated_error", None) is not None
+    refits = _must_refit(solution, problem) and (problem.classifies or is_estimated)
+    if not (refits or (problem.classifies and solution.sharpness is None)):
         return solution
-    sample, scores = problem.calibration_sample(), solution.left_out
-    scores = _scores(solution, sample) if scores is None else scores
-    has_every_row = problem.all_rows is None and len(sample.X) == len(problem.X)
-    if has_every_row and len(problem.X) < _ROWS_PER_PARAMETER * solution.n_parameters:
-        _cross_fit(solve, sample, scores)
-    sharpness = fit_sharpness(scores_per_class(scores), np.asarray(sample.codes), sample.weights)
-    return solution._replace(sharpness=sharpness)
+    sample, shares, scores = problem, problem.weights, solution.left_out
+    if refits:
+        scores = _cross_fit(solve, problem)
+        if np.isnan(scores).all():
+            scores = _scores(solution, problem)
+        elif is_estimated:
+            report: Any = solution.report
+            error = max(report.estimated_error, _error(scores, problem))
+            solution = solution._replace(report=replace(report, estimated_error=error))
+    elif problem.all_rows or problem.n_rows > VALIDATION_ROWS:
+        picked = problem.validation()
+        sample, shares = problem.take(picked.rows), picked.shares
+    if not problem.classifies:
+        return solution
+    scores, codes, shares = judged(
+        _scores(solution, sample) if scores is None else scores, sample.codes, shares
+    )
+    sharpness = fit_sharpness(scores_per_class(scores), codes, shares)
+    if not (base_rates and problem.intercept):
+        return solution._replace(sharpness=sharpness)
+    rates = log_base_rates(problem)
+    own, prior = blend([sharpness * scores], rates, codes, shares, np.array([1.0, 0.0]), 0.1)
+    before, after = (
+        log_loss(scores_per_class(s), codes, shares)
+        for s in (sharpness * scores, own * sharpness * scores + prior * rates)
+    )
+    if after > (1 - _LEAST_GAIN - 2 / len(codes)) * before:
+        return solution._replace(sharpness=sharpness)
+    sharpness *= max(own, 1e-3)
+    return solution._replace(
+        sharpness=sharpness, intercept=frozen(solution.intercept + prior / sharpness * rates)
+    )
+
+
+def log_base_rates(problem: Problem) -> Array:
+    """Return them as scores; two classes share one."""
+    totals = (
+        problem.all_rows.totals
+        if problem.all_rows
+        else np.bincount(np.asarray(problem.codes), problem.weights)
+    )
+    logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
+    return np.asarray((logs - logs.mean())[int(len(logs) == 2) :])
+
+
+def blend(
+    scores: list[Array],
+    rates: Array,
+    codes: Array,
+    shares: Array | None,
+    usual: Array,
+    trust: float,
+) -> Array:
+    """Return a factor for each set of scores, and one for the log base rates."""
+    parts = np.array(
+        [scores_per_class(s) for s in (*scores, np.broadcast_to(rates, scores[0].shape))]
+    )
+    return fit_blend(parts, codes, np.ones(len(codes)) if shares is None else shares, usual, trust)
+
+
+def judged(scores: Array, codes: Any, shares: Array | None) -> tuple[Array, Array, Array | None]:
+    """Drop the rows whose scores are NaN, because they were never held out."""
+    if (kept := scores[:, 0] == scores[:, 0]).all():
+        return scores, codes, shares
+    return scores[kept], codes[kept], None if shares is None else read_only(shares[kept])
+
+
+def error_rate(scores: Array, codes: Any, shares: Array | None) -> float:
+    scores, codes, shares = judged(scores, codes, shares)
+    wrong = scores_per_class(scores).argmax(axis=1) != codes
+    if shares is None or shares.min() == shares.max():
+        return int(np.count_nonzero(wrong)) / len(wrong)
+    return float(np.average(wrong, weights=shares))
+
+
+def _error(scores: Array, problem: Problem) -> float:
+    if problem.classifies:
+        return error_rate(scores, problem.codes, problem.weights)
+    outputs, Y, shares = judged(scores, problem.Y, problem.weights)
+    unit = float(np.abs(outputs - Y).max()) or 1.0  # squares of raw values could overflow
+    return unit * math.sqrt(
+        np.average(np.square((outputs - Y) / unit).mean(axis=1), weights=shares)
+    )
 
 
 def _scores(solution: Solution, rows: Problem) -> Array:
@@ -34,12 +132,16 @@ def _scores(solution: Solution, rows: Problem) -> Array:
     return H.times(solution.output_weights, solution.intercept)
 
 
-def _cross_fit(solve: Solve, problem: Problem, scores: Array) -> None:
-    """Overwrite each row's scores with those of a fit that has not seen it."""
-    codes = np.asarray(problem.codes)
+def _cross_fit(solve: Solve, problem: Problem) -> Array:
+    """Return the scores that rows get from whole fits that have not seen them; else NaN."""
+    codes = np.zeros(problem.n_rows, np.intp) if problem.codes is None else problem.codes
     _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
     folds = np.argsort(np.argsort(first_rows[codes], kind="stable")) % _FOLDS  # stratified
     folds[counts[codes] == 1] = -1  # every fit needs every class
-    for fold in np.unique(folds[folds >= 0]):
+    scores = np.full(problem.Y.shape, np.nan)
+    for fold in np.unique(folds[folds >= 0])[
+        : math.ceil(_FOLDS * VALIDATION_ROWS / problem.n_rows / 1.5)
+    ]:
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         scores[unseen] = _scores(solve(problem.take(seen)), problem.take(unseen))
+    return scores

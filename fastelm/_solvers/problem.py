@@ -1,12 +1,14 @@
 """What a solver is given, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.folds import Folding
 from fastelm._data.rows import ChunkedRows
+from fastelm._data.validation import VALIDATION_ROWS, Validation, folded_freely, validation_of
 from fastelm._network.hidden import HiddenLayer, require_size
 from fastelm._network.mapping import Mapper, require_finite_nodes
 from fastelm._nodes.blind import BLIND_SCHEMES
@@ -16,9 +18,8 @@ from fastelm._operator.summary import RowSummary
 from fastelm._ridge.tally import TalliedMatrix, TalliedRows
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import Randomness
+from fastelm._runtime.records import altered
 from fastelm._solvers.report import Report
-
-CALIBRATION_ROWS = 1500
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Problem(Dataset):
     intercept: bool
     dtype: np.dtype[Any]
     randomness: Randomness
+    tunes_ridge: bool  # whether a ridge will be chosen to suit whatever layer is drawn
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
     all_rows: ChunkedRows | TalliedRows | None = None
 
@@ -58,6 +60,12 @@ class Problem(Dataset):
     @property
     def draws_from_targets(self) -> bool:
         return isinstance(self.hidden, RandomNodes) and self.hidden.scheme in ("auto", "pairs")
+
+    def n_choices(self, source: NodeSource | None) -> int:
+        """What the search for nodes has fitted to y: each feature's relevance, or far more."""
+        if source and source.has_fitted_nodes:
+            return self.n_rows
+        return int(self.X.shape[1]) * self.draws_from_targets
 
     @property
     def blind_size(self) -> int | None:
@@ -86,7 +94,8 @@ class Problem(Dataset):
 
     def node_source(self, size: int) -> NodeSource:
         """Return a source of new nodes; they can join the given layer, if there is one."""
-        return node_source(self.hidden, self, size, self.rng)
+        rows = self.all_rows if isinstance(self.all_rows, ChunkedRows) else self
+        return node_source(self.hidden, self, size, self.rng, rows if self.tunes_ridge else None)
 
     def layer_and_source(self, default_size: int) -> tuple[HiddenLayer, NodeSource | None]:
         if isinstance(self.hidden, RandomNodes):
@@ -99,15 +108,24 @@ class Problem(Dataset):
         """Return the given layer, or draw one. Y must be of unit size."""
         return self.layer_and_source(default_size)[0]
 
-    def calibration_rows(self) -> Array:
-        """Rows from across the data, on which probabilities are calibrated."""
-        count = min(len(self.X), CALIBRATION_ROWS)
-        # Steps of the golden ratio follow no period that the rows might have.
-        spots = np.arange(count) * 0.6180339887498949 % 1 * len(self.X)
-        return np.arange(count) if count == len(self.X) else np.unique(spots.astype(np.intp))
+    def validation(self, size: int = VALIDATION_ROWS, *, copies: bool = False) -> Validation:
+        """Return the rows on which fits are judged, and probabilities calibrated."""
+        return validation_of(
+            self, size, self.all_rows.totals if self.all_rows else None, copies=copies
+        )
 
-    def calibration_sample(self) -> Self:
-        return self if len(self.X) <= CALIBRATION_ROWS else self.take(self.calibration_rows())
+    def folded(self, most_held: int) -> Self:
+        """Return the problem with the user's folds, or else with some of which few are held out."""
+        return (
+            self
+            if self.folding
+            else self.with_folds(*folded_freely(self, self.n_samples, most_held))
+        )
+
+    def with_folds(self, groups: Array, folding: Folding) -> Self:
+        assert not isinstance(self.all_rows, TalliedRows)
+        all_rows = self.all_rows and replace(self.all_rows, folding=folding)
+        return altered(self, groups=groups, folding=folding, all_rows=all_rows)
 
 
 class Solution(NamedTuple):
@@ -117,7 +135,7 @@ class Solution(NamedTuple):
     output_weights: Array  # (n_hidden, n_outputs)
     intercept: Array  # (n_outputs,)
     report: Report
-    left_out: Array | None = None  # leave-one-out scores of the calibration rows, for classes
+    left_out: Array | None = None  # held-out scores of the validation rows, for classes
     n_parameters: int = 0  # fitted for each output, and not allowed for by those scores
     summary: RowSummary | None = None  # of [H | unit targets], from which a stream can go on
-    sharpness: float = 1.0
+    sharpness: float | None = None  # None where it is still to be calibrated

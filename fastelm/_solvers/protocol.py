@@ -18,6 +18,7 @@ class Solver(ABC):
 
     _reads_in_parts: ClassVar[bool] = False  # whether it needs only `Problem.hidden_matrix`
     _takes_sparse: ClassVar[bool] = True
+    _validates_on_folds: ClassVar[bool] = False  # whether it honours `groups` and `ordered`
 
     def _cross_validates(self) -> bool:
         """Whether a choice depends on how many independent rows there are."""
@@ -25,7 +26,10 @@ class Solver(ABC):
 
     def _fit(self, problem: Problem) -> Solution:
         with serial_blas:
-            return calibrated(self._solve(problem), problem, self._solve)
+            return self._calibrated(self._solve(problem), problem)
+
+    def _calibrated(self, solution: Solution, problem: Problem) -> Solution:
+        return calibrated(solution, problem, self._solve)
 
     @abstractmethod
     def _solve(self, problem: Problem) -> Solution:

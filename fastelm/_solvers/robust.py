@@ -1,13 +1,13 @@
 """What the absolute-error solvers share: keeping outliers in y out of every automatic choice."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._network.mapping import Mapper
+from fastelm._data.validation import PILOT_VALIDATION_ROWS, validation_of
 from fastelm._nodes.schemes import RandomNodes
-from fastelm._operator.matrix import HiddenMatrix
-from fastelm._ridge.routes import fit_ridge
+from fastelm._ridge.routes import fit_pilot
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._solvers.problem import Problem
 from fastelm._solvers.units import UnitTargets
@@ -56,24 +56,35 @@ def loss_weights(problem: Problem, output: int) -> Array:
     return weights * np.where(problem.codes == output, problem.Y.shape[1] - 1.0, 1.0)
 
 
-def without_outliers(problem: Problem, targets: RobustTargets) -> Problem:
-    """Return a sample of the problem in unit targets, with outliers replaced by fitted values."""
+class Guide(NamedTuple):
+    """A sample in unit targets, a pilot's fit to it, and its targets without their outliers."""
+
+    sample: Problem
+    fitted: Array
+    cleaned: Array
+
+
+def guide_for(problem: Problem, targets: RobustTargets) -> Guide:
     sample = replace(problem, Y=targets.Y, weights=problem.tamed_weights()).sample(
         _PILOT_ROWS, problem.rng
     )
     if problem.codes is not None:
-        return sample
+        return Guide(sample, sample.Y, sample.Y)
     pilot = replace(sample, hidden=RandomNodes("normal"), n_hidden=None, intercept=True)
     layer = pilot.layer(min(_PILOT_NODES, max(1, len(sample.X) // 4)))
-    mapper = Mapper(layer, problem.dtype)
     fitted = np.broadcast_to(_median(sample.Y, sample.weights), sample.Y.shape)
     cleaned = _replace_outliers(sample, fitted)
+    judged = validation_of(replace(sample, Y=cleaned), PILOT_VALIDATION_ROWS)
     for _ in range(_PILOT_ROUNDS):
-        H = HiddenMatrix(mapper, replace(sample, Y=cleaned))
-        fit = fit_ridge(H, None, intercept=True, rough=True)
-        fitted = H.times(fit.output_weights, fit.intercept)
+        _, fitted = fit_pilot(layer, replace(sample, Y=cleaned), judged)
         cleaned = _replace_outliers(sample, fitted)
-    return replace(sample, Y=cleaned)
+    return Guide(sample, fitted, cleaned)
+
+
+def without_outliers(problem: Problem, targets: RobustTargets) -> Problem:
+    """Return a sample of the problem in unit targets, with outliers replaced by fitted values."""
+    guide = guide_for(problem, targets)
+    return replace(guide.sample, Y=guide.cleaned)
 
 
 def _replace_outliers(sample: Problem, fitted: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
+from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._fit import Fitted
 from fastelm._inputs.batch import Batch
 from fastelm._network.mapping import Mapper
@@ -13,6 +14,7 @@ from fastelm._operator.matrix import HiddenMatrix
 from fastelm._ridge import policy
 from fastelm._ridge.tally import Tally
 from fastelm._runtime.blas_threads import serial_blas
+from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._solvers.units import UnitTargets
 from fastelm._stream.state import Learnt, StreamState
@@ -22,7 +24,7 @@ from fastelm._stream.stream import Stream
 def _tally_of(mapper: Mapper, data: Dataset, solver: LeastSquares) -> Tally:
     if policy.tries_gram(None, data.n_rows, mapper.n_hidden):
         return Tally().add(mapper, data, solver._fixed_ridge, solver._is_fast)
-    return Tally(factor=HiddenMatrix(mapper, data).summary(factored=True))
+    return Tally(factor=HiddenMatrix(mapper, data).summary("factor"))
 
 
 def stream_after(fitted: Fitted, solver: LeastSquares, n_threads: int | None) -> Stream | None:
@@ -30,7 +32,13 @@ def stream_after(fitted: Fitted, solver: LeastSquares, n_threads: int | None) ->
     model, problem, solution = fitted
     if not isinstance(problem.X, np.ndarray):
         return None
-    sample, units, classes = problem.calibration_sample(), UnitTargets.of(problem), model.classes
+    if isinstance(solver, Auto):  # the stream goes on in the precision that was picked
+        solver = LeastSquares(precision=getattr(model.report, "precision", "exact"))
+    sample, units, classes = (
+        problem.sample(VALIDATION_ROWS, problem.rng),
+        UnitTargets.of(problem),
+        model.classes,
+    )
     if classes is None:
         values = sample.Y[:, 0] if sample.Y.shape[1] == 1 else sample.Y
         learnt = Learnt(model.hidden, None, units.scale, Tally())

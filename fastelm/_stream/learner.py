@@ -22,10 +22,16 @@ from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._solvers.problem import Problem
 from fastelm._solvers.units import UnitTargets
-from fastelm._stream.state import Learnt, Range, StreamState
+from fastelm._stream.state import Learnt, StreamState
+from fastelm._stream.watch import Range
 
 _FLUSH_ROWS, _FLUSH_VALUES = 20_000, 2_000_000
+_LEAST_IDLE_ROWS = 20
 _HARMLESS = 1e30  # smaller values cannot overflow a summary, so their batch may wait its turn
+
+
+def _has_woken(idle: Learnt, rows: Batch) -> bool:
+    return idle.sample is not None and bool(np.not_equal(rows.X, idle.sample.rows.X[0]).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +89,39 @@ class Learner:
             n_pending=state.n_pending + count,
             n_seen=state.n_seen + count,
             range=state.range
-            and state.range.watch(rows.X, state.n_seen + count, rows.feature_names),
+            and state.range.watch(
+                rows.X, state.n_seen + count, self.forgetting, rows.feature_names
+            ),
         )
         due = (
-            min(_FLUSH_ROWS, _FLUSH_VALUES // rows.X.shape[1]) if state.learnt else self.warmup_rows
+            min(_FLUSH_ROWS, _FLUSH_VALUES // rows.X.shape[1])
+            if self.is_settled(state)
+            else self.warmup_rows
         )
         if state.n_pending >= due:
-            return self.flushed(state)
+            return self.flushed(state) if self.is_settled(state) else self._warmed_up(state)
         numbers = (rows.X, rows.y) if rows.y.dtype.kind == "f" else (rows.X,)
         if any(float(max(array.max(), -array.min())) > _HARMLESS for array in numbers):
             self.flushed(state)  # raises now, if it is going to
         return state
+
+    def is_settled(self, state: StreamState) -> bool:
+        """Whether the layer is final. One that was drawn on rows all alike can use no feature."""
+        return state.learnt is not None and bool(
+            self.settings.given_layer or state.learnt.uses_features
+        )
+
+    def _warmed_up(self, state: StreamState) -> StreamState:
+        """Fix the layer, unless the stream began idle: those rows do not count for its warm-up."""
+        rows = Batch.join(state.pending)
+        first = state.learnt.sample.rows.X[0] if state.learnt and state.learnt.sample else rows.X[0]
+        n_idle = int(np.append(np.not_equal(rows.X, first).any(axis=1), True).argmax())
+        if self.settings.given_layer or n_idle < max(_LEAST_IDLE_ROWS, len(rows.y) // 10):
+            return self.flushed(state)
+        state = self.flushed(replace(state, pending=(rows.take(slice(n_idle)),)))
+        # The rest is new to the stream again, and waits for a whole warm-up.
+        rest = rows.take(slice(n_idle, None))
+        return self.with_batch(replace(state, n_seen=state.n_seen - len(rest.y)), rest)
 
     def merged(self, ours: StreamState, other: "Learner", theirs: StreamState) -> StreamState:
         if theirs.template is None:
@@ -146,23 +174,35 @@ class Learner:
         with serial_blas:
             if state.learnt is None:
                 state = self._settled(state, rows, self.settings.hidden)
+            elif not self.is_settled(state) and _has_woken(idle := state.learnt, rows):
+                state = self._settled(state, rows, self.settings.hidden, idle)
             assert state.learnt is not None
             rng = np.random.default_rng([self.seed, state.n_seen])
             learnt = state.learnt.absorb(rows, self.forgetting, self.solver, rng, n_threads)
         return replace(state, pending=(), n_pending=0, learnt=learnt)
 
     def _settled(
-        self, state: StreamState, rows: Batch, hidden: HiddenLayer | RandomNodes
+        self,
+        state: StreamState,
+        rows: Batch,
+        hidden: HiddenLayer | RandomNodes,
+        idle: Learnt | None = None,
     ) -> StreamState:
         """Fix the task, the layer and the units of y from the first rows."""
         rows = state.described(rows)
-        classes = classes_of(rows, self._task) if self.classes is None else self.classes
+        if idle:
+            classes = None if idle.classes is None else np.union1d(idle.classes, rows.y)
+        else:
+            classes = classes_of(rows, self._task) if self.classes is None else self.classes
         problem = self._problem(rows, classes, hidden)
         units = UnitTargets.of(problem)
         layer = units.applied_to(problem).layer(default_size(self.warmup_rows))
         unit = np.ones(1) if classes is not None else np.hypot(units.center, units.scale)
-        watched = None if isinstance(hidden, HiddenLayer) else Range.of(rows.X)
-        return replace(state, learnt=Learnt(layer, classes, unit, Tally()), range=watched)
+        watched = (
+            None if isinstance(hidden, HiddenLayer) or not layer.weights.any() else Range.of(rows.X)
+        )
+        learnt = Learnt(layer, classes, unit, Tally())
+        return replace(state, learnt=learnt.after_idling(idle) if idle else learnt, range=watched)
 
     def _problem(
         self, rows: Batch, classes: Array | None, hidden: HiddenLayer | RandomNodes
@@ -185,9 +225,6 @@ class Learner:
                 "another, or name them all with classes="
             )
         problem = self._problem(state.described(learnt.sample.rows), learnt.classes, learnt.layer)
-        evidence = learnt.tally.n_rows * problem.effective_share()
-        if self.forgetting < 1:
-            evidence = min(evidence, (1 + self.forgetting) / (1 - self.forgetting))
         return fit_problem(
-            self.solver, altered(problem, all_rows=learnt.all_rows(evidence, problem.n_threads))
+            self.solver, altered(problem, all_rows=learnt.all_rows(problem.n_threads))
         ).model

@@ -1,26 +1,22 @@
 """Everything that a stream has learnt. States are immutable, so a failed step changes nothing."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
+from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
-from fastelm._kernels.moments import column_range
 from fastelm._network.hidden import HiddenLayer, same_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._ridge.tally import TalliedRows, Tally
 from fastelm._runtime.arrays import Array, read_only
-from fastelm._runtime.messages import warn
 from fastelm._runtime.monitor import Monitor
 from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
-from fastelm._solvers.problem import CALIBRATION_ROWS
-
-_STRAY_ROWS, _STRAY_SHARE = 10, 0.02
+from fastelm._stream.watch import Range
 
 
 @dataclass(frozen=True)
@@ -36,19 +32,33 @@ class Learnt:
     tally: Tally
     sample: Sample | None = None  # for calibration, and the outputs' units
 
+    @property
+    def uses_features(self) -> bool:
+        return bool(self.layer.weights[:, 0].any() or self.layer.weights.any())
+
+    @property
+    def _n_labels(self) -> int:
+        """The sample keeps some rows of every class, however rare."""
+        return 0 if self.classes is None else 2**31
+
     def in_tally_columns(self, data: Dataset) -> Dataset:
         """A class may come late, so each has its own column, which is 0 in all earlier rows."""
         Y = data.Y / self.unit if self.classes is None else np.eye(len(self.classes))[data.codes]
         return altered(data, Y=read_only(Y))
 
-    def all_rows(self, evidence: float, n_threads: int) -> TalliedRows:
+    def all_rows(self, n_threads: int) -> TalliedRows:
         """Return the tallied rows, with the targets that `Coding` gives."""
+        parts = [part for part in (self.tally.gram, self.tally.factor) if part]
         if self.classes is None:
+            total = np.array([sum(part.weight for part in parts)])
             return TalliedRows(
-                self.tally, np.diag(self.unit), 0 * self.unit, evidence, False, n_threads
+                self.tally, np.diag(self.unit), 0 * self.unit, total, False, n_threads
             )
+        totals = np.sum([part.weight * part.mean[self.layer.n_hidden :] for part in parts], axis=0)
         signs = 2 * np.eye(len(self.classes))[:, int(len(self.classes) == 2) :]
-        return TalliedRows(self.tally, signs, -np.ones(signs.shape[1]), evidence, True, n_threads)
+        return TalliedRows(
+            self.tally, signs, -np.ones(signs.shape[1]), np.maximum(totals, 1e-300), True, n_threads
+        )
 
     def with_classes(self, labels: Array) -> "Learnt":
         assert self.classes is not None
@@ -80,12 +90,25 @@ class Learnt:
         data = learnt.in_tally_columns(
             Dataset.of(rows, Coding(learnt.classes), n_threads, Monitor())
         )
-        new = Sample(rows, keys).trim(CALIBRATION_ROWS)
+        new = Sample(rows, keys).trim(VALIDATION_ROWS, self._n_labels)
         return replace(
             learnt,
             tally=tally.add(Mapper(learnt.layer), data, solver._fixed_ridge, solver._is_fast),
-            sample=sample.merge(new).trim(CALIBRATION_ROWS) if sample else new,
+            sample=sample.merge(new).trim(VALIDATION_ROWS, self._n_labels) if sample else new,
         )
+
+    def after_idling(self, idle: "Learnt") -> "Learnt":
+        """Take over rows that were all the same, and so have one row of H on any layer."""
+        assert idle.sample is not None
+        nodes = Mapper(self.layer).tile(idle.sample.rows.X[:1])[:, 0]
+        parts = (
+            part and part.with_constant_nodes(idle.layer.n_hidden, nodes)
+            for part in (idle.tally.gram, idle.tally.factor)
+        )
+        tally = Tally(next(parts), next(parts))
+        if idle.classes is None:
+            tally = tally.recoded(np.diag(idle.unit / self.unit), 0 * self.unit)
+        return replace(self, classes=idle.classes, tally=tally, sample=idle.sample)
 
     def require_layer(self, hidden: object) -> None:
         if isinstance(hidden, HiddenLayer) and not same_nodes(self.layer, hidden):
@@ -109,7 +132,7 @@ class Learnt:
             first, tally = self, other.tally.recoded(np.diag(other.unit / self.unit), 0 * self.unit)
         assert first.sample is not None
         assert other.sample is not None
-        sample = first.sample.merge(other.sample).trim(CALIBRATION_ROWS)
+        sample = first.sample.merge(other.sample).trim(VALIDATION_ROWS, self._n_labels)
         return replace(first, tally=first.tally.merge(tally), sample=sample)
 
 
@@ -120,37 +143,6 @@ def _faded(sample: Sample | None, share: float) -> Sample | None:
     return Sample(
         rows._replace(weights=read_only(rows.all_weights * share)), sample.keys[alive] / share
     )
-
-
-@dataclass(frozen=True)
-class Range:
-    """The range that the layer was scaled for, widened by half, and the rows seen outside it."""
-
-    low: Array
-    high: Array
-    strays: Array  # by column; -1 once the user has been told
-
-    @classmethod
-    def of(cls, X: Array) -> "Range":
-        low, high = X.min(axis=0), X.max(axis=0)
-        margin = high / 2 - low / 2 + 1e-12 * np.abs(high)
-        return cls(low - margin, high + margin, np.zeros(len(low), np.int64))
-
-    def watch(self, X: Array, n_rows: int, names: Any) -> "Range":
-        low, high = self.low.copy(), self.high.copy()
-        column_range(X, low, high)
-        if not (watched := ((low < self.low) | (high > self.high)) & (self.strays >= 0)).any():
-            return self
-        strays = self.strays + watched * ((self.low > X) | (self.high < X)).sum(axis=0)
-        if (many := strays >= max(_STRAY_ROWS, _STRAY_SHARE * n_rows)).any():
-            column = int(many.argmax())
-            warn(
-                f"{strays[column]:,} rows of column {repr(names[column]) if names else column} lie "
-                "far outside the range of the rows that fixed this stream's hidden layer, so they "
-                "will be fitted badly; shuffle the stream, raise warmup_rows, or pass as hidden= "
-                "the layer of a model fitted on a representative sample"
-            )
-        return replace(self, strays=np.where(many, -1, strays))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from fastelm._operator.summary import RowSummary
 from fastelm._ridge.tally import Tally
 from fastelm._runtime.arrays import frozen_copy
 from fastelm._runtime.checks import check_integer, check_number
-from fastelm._stream.state import Learnt, Range, StreamState
+from fastelm._stream.state import Learnt, StreamState
+from fastelm._stream.watch import Range
 
 
 def _row_values(rows: Batch) -> dict[str, Any]:
@@ -103,5 +104,5 @@ def state_from(values: dict[str, Any]) -> StreamState:
         n_seen=n_seen,
         template=pending.take(np.arange(0)),
         learnt=learnt,
-        range=bounds and Range(bounds["low"], bounds["high"], bounds["strays"].astype(np.int64)),
+        range=bounds and Range(bounds["low"], bounds["high"], bounds["strays"].astype(float)),
     )

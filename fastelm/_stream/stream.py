@@ -49,7 +49,8 @@ class Stream:
         In (0, 1]. Each new row, unless of weight 0, multiplies all earlier weights by this.
     warmup_rows : int
         The first rows are held back until there are this many, and then fix the scaling, the nodes
-        and an automatic task. A warning follows if later rows lie far outside their range.
+        and an automatic task. A run of identical rows at the start does not count. A warning
+        follows if later rows lie far outside their range, or vary in a column that was constant.
     """
 
     def __init__(
@@ -114,7 +115,7 @@ class Stream:
         if not self._state.n_seen:
             raise ValueError("the stream has seen no rows yet; call update first")
         state = self._learner.flushed(self._state)
-        if self._state.learnt:  # during the warm-up, the layer stays provisional
+        if self._learner.is_settled(self._state):  # during the warm-up, the layer stays provisional
             self._state = state
         return self._learner.model(state)
 

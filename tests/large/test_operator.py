@@ -1,7 +1,5 @@
 """H's products and summaries do not depend on where the rows live."""
 
-from functools import partial
-
 import dask.array as da
 import numpy as np
 import pytest
@@ -9,7 +7,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from fastelm._operator.matrix import Readout, Reweighting
+from fastelm._operator.matrix import Readout
 from fastelm._problem import check_settings, read_problem
 from tests.reference import hidden_matrix, random_layer, smooth_data, weighted_design
 
@@ -25,12 +23,6 @@ OUTPUTS = DENSE @ BETA + OFFSET
 
 def logistic_residuals(outputs, Y):
     return (Y + 1) / 2 - expit(outputs)
-
-
-def logistic_step(outputs, Y):
-    """The working targets and weights of iteratively reweighted least squares."""
-    variance = expit(outputs) * expit(-outputs)
-    return outputs + logistic_residuals(outputs, Y) / variance, variance[:, 0]
 
 
 @pytest.fixture(params=["memory", "sparse", "disk", "dask"])
@@ -60,14 +52,12 @@ def test_the_transposed_product(H):
 
 
 @pytest.mark.parametrize("route", ["gram", "factor", "rounded"])
-def test_one_reweighted_pass(H, route):
+def test_the_summary(H, route):
     factored, slack = route == "factor", 1e6 if route == "rounded" else 1
-    targets, factors = logistic_step(OUTPUTS, SIGNS)
-    weights, table = WEIGHTS[KEPT] * factors, np.c_[DENSE, targets]
+    weights, table = WEIGHTS[KEPT], np.c_[DENSE, SIGNS]
     centred, _, mean, _ = weighted_design(table, table, weights)
 
-    summarize = H.rounded_summary if route == "rounded" else partial(H.summary, factored=factored)
-    summary = summarize(reweighting=Reweighting(Readout(BETA, OFFSET), logistic_step))
+    summary = H.summary(route)
     scatter = summary.spread @ summary.spread.T if factored else summary.spread
     assert (summary.n_rows, summary.weight) == (KEPT.sum(), pytest.approx(weights.sum(), rel=1e-12))
     assert_allclose(summary.mean, mean, atol=1e-12 * slack)

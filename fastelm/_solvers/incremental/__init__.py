@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from fastelm._data.validation import validation_of
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import NodeSource
@@ -183,5 +184,7 @@ class _Curves:
 def _pilot_ridge(problem: Problem, source: NodeSource | None, size: int) -> float:
     # Drawing from a copy leaves the source in its place.
     layer = copy.copy(source).draw(size) if source else problem.layer(size)
-    H = HiddenMatrix(Mapper(layer, problem.dtype), problem.sample(_PILOT_ROWS, problem.rng))
-    return float(fit_ridge(H, None, problem.intercept).ridge)
+    sample = problem.sample(_PILOT_ROWS, problem.rng)
+    H = HiddenMatrix(Mapper(layer, problem.dtype), sample)
+    fit = fit_ridge(H, None, problem.intercept, validation_of(sample))
+    return float(np.median(fit.ridge))  # the growth has one ridge for all outputs

@@ -142,8 +142,8 @@ class Growth:
         return layer, solved[has_intercept:], solved[0] * has_intercept
 
     def left_out(self, rank: int) -> Array:
-        """Return the calibration rows' leave-one-out outputs with this many independent nodes."""
-        rows, count = self._problem.calibration_rows(), rank + self._problem.intercept
+        """Return the validation rows' leave-one-out outputs with this many independent nodes."""
+        rows, count = self._problem.validation().rows, rank + self._problem.intercept
         vectors, Y = self._fit.basis.vectors[:count, rows], self._problem.Y[rows]
         coefficients = np.reshape(self._fit.coefficients[:count], (count, Y.shape[1]))
         residuals = Y - vectors.T @ coefficients / self._roots[rows, None]

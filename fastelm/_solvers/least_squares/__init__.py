@@ -5,65 +5,27 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from fastelm._data.validation import Validation
 from fastelm._network.hidden import HiddenLayer
-from fastelm._network.probabilities import scores_per_class
 from fastelm._nodes.schemes import NodeSource, default_size
 from fastelm._operator.accumulate import require_least_squares_memory
+from fastelm._operator.matrix import HiddenMatrix
 from fastelm._ridge import policy
+from fastelm._ridge.result import RidgeFit
 from fastelm._ridge.routes import fit_ridge
-from fastelm._ridge.tally import TalliedMatrix
-from fastelm._runtime.arrays import Array, frozen_copy
+from fastelm._ridge.tally import TalliedMatrix, TalliedRows
+from fastelm._runtime.arrays import frozen_copy
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.records import altered, public, unchecked
-from fastelm._solvers.calibration import calibrated
+from fastelm._solvers.calibration import calibrated, error_rate
 from fastelm._solvers.least_squares.small import fit_small, is_small
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
-from fastelm._solvers.report import Report
+from fastelm._solvers.ridge_report import LeastSquaresReport
 from fastelm._solvers.units import UnitTargets
 
-
-@public
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LeastSquaresReport(Report):
-    """The report of `LeastSquares`. Its objective is ‖Y - Hβ - c‖² + λ‖β‖².
-
-    Attributes
-    ----------
-    nodes : str
-        For display: how many nodes of each kind were drawn, or "given".
-    feature_relevance : ndarray or None
-        With ``hidden="auto"``, each feature's chance of entering a new node.
-    ridge : float
-        The λ used.
-    estimated_error : float or None
-        For classes, the leave-one-out error rate on up to 1,500 rows. For regression with
-        ``ridge="auto"``, the RMSE by generalised cross-validation.
-    method : {"cholesky", "svd"}
-    rank : int or None
-        The numerical rank of H (centred, with an intercept), with ``ridge=0`` or an SVD.
-    ridges, ridge_criterion : ndarray or None
-        With ``ridge="auto"``, the candidates and the criterion that chose among them.
-    precision : {"exact", "fast"}
-        The one used. A fit that rounding would not speed up is exact, whatever was asked for.
-    rounding_ridge : float or None
-        In a fast fit, about how much ridge the rounding adds by itself. If a smaller ridge was
-        asked for, `ridge` has been raised to this.
-    """
-
-    solver: ClassVar[str] = "least_squares"
-
-    nodes: str
-    feature_relevance: Array | None = None
-    ridge: float
-    estimated_error: float | None = None
-    method: str
-    rank: int | None = None
-    ridges: Array | None = None
-    ridge_criterion: Array | None = None
-    precision: str = "exact"
-    rounding_ridge: float | None = None
+__all__ = ["LeastSquares", "LeastSquaresReport"]
 
 
 @public
@@ -74,7 +36,7 @@ class LeastSquares(Solver):
     Parameters
     ----------
     ridge : "auto" or float
-        λ. 0 gives the minimum-norm solution; "auto" chooses by generalised cross-validation.
+        λ. 0 gives the minimum-norm solution; "auto" chooses one for each output, by leave-one-out.
     precision : {"exact", "fast"}
         "fast" computes H in float32 and sums its products as 16-bit integers, up to three times as
         fast. That acts like a ridge of 4e-8 times a node's sum of squares about its mean, and a
@@ -82,6 +44,7 @@ class LeastSquares(Solver):
     """
 
     _reads_in_parts: ClassVar[bool] = True
+    _validates_on_folds: ClassVar[bool] = True
 
     ridge: Literal["auto"] | float = "auto"
     _: KW_ONLY
@@ -112,6 +75,27 @@ class LeastSquares(Solver):
     def _fit(self, problem: Problem) -> Solution:
         return self._solve_small(problem) or super()._fit(problem)
 
+    def _calibrated(self, solution: Solution, problem: Problem) -> Solution:
+        # With a given ridge, a stream must stay the ridge regression that `fit` gives.
+        base_rates = isinstance(problem.all_rows, TalliedRows) and self._cross_validates()
+        return calibrated(solution, problem, self._solve, base_rates=base_rates)
+
+    def _fit_ridge(
+        self,
+        H: HiddenMatrix | TalliedMatrix,
+        problem: Problem,
+        sample: Validation | None,
+        fast: bool,
+    ) -> RidgeFit:
+        return fit_ridge(
+            H,
+            self._fixed_ridge,
+            problem.intercept,
+            sample,
+            fast=fast,
+            with_fold_fits=problem.classifies,
+        )
+
     def _solve_small(self, problem: Problem) -> Solution | None:
         """Fit in one kernel, without the cost of holding BLAS, if the problem allows it."""
         size, ridge = problem.blind_size, self._fixed_ridge
@@ -121,7 +105,7 @@ class LeastSquares(Solver):
         fit = fit_small(layer, problem, ridge)
         if fit is None:
             with serial_blas:  # to draw again would change the nodes
-                return calibrated(self._solve(problem, (layer, source)), problem, self._solve)
+                return self._calibrated(self._solve(problem, (layer, source)), problem)
         report = unchecked(
             LeastSquaresReport,
             stop_reason="solved",
@@ -131,7 +115,7 @@ class LeastSquares(Solver):
             ridge=fit.ridge,
             estimated_error=fit.rmse
             if fit.left_out is None
-            else _error_rate(fit.left_out, problem),
+            else error_rate(fit.left_out, problem.codes, problem.weights),
             method="cholesky",
             rank=size if ridge == 0 else None,
         )
@@ -141,7 +125,7 @@ class LeastSquares(Solver):
             )
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
         solution = Solution(layer, fit.output_weights, fit.intercept, report, fit.left_out)
-        return calibrated(solution, problem, self._solve)
+        return self._calibrated(solution, problem)
 
     def _solve(
         self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
@@ -157,14 +141,17 @@ class LeastSquares(Solver):
         fast = self._is_fast and (
             isinstance(H, TalliedMatrix) or policy.rounds(n_samples, layer.n_hidden, n_columns)
         )
-        fit = fit_ridge(H, self._fixed_ridge, problem.intercept, fast=fast)
+        is_judged = problem.classifies or self._cross_validates()
+        sample = problem.validation(copies=self._cross_validates()) if is_judged else None
+        fit = self._fit_ridge(H, problem, sample, fast)
 
         left_out = estimated_error = None
-        if problem.codes is not None:
-            left_out = fit.factor.left_out(H.mapper, problem, problem.calibration_rows())
-            estimated_error = _error_rate(left_out, problem.calibration_sample())
-        elif fit.path:
-            estimated_error = targets.rmse(fit.path.mean_squares_by(fit.objectives))
+        if sample and problem.classifies:
+            left_out = fit.left_out(H.mapper, sample)
+            estimated_error = error_rate(left_out, sample.data.codes, sample.shares)
+        elif fit.errors is not None:
+            estimated_error = targets.rmse(fit.errors)
+        path = fit.path if self._cross_validates() else None
         root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(
             stop_reason="solved",
@@ -172,23 +159,15 @@ class LeastSquares(Solver):
             history=np.array([root * root]),
             nodes=source.summary() if source else "given",
             feature_relevance=source.relevance() if source else None,
-            ridge=float(fit.ridge),
+            ridge=fit.ridge,
             estimated_error=estimated_error,
             method="cholesky" if fit.rank is None else "svd",
             rank=fit.rank,
-            ridges=fit.path.ridges if fit.path else None,
-            ridge_criterion=fit.path.criterion if fit.path else None,
+            ridges=path.ridges if path else None,
+            ridge_criterion=path.criterion if path else None,
             precision="exact" if fit.rounding_ridge is None else "fast",
             rounding_ridge=fit.rounding_ridge,
         )
         problem.monitor.should_stop(1, report.objective)
         readout = targets.restore(fit.output_weights, fit.intercept)
-        n_parameters = layer.n_features * problem.draws_from_targets  # the features' relevance
-        return Solution(layer, *readout, report, left_out, n_parameters, fit.summary)
-
-
-def _error_rate(scores: Array, rows: Problem) -> float:
-    wrong = scores_per_class(scores).argmax(axis=1) != rows.codes
-    if rows.weights is None:
-        return int(np.count_nonzero(wrong)) / len(wrong)
-    return float(np.average(wrong, weights=rows.weights))
+        return Solution(layer, *readout, report, left_out, problem.n_choices(source), fit.summary)

@@ -1,22 +1,25 @@
 """Ridge regression on so few rows and nodes that Python's share of the time must be kept down."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._data.dataset import Dataset
+from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.small_ridge import leave_out, project_small, solve_small, summarize_small
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
+from fastelm._operator.summary import RowSummary
 from fastelm._ridge import policy
-from fastelm._ridge.path import RidgePath, choose_ridge, gram_path
+from fastelm._ridge.gram import choose_from_gram
+from fastelm._ridge.judges import LeaveOneOut
+from fastelm._ridge.path import RidgePath
 from fastelm._ridge.routes import request_for
 from fastelm._runtime.arrays import UNWEIGHTED, Array
 from fastelm._runtime.blas_threads import serial_blas
-from fastelm._solvers.problem import CALIBRATION_ROWS, Problem
+from fastelm._runtime.records import altered
+from fastelm._solvers.problem import Problem
 
 _MOST_GRAM_TERMS = 4_000_000  # beyond this, BLAS repays the cost of calling it
 _MOST_PRODUCT_TERMS = 250_000  # the same for X @ W
@@ -36,7 +39,7 @@ class SmallFit(NamedTuple):
 
 def is_small(problem: Problem, n_hidden: int) -> bool:
     n_rows, n_outputs = problem.Y.shape
-    if problem.all_rows or n_rows > CALIBRATION_ROWS:
+    if problem.all_rows or problem.folding or n_rows > VALIDATION_ROWS:
         return False
     size = n_hidden + 6 * n_outputs  # an output costs as much as six nodes
     return bool((n_rows + size) * size * size <= _MOST_GRAM_TERMS)
@@ -51,7 +54,7 @@ def fit_small(layer: HiddenLayer, data: Problem, ridge: float | None) -> SmallFi
     n_rows, n_outputs = Y.shape
     table, work = (
         np.empty((size + n_outputs, n_rows)),
-        np.empty((size + n_outputs + 3, size + n_outputs)),
+        np.empty((size + n_outputs + 2, size + n_outputs)),
     )
     if n_rows * layer.weights.size <= _MOST_PRODUCT_TERMS and type(data.X) is np.ndarray:
         project_small(data.X, layer.center, layer.scale, layer.weights, table)
@@ -62,9 +65,10 @@ def fit_small(layer: HiddenLayer, data: Problem, ridge: float | None) -> SmallFi
     weights, path = UNWEIGHTED if data.weights is None else data.weights, None
     summarize_small(table, Y, weights, intercept, ridge is None and data.codes is None, work)
     if ridge is None:
-        if (path := _choose(Mapper(layer, data.dtype), data, work[:-3], intercept)) is None:
+        if (path := _choose(layer, data, work)) is None:
             return None
-        ridge = float(path.ridges[path.best])
+        best = int(path.best(shared=True)[0])
+        ridge = float(path.ridges[best])
     readout = np.empty((size + 1, n_outputs))
     if not math.isfinite(objective := solve_small(table, work, ridge, _MOST_CONDITION, readout)):
         return None
@@ -76,23 +80,26 @@ def fit_small(layer: HiddenLayer, data: Problem, ridge: float | None) -> SmallFi
         if least_free > 0 and np.isnan(left_out).any():
             return None
     elif path:
-        scales, objectives = work[-2:, size:]
-        rmse = math.sqrt(path.mean_squares_by(objectives) @ scales**2 / n_outputs)
+        rmse = work[-1, size] * math.sqrt(path.errors[best, 0])
     return SmallFit(readout[:size], readout[size], ridge, objective, left_out, path, rmse)
 
 
 @np.errstate(all="ignore")
-def _choose(mapper: Mapper, data: Dataset, spread: Array, intercept: bool) -> RidgePath | None:
-    request, diagonal = request_for(mapper, data, None, intercept), spread.diagonal().tolist()
-    trace, weight = (
-        sum(diagonal[: mapper.n_hidden]),
-        data.n_rows if data.weights is None else data.weights.sum(),
-    )
-    is_scaled = data.codes is not None or all(
-        abs(total / weight - 1) < 1e-9 for total in diagonal[mapper.n_hidden :]
-    )
-    if not (1e-200 < trace < 1e200 and is_scaled):  # the squares of y may have left float64's range
+def _choose(layer: HiddenLayer, data: Problem, work: Array) -> RidgePath | None:
+    """None where the general route is needed: for copies, or a ridge for each of many outputs."""
+    size, spread, (mean, scales) = layer.n_hidden, work[:-2], work[-2:]
+    weight, totals = float(data.all_weights().sum()), spread.diagonal()[size:]
+    # The squares of y may have left float64's range.
+    is_scaled = data.classifies or (len(totals) == 1 and abs(totals[0] / weight - 1) < 1e-9)
+    if not (is_scaled and spread.diagonal()[:size].sum() < 1e200):
         return None
-    return choose_ridge(
-        request, trace, partial(gram_path, request, data.n_rows, weight, spread), False
-    )
+    with serial_blas:
+        if (sample := data.validation(copies=True)).has_copies:
+            return None
+        # Without an intercept nothing was centred, so the means are 0.
+        mean = np.append(mean[:size], mean[size:] / scales[size:])
+        summary = RowSummary(data.n_rows, weight, mean, np.triu(spread), False)
+        sample = sample._replace(data=altered(data, Y=data.Y / scales[size:]))
+        mapper = Mapper(layer)
+        request = request_for(mapper, data, None, data.intercept)._replace(dtype=data.dtype)
+        return choose_from_gram(summary, request, LeaveOneOut(mapper, sample))

@@ -3,7 +3,6 @@
 import functools
 import math
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -13,25 +12,21 @@ from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._ridge.factor import principal_axes
-from fastelm._ridge.routes import factor_for_basis, fit_ridge
+from fastelm._ridge.routes import factor_for_basis
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number, check_ridge
 from fastelm._runtime.memory import require_memory
-from fastelm._runtime.messages import warn
+from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
+from fastelm._solvers.quantile.choices import choose_ridges, with_pinball_slopes
 from fastelm._solvers.quantile.frisch_newton import FrischNewton
 from fastelm._solvers.report import Report
-from fastelm._solvers.robust import RobustTargets, loss_weights, without_outliers
+from fastelm._solvers.robust import RobustTargets, guide_for, loss_weights
 
 _MOST_DEFAULT_NODES = 400
 _MOST_ITERATIONS = 300
-
-
-@public
-class ConvergenceWarning(UserWarning):
-    """A solver ended before reaching its optimum. The model is the best that it had."""
 
 
 @public
@@ -71,8 +66,10 @@ class Quantile(Solver):
     quantile : float
         τ, strictly between 0 and 1.
     ridge : "auto" or float
-        λ. "auto" converts the ridge of a least-squares fit from which outliers are removed.
+        λ. "auto" chooses it for each output, by this loss on held-out rows.
     """
+
+    _validates_on_folds: ClassVar[bool] = True
 
     quantile: float = 0.5
     ridge: Literal["auto"] | float = "auto"
@@ -90,14 +87,22 @@ class Quantile(Solver):
                 f"quantile={self.quantile} has no meaning for classes; "
                 "if y is a quantity, pass task='regression'"
             )
+        if problem.folding and self.ridge != "auto" and not problem.draws_from_targets:
+            raise ValueError(
+                "with a given ridge and these nodes, a quantile fit has nothing to validate; "
+                "leave groups and ordered out, or use ridge='auto'"
+            )
         targets = RobustTargets.of(problem)
         needs_guide = self.ridge == "auto" or problem.draws_from_targets
-        guide = without_outliers(problem, targets) if needs_guide else problem
-        layer = guide.layer(min(default_size(len(problem.X)), _MOST_DEFAULT_NODES))
-        if self.ridge == "auto":
-            ridges = self._choose_ridges(guide, layer)
+        guide = guide_for(problem, targets) if needs_guide else None
+        teacher = with_pinball_slopes(guide, float(self.quantile)) if guide else problem
+        layer = teacher.layer(min(default_size(len(problem.X)), _MOST_DEFAULT_NODES))
+        if guide and self.ridge == "auto":
+            ridges = choose_ridges(guide, layer, float(self.quantile))
         else:
-            ridges = self.ridge * targets.scale  # the loss scales with y, the penalty with y²
+            ridges = (
+                float(self.ridge) * targets.scale
+            )  # the loss scales with y, the penalty with y²
         basis = _Orthonormalized(problem, layer)
         fits = (
             basis.start(targets.Y[:, output], loss_weights(problem, output), ridge, self.quantile)
@@ -128,21 +133,6 @@ class Quantile(Solver):
         )
         readout = basis.readout(np.column_stack(outcome.coordinates))
         return Solution(layer, *targets.restore(*readout), report, n_parameters=basis.rank)
-
-    def _choose_ridges(self, guide: Problem, layer: HiddenLayer) -> Array:
-        """Return, for each output, the λ that shrinks as much as least squares would want.
-
-        Near its optimum the loss acts like f/2 times a sum of squares with noise variance
-        τ(1 - τ)/f², f being the residuals' density at the quantile; here, that of a normal law.
-        """
-        size = np.maximum(guide.Y.std(axis=0), 1e-12) if guide.codes is None else 1.0
-        H = HiddenMatrix(Mapper(layer, guide.dtype), replace(guide, Y=guide.Y / size))
-        fit = fit_ridge(H, None, guide.intercept)
-        total_weight = len(guide.X) if guide.weights is None else guide.weights.sum()
-        deviations = size * np.sqrt(np.maximum(fit.objectives / total_weight, 1e-24))
-        height = NormalDist().pdf(NormalDist().inv_cdf(self.quantile))
-        factor = self.quantile * (1 - self.quantile) / (2 * height)
-        return np.asarray(fit.ridge * factor / deviations)
 
 
 class _Orthonormalized:

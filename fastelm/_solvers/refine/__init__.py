@@ -5,6 +5,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from fastelm._data.near_copies import spread_rows
+from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
 from fastelm._nodes.schemes import RandomNodes
@@ -141,7 +143,9 @@ def _starting_layer(problem: Problem) -> HiddenLayer:
         problem = replace(problem, hidden=replace(problem.hidden, scheme="normal"))
     layer = problem.layer(problem.small_network_size)
     center, spread = center_and_spread(problem.X, problem.weights)
-    median, robust = robust_center_and_spread(problem.X[problem.calibration_rows()], spread)
+    median, robust = robust_center_and_spread(
+        problem.X[spread_rows(problem.n_rows, VALIDATION_ROWS)], spread
+    )
     inflated = spread > _INFLATED * robust
     scale = np.where(inflated, robust, np.where(spread > 0, spread, 1.0))
     standard = replace(layer, center=np.where(inflated, median, center), scale=scale)

@@ -1,0 +1,83 @@
+"""Warn of outputs far outside the range of y, and name the columns that are to blame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastelm._kernels.moments import column_range
+from fastelm._runtime.arrays import Array, frozen, read_only
+from fastelm._runtime.messages import row_name, warn
+
+FEWEST_RANGE_ROWS = 30  # fewer say too little of what is usual
+_RANGE_ROWS = 2000
+_FAR_OUTPUT, _FAR_FEATURE = 0.5, 0.25  # as shares of the range's width
+_MOST_NAMED, _MOST_EXAMINED = 3, 200
+
+
+def range_of(values: Any, most_rows: float = np.inf) -> Array:
+    """Return each column's least value above its greatest, in about `most_rows` rows at most."""
+    if len(values) > most_rows:
+        values = values[:: int(len(values) // most_rows) | 1]
+    if not isinstance(values, np.ndarray):
+        return frozen(
+            np.vstack([end(axis=0).toarray() for end in (values.matrix.min, values.matrix.max)])
+        )
+    if len(values) > _RANGE_ROWS and values.shape[1] == 1:  # the kernel runs along each row
+        return frozen(np.array([[values.min()], [values.max()]]))
+    ends = values[:1].repeat(2, axis=0)
+    column_range(
+        values if values.flags.c_contiguous else read_only(values.copy()), ends[0], ends[1]
+    )
+    return frozen(ends)
+
+
+def usual_range(X: Any) -> Array:
+    """A sample is enough to tell which columns of a row are unusual."""
+    return range_of(X, _RANGE_ROWS)
+
+
+def output_limits(target_range: Array) -> Array:
+    low, high = target_range
+    with np.errstate(over="ignore"):
+        margin = _FAR_OUTPUT * np.where(
+            high - low > 1e-9 * np.abs(high), high - low, np.abs(high) + 1
+        )
+        return np.array([low - margin, high + margin])
+
+
+def warn_of_strays(
+    X: Any, outputs: Array, ranges: tuple[Array, Array], names: Sequence[str] | None, always: bool
+) -> None:
+    """Unless `always`, stray outputs are let pass where no single column is far out."""
+    (low, high), limits = ranges[0], output_limits(ranges[1])
+    ends = range_of(read_only(outputs))
+    if (limits[0] <= ends[0]).all() and (ends[1] <= limits[1]).all():
+        return
+    with np.errstate(all="ignore"):
+        excess = np.maximum(limits[0] - outputs, outputs - limits[1]) / (limits[1] - limits[0])
+    strays = np.flatnonzero(((outputs < limits[0]) | (outputs > limits[1])).any(axis=1))
+    worst = strays[np.argsort(-excess[strays].max(axis=1), kind="stable")[:_MOST_EXAMINED]]
+    rows = X[worst] if isinstance(X, np.ndarray) else X[worst[:10]].matrix.toarray()
+    with np.errstate(all="ignore"):
+        widths = np.where(high > low, high - low, np.inf)
+        beyond = (np.maximum(low - rows, rows - high) / widths).max(axis=0)
+    columns = np.argsort(-beyond, kind="stable")[:_MOST_NAMED]
+    far = columns[beyond[columns] > _FAR_FEATURE]
+    if not (len(far) or always):
+        return
+    listed = " and column ".join(
+        repr(names[c]) if names else str(c) for c in (far if len(far) else columns)
+    )
+    cause = (
+        "far outside the training range in"
+        if len(far)
+        else "unlike the training rows, most of all in"
+    )
+    output = excess[worst[0]].argmax()
+    warn(
+        f"{len(strays):,} of {len(outputs):,} predictions lie far outside the training range of y, "
+        f"{ranges[1][0, output]:.4g} to {ranges[1][1, output]:.4g}, such as "
+        f"{outputs[worst[0], output]:.4g} at {row_name(worst[0])}. Those rows are {cause} "
+        f"column {listed}; check their units and codes, or fit on such rows too"
+    )

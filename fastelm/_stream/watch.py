@@ -1,0 +1,59 @@
+"""Warn when a stream's rows leave the range that its layer was made for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastelm._kernels.moments import column_range
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.messages import warn
+
+_STRAY_ROWS, _STRAY_SHARE = 10, 0.02
+
+
+@dataclass(frozen=True)
+class Range:
+    """The range that the layer was scaled for, widened by half, and the rows seen outside it."""
+
+    low: Array
+    high: Array
+    strays: Array  # by column, fading as the rows do; -1 once the user has been told
+
+    @classmethod
+    def of(cls, X: Array) -> "Range":
+        low, high = X.min(axis=0), X.max(axis=0)
+        margin = high / 2 - low / 2 + 1e-12 * np.abs(high)
+        return cls(low - margin, high + margin, np.zeros(len(low)))
+
+    def watch(
+        self, X: Array, n_rows: int, forgetting: float, names: Sequence[str] | None
+    ) -> "Range":
+        low, high = self.low.copy(), self.high.copy()
+        column_range(X, low, high)
+        strays = self.strays
+        if forgetting < 1:
+            strays = np.where(strays > 0, strays * forgetting ** len(X), strays)
+        if not (watched := ((low < self.low) | (high > self.high)) & (strays >= 0)).any():
+            return self if strays is self.strays else replace(self, strays=strays)
+        shares = forgetting ** np.arange(len(X) - 1.0, -1, -1)
+        strays = strays + watched * (shares @ ((self.low > X) | (self.high < X)))
+        remembered = n_rows if forgetting == 1 else (1 - forgetting**n_rows) / (1 - forgetting)
+        is_unused = self.high - self.low <= 4e-12 * np.abs(self.high)
+        least = max(min(_STRAY_ROWS, remembered / 2), _STRAY_SHARE * remembered)
+        if (many := (strays >= least) | (watched & is_unused)).any():
+            listed = " and column ".join(
+                repr(names[c]) if names else str(c) for c in np.flatnonzero(many)[:5]
+            )
+            problem = (
+                f"column {listed} varies now, but was constant in the rows that fixed this "
+                "stream's hidden layer, which therefore cannot use it"
+                if is_unused[many].all()
+                else f"{strays[many].max():,.0f} rows of column {listed} lie far outside the range "
+                "of the rows that fixed this stream's hidden layer, so they will be fitted badly"
+            )
+            warn(
+                f"{problem}; shuffle the stream, raise warmup_rows, or pass as hidden= the layer "
+                "of a model fitted on a representative sample"
+            )
+        return replace(self, strays=np.where(many, -1, strays))
