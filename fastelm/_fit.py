@@ -16,6 +16,7 @@ from fastelm._runtime.monitor import Step
 from fastelm._runtime.records import public, unchecked
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
+from fastelm._solvers.serial import warn_if_serial
 
 
 @public
@@ -111,7 +112,10 @@ class Fitted(NamedTuple):
 def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None) -> Fitted:
     """`fit`, for callers that also need what the model does not keep."""
     try:
-        return fit_problem(settings.solver, read_problem(X, y, sample_weight, settings, groups))
+        fitted = fit_problem(settings.solver, read_problem(X, y, sample_weight, settings, groups))
+        if fitted.problem.tunes_ridge:
+            warn_if_serial(fitted.problem, fitted.solution)
+        return fitted
     finally:
         settings.monitor.close()
 

@@ -130,8 +130,9 @@ class Model:
             require_finite("X", checked)
         outputs = _without_overflow(self._network.outputs(checked, n_threads))
         if self.feature_range is not None and self.target_range is not None:
-            # A given ridge may be meant to interpolate, however wild that is between the rows.
+            # With a given ridge or no intercept, wild outputs between the rows may be meant.
             is_tuned = getattr(self.report, "ridges", None) is not None
+            is_tuned = is_tuned and bool(self.intercept.any())
             ranges = self.feature_range, self.target_range
             warn_of_strays(checked, outputs, ranges, self.feature_names, is_tuned)
         return outputs

@@ -43,7 +43,10 @@ def weighted_design(H, y, weights=None, intercept=True):
 
 
 def ridge_by_svd(H, y, ridge, weights=None, intercept=True):
-    """Return the output weights and the intercept."""
+    """Return the output weights and the intercept. `ridge` may be one for each output."""
+    if np.ndim(ridge):
+        fits = [ridge_by_svd(H, y[:, i], r, weights, intercept) for i, r in enumerate(ridge)]
+        return np.column_stack([beta for beta, _ in fits]), np.array([c for _, c in fits])
     design, targets, h_mean, y_mean = weighted_design(H, y, weights, intercept)
     U, s, Vt = np.linalg.svd(design, full_matrices=False)
     keep = s > 1e-13 * np.linalg.norm(H)
@@ -51,11 +54,25 @@ def ridge_by_svd(H, y, ridge, weights=None, intercept=True):
     return beta, y_mean - h_mean @ beta
 
 
-def gcv_error(H, y, ridge, caution=1.0, intercept=True, noise=0.0):
-    design, targets, _, _ = weighted_design(H, y, None, intercept)
-    hat = design @ np.linalg.solve(design.T @ design + ridge * np.eye(H.shape[1]), design.T)
-    free = 1 - caution * (np.trace(hat) + intercept) / len(y)
-    return (np.mean((targets - hat @ targets) ** 2) + noise) / free**2
+def held_out_by_refitting(H, y, ridge, splits, weights=None, intercept=True, per_row=False):
+    """Return the mean squared error of the unseen rows, over pairs (seen, unseen) of masks."""
+    weights = np.ones(len(y)) if weights is None else weights
+    total = weight = 0
+    for seen, unseen in splits:
+        share = weights[seen].sum() / weights.sum() if per_row else 1
+        beta, offset = ridge_by_svd(H[seen], y[seen], ridge * share, weights[seen], intercept)
+        total += weights[unseen] @ (y - H @ beta - offset)[unseen] ** 2
+        weight += weights[unseen].sum()
+    return total / weight
+
+
+def leave_one_out_error(H, y, ridge, weights=None):
+    """By the hat matrix, for where refitting would be slow."""
+    design, targets, _, _ = weighted_design(H, y, weights)
+    weights = np.ones(len(y)) if weights is None else weights
+    solved = np.linalg.solve(design.T @ design + ridge * np.eye(H.shape[1]), design.T)
+    free = 1 - np.einsum("ij,ji->i", design, solved) - weights / weights.sum()
+    return np.sum(((targets - design @ (solved @ targets)) / free) ** 2) / weights.sum()
 
 
 def prefix_residuals(A, y):

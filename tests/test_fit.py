@@ -77,7 +77,7 @@ def test_an_impossible_size_is_refused_with_the_figure(solver):
 @pytest.mark.parametrize(
     ("settings", "error", "message"),
     [
-        ({"solver": "lstsq"}, ValueError, "solver must be one of 'least_squares'"),
+        ({"solver": "lstsq"}, ValueError, "solver must be one of 'auto', 'least_squares'"),
         ({"solver": fastelm.LeastSquares}, TypeError, "brackets"),
         ({"n_hidden": 0}, ValueError, "n_hidden"),
         ({"n_hidden": 2.5}, TypeError, "n_hidden"),

@@ -163,5 +163,5 @@ def test_a_subclass_of_a_report_does_not_take_over_loading(iris, tmp_path):
     class Custom(fastelm.LeastSquaresReport):
         pass
 
-    fastelm.fit(*iris, n_hidden=3).save(tmp_path / "model")
+    fastelm.fit(*iris, n_hidden=3, solver="least_squares").save(tmp_path / "model")
     assert type(fastelm.load(tmp_path / "model").report) is fastelm.LeastSquaresReport

@@ -75,7 +75,10 @@ def test_pickled_estimators_predict_and_go_on(opened):
     assert_allclose(estimators["quantile"].predict(FRAME), LATER["quantile"], atol=1e-9)
     for name, y in (("regressor", Y), ("classifier", LABELS)):
         model = estimators[name].partial_fit(FRAME[40:], y[40:]).model_
-        assert_allclose(model.decision_function(X), LATER[f"{name}_later"], atol=1e-7)
+        # The automatic ridge may differ from that release's; the rows that it is for may not.
+        solver = fastelm.LeastSquares(model.report.ridge)
+        expected = fastelm.fit(FRAME, y, hidden=model.hidden, solver=solver)
+        assert_allclose(model.output_weights, expected.output_weights, atol=1e-7)
     assert estimators["streaming"].partial_fit(FRAME[40:], LABELS[40:])._stream.n_samples == 60
 
 

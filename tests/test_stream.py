@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
 from fastelm import LeastSquares, Stream
-from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data, weighted_design
+from tests.reference import (
+    hidden_matrix,
+    leave_one_out_error,
+    random_layer,
+    ridge_by_svd,
+    smooth_data,
+)
 
 LAYER = random_layer(4, 25)
 X, Y = smooth_data(900, n_outputs=2)
@@ -53,11 +60,17 @@ def test_equals_one_fit_for_any_batches_and_order(size, ridge, gain, y, intercep
         Stream(ridge=ridge, warmup_rows=1, **settings), X[order], y[order], size, weights[order]
     )
     model = stream.model()
-    assert ridge in ("auto", model.report.ridge)
-    solver = LeastSquares(model.report.ridge)
-    expected = fastelm.fit(X, y, solver=solver, sample_weight=weights, **settings)
     assert stream.n_samples == np.count_nonzero(weights)
-    assert_same_outputs(model, expected, 1e-8 * (1 if ridge != "auto" else 1e4))
+    fit = partial(fastelm.fit, X, y, sample_weight=weights, **settings)
+    if ridge == "auto":  # each output has its own ridge, and classes' constants may be calibrated
+        H = model.transform(X) - model.transform(X).mean(axis=0)
+        for output, own in enumerate(np.broadcast_to(model.report.ridge, model.intercept.size)):
+            gap = model.output_weights - fit(solver=LeastSquares(own)).output_weights
+            assert_allclose(H @ gap.reshape(25, -1)[:, output], 0, atol=1e-3)
+        return
+    expected = fit(solver=LeastSquares(ridge))
+    assert model.report.ridge == ridge
+    assert_same_outputs(model, expected, 1e-8 if intercept else 1e-7)
     assert_array_equal(model.classes, expected.classes)
     assert model.sharpness == pytest.approx(expected.sharpness, rel=1e-4)
 
@@ -116,7 +129,7 @@ def test_uneven_weights_count_for_an_automatic_ridge_as_in_fit(rng):
     weights = rng.lognormal(sigma=2, size=900)
     found = fed(Stream(hidden=LAYER), X, Y, 50, weights).model().report
     expected = fastelm.fit(X, Y, hidden=LAYER, sample_weight=weights).report
-    assert found.ridge == expected.ridge
+    assert_array_equal(found.ridge, expected.ridge)
     assert found.estimated_error == pytest.approx(expected.estimated_error)
 
 
@@ -124,11 +137,8 @@ def test_forgotten_rows_are_no_evidence_for_an_automatic_ridge():
     X, y = smooth_data(4000, noise=0.5)
     model = fed(Stream(hidden=LAYER, forgetting=0.98, warmup_rows=1), X, y, 500).model()
     H, weights = hidden_matrix(LAYER, X), 0.98 ** np.arange(4000)[::-1]
-    squares = np.linalg.svd(weighted_design(H, y, weights)[0], compute_uv=False) ** 2
-    parameters = 1 + np.sum(squares / (squares + model.report.ridge))
-    evidence = weights.sum() ** 2 / (weights @ weights)
-    rmse = np.sqrt(np.average((y - model.predict(X)) ** 2, weights=weights))
-    assert model.report.estimated_error == pytest.approx(rmse / (1 - parameters / evidence))
+    expected = leave_one_out_error(H, y, model.report.ridge, weights) ** 0.5
+    assert model.report.estimated_error == pytest.approx(expected, rel=1e-3)
 
 
 def test_probabilities_forget_as_the_fit_does():
@@ -150,7 +160,7 @@ def test_the_sample_of_a_forgetful_stream_holds_its_newest_rows():
 def test_the_bound_on_the_least_eigenvalue_fades_with_the_rows():
     layer = random_layer(4, 6)
     tally = fed(Stream(hidden=layer, ridge=0, warmup_rows=1), X, Y, 30)._state.learnt.tally
-    design, *_ = weighted_design(hidden_matrix(layer, X), Y, np.full(900, 1e-3))
+    design, *_ = leave_one_out_error(hidden_matrix(layer, X), Y, np.full(900, 1e-3))
     assert 0 < tally.faded(1e-3).least <= np.linalg.eigvalsh(design.T @ design)[0]
 
 

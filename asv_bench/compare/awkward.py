@@ -96,7 +96,9 @@ def outcome(table: Table, seed: int) -> Outcome:
     with warnings.catch_warnings(record=True, action="always") as caught:
         model = fastelm.fit(X, y, rng=seed)
         error = rmse(model.predict(X_test), y_test)
-    return Outcome(bool(caught), error / rmse(y.mean(), y_test), model.report.estimated_error / error)
+    return Outcome(
+        bool(caught), error / rmse(y.mean(), y_test), model.report.estimated_error / error
+    )
 
 
 def summary(title: str, outcomes: list[Outcome]) -> Row:

@@ -58,6 +58,9 @@ class SparseRows:
             (matrix.data / scale[matrix.indices], matrix.indices, matrix.indptr), self.shape
         )
 
+    def without_empty_columns(self) -> "SparseRows":
+        return SparseRows(self.matrix[:, np.union1d(self.matrix.indices, [0])])
+
     def busiest_columns(self) -> tuple[Array, Array]:
         """Return the columns with the most entries, and those columns as a dense matrix."""
         counts = np.bincount(self.matrix.indices, minlength=self.shape[1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._kernels.moments import column_range
 from fastelm._runtime.arrays import Array, frozen, read_only
-from fastelm._runtime.messages import row_name, warn
+from fastelm._runtime.messages import column_names, row_name, warn
 
 FEWEST_RANGE_ROWS = 30  # fewer say too little of what is usual
 _RANGE_ROWS = 2000
@@ -66,9 +66,7 @@ def warn_of_strays(
     far = columns[beyond[columns] > _FAR_FEATURE]
     if not (len(far) or always):
         return
-    listed = " and column ".join(
-        repr(names[c]) if names else str(c) for c in (far if len(far) else columns)
-    )
+    listed = column_names(far if len(far) else columns, names)
     cause = (
         "far outside the training range in"
         if len(far)
@@ -79,5 +77,5 @@ def warn_of_strays(
         f"{len(strays):,} of {len(outputs):,} predictions lie far outside the training range of y, "
         f"{ranges[1][0, output]:.4g} to {ranges[1][1, output]:.4g}, such as "
         f"{outputs[worst[0], output]:.4g} at {row_name(worst[0])}. Those rows are {cause} "
-        f"column {listed}; check their units and codes, or fit on such rows too"
+        f"{listed}; check their units and codes, or fit on such rows too"
     )

@@ -13,7 +13,8 @@ from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.blind import require_layer_memory
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
-from fastelm._nodes.search import Mixture, Search
+from fastelm._nodes.mixture import Mixture
+from fastelm._nodes.search import Search
 from fastelm._nodes.wide import fit_wide
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._runtime.arrays import Array, frozen, read_only

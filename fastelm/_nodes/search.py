@@ -4,114 +4,25 @@ Only a distribution is learnt, and the final nodes are fresh draws from it. Keep
 nodes themselves would fit the noise, and make the final ridge and error estimate optimistic.
 """
 
-import copy
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.validation import PILOT_VALIDATION_ROWS, validation_of
 from fastelm._network.hidden import HiddenLayer
-from fastelm._nodes.kinds import KINDS, Kind, Placer, choose
-from fastelm._nodes.screening import strong_effects
+from fastelm._nodes.mixture import Mixture
 from fastelm._ridge.result import RidgeFit
 from fastelm._ridge.routes import fit_pilot
 from fastelm._runtime.arrays import Array
 
 _PILOT_NODES, _PILOT_ROUNDS = 200, 6
 _FEWEST_ROWS_TO_JUDGE = 10
-_FEW_FEATURES = 5  # among so few, random nodes meet every pair
-_SCREENED_ROUNDS = (0, 2)
-_PAIR_KIND = KINDS.index(Kind("sparse", 2, 2))
+_SCREENED_ROUNDS = (0, 3, 5)
 # A straight node this gentle bends by 1% only at 90 spreads from the middle of the data.
 GENTLE = 1 / 64
 _TREND_NODES = 36  # as many nodes a sixth as steep are as free under a ridge as one, and straighter
-_OFFSPRING_SHARE, _JITTER = 0.5, 0.5
-_FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
-
-
-class _Parents(NamedTuple):
-    weights: Array
-    kinds: Array
-    usefulness: Array
-
-
-class Mixture:
-    """A distribution over nodes: the kinds in some shares, and variations on useful nodes."""
-
-    def __init__(self, placer: Placer, families: tuple[str, ...]) -> None:
-        self.placer = placer
-        allowed = np.array([kind.family in families for kind in KINDS])
-        self.shares = allowed / allowed.sum()
-        self._row_shares = placer.attention
-        self._parents: _Parents | None = None
-
-    def draw(self, count: int) -> tuple[Array, Array]:
-        """Return nodes, in random order, and the kind of each."""
-        placer, rng = self.placer, self.placer.rng
-        inherits = rng.random(count) < (_OFFSPRING_SHARE if self._parents else 0)
-        nodes, kinds = np.empty((count, len(placer.relevance) + 1)), choose(rng, self.shares, count)
-        nodes[~inherits] = placer.draw(kinds[~inherits])
-        if self._parents:
-            weights, parent_kinds, usefulness = self._parents
-            chosen = choose(rng, usefulness, int(inherits.sum()))
-            varied = weights[chosen] * (1 + _JITTER * rng.standard_normal(weights[chosen].shape))
-            nodes[inherits], kinds[inherits] = placer.through_rows(varied), parent_kinds[chosen]
-        return nodes, kinds
-
-    def learn(self, nodes: Array, kinds: Array, usefulness: Array, residuals: Array) -> None:
-        """Favour useful kinds, features and nodes, and the rows that are still badly fitted."""
-        if not usefulness.any():
-            return
-        usefulness, weights = usefulness / usefulness.mean(), nodes[:, :-1]
-        self._parents = _Parents(weights, kinds, usefulness)
-        self.shares = _reweigh(self.shares, np.eye(len(KINDS))[kinds], usefulness, prior=2)
-        squares = weights**2
-        involvement = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
-        self.placer.relevance = _reweigh(self.placer.relevance, involvement, usefulness, prior=1)
-        errors = np.linalg.norm(residuals, axis=1)
-        typical = errors @ self._row_shares + 1e-300
-        self.placer.attention = self._row_shares * np.clip(errors / typical, _FLOOR, 10)
-
-    def screen(self, residuals: Array) -> None:
-        """Favour the features of effects that the nodes have missed, and breed nodes on them."""
-        placer = self.placer
-        free = np.flatnonzero(placer.relevance)
-        if not (self._parents and len(free) > _FEW_FEATURES):
-            return
-        for features, share in strong_effects(placer.Z[:, free], residuals, self._row_shares):
-            gain, columns = min(2 * share, 0.4), free[features]
-            placer.relevance = (1 - gain) * placer.relevance
-            placer.relevance[columns] += gain / len(columns)
-            weights = np.zeros((2, len(placer.relevance)))
-            weights[:, columns] = np.array([[1.0, 1.0], [1.0, -1.0]])[:, : len(columns)]
-            new = weights, np.full(2, _PAIR_KIND), np.full(2, gain * self._parents[2].sum() / 2)
-            self._parents = _Parents(*map(np.concatenate, zip(self._parents, new, strict=True)))
-
-    def without(self, feature: int) -> "Mixture":
-        """Return a mixture whose nodes leave out one feature."""
-        other = copy.copy(self)
-        other.placer = copy.copy(self.placer)
-        relevance = self.placer.relevance * (
-            kept := np.arange(len(self.placer.relevance)) != feature
-        )
-        other.placer.relevance = relevance / relevance.sum()
-        if parents := self._parents:
-            weights = parents.weights * kept
-            left = np.square(weights).sum(axis=1) / (
-                np.square(parents.weights).sum(axis=1) + 1e-300
-            )
-            other._parents = _Parents(weights, parents.kinds, parents.usefulness * left + 1e-300)
-        return other
-
-
-def _reweigh(chances: Array, membership: Array, usefulness: Array, prior: float) -> Array:
-    """Scale each chance by the mean usefulness of its members, shrunk towards 1."""
-    updated = chances * (usefulness @ membership + prior) / (membership.sum(axis=0) + prior)
-    possible = chances > 0
-    return np.asarray((1 - _FLOOR) * updated / updated.sum() + _FLOOR * possible / possible.sum())
 
 
 class Search:
@@ -144,6 +55,7 @@ class Search:
             self.mixture.learn(nodes, kinds, fit.usefulness(), sample.Y - fitted)
             if round_ in _SCREENED_ROUNDS:
                 self.mixture.screen(sample.Y - fitted)
+            self.mixture.favour_effects()
         return fit.error
 
     def weigh_linear(self, size: int, pilot_error: float, tuned: bool) -> tuple[Array, int]:
@@ -157,13 +69,13 @@ class Search:
         alone = GENTLE * linear if tuned else linear
         fit, _ = self._fit(linear[:0], alone)
         errors, room = {0: fit.error}, min(size - len(linear), n_rows // 2, 4 * _PILOT_NODES)
-        chance = 1.005 + 10 / n_rows  # the best of several fits gains this much by luck
+        chance = 1.005 + 10 / n_rows + (40 / n_rows) ** 2  # what a search gains by luck
         if fit.error <= chance * pilot_error:
             for extra in sorted({room // 8, room} - {0}):
                 errors[extra] = self._fit(self.mixture.draw(extra)[0], linear)[0].error
             if fit.error <= chance * min(errors.values()):
                 return np.resize(alone, (size if tuned else len(alone), alone.shape[1])), len(alone)
-        if tuned and not self._sample.classifies:
+        if tuned and not self._sample.classifies and chance < 1.3:
             slopes = alone[:, :-1].T @ fit.output_weights / 4
             if len(trends := self._trends(slopes, size, min(pilot_error, *errors.values()))):
                 return trends, size

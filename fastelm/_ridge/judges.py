@@ -17,7 +17,7 @@ from fastelm._ridge.path import Request, RidgePath
 from fastelm._runtime.arrays import Array, frozen
 from fastelm._runtime.threads import by_parts, share_out, useful_threads
 
-LEAST_FREE = 1e-10  # of 1 less a row's leverage; below this, it is all rounding
+_LEAST_FREE = 1e-9  # of 1 less a row's leverage; less is rounding, and rules the ridge out
 _MOST_CLASS_COLUMNS = 12
 _MOST_VALUES = 150_000  # of a tile, and of its residuals at all the ridges
 
@@ -83,7 +83,8 @@ class LeaveOneOut(NamedTuple):
                 math.sqrt(trial.step) * tile.astype(np.float64, copy=False) - h_mean[:, None]
             )
             leverages = quadratic_forms(factors, tile) + request.intercept / summary.weight
-            free = np.maximum(1 - sample.together[rows] * leverages, LEAST_FREE)
+            free = 1 - sample.together[rows] * leverages
+            free[free < _LEAST_FREE] = 0
             squares = (solved.reshape(len(tile), -1).T @ tile).reshape(*solved.shape[1:], -1)
             squares -= Y[rows].T[:, None]
             squares *= squares

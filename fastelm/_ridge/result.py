@@ -13,7 +13,6 @@ from fastelm._linalg.lapack import solve_transposed
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.summary import RowSummary
-from fastelm._ridge.judges import LEAST_FREE
 from fastelm._ridge.path import Request, RidgePath
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.threads import by_parts
@@ -39,7 +38,7 @@ class Primal(NamedTuple):
             leverages[part] = np.square(self.whiten(tile)).sum(axis=0) + self.mean_leverage
 
         by_parts(work, data.n_rows, mapper.n_hidden**2, data.n_threads)
-        return residuals, np.maximum(1 - sample.together * leverages, 1e-4 * LEAST_FREE)[:, None]
+        return residuals, np.maximum(1 - sample.together * leverages, 1e-14)[:, None]
 
 
 class Dual(NamedTuple):
@@ -68,9 +67,7 @@ class Dual(NamedTuple):
 def with_copies(free: Array, sample: Validation) -> Array:
     """Given 1 less each row's own leverage, return 1 less that of the row and its copies."""
     others = sample.together / sample.data.all_weights() - 1
-    return np.asarray(
-        np.maximum(free - others * (1 - free), np.where(others > 0, LEAST_FREE, 1e-150))
-    )
+    return np.asarray(np.maximum(free - others * (1 - free), 1e-150))
 
 
 @dataclass(frozen=True)

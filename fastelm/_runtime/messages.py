@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -38,6 +38,10 @@ def muted() -> Iterator[None]:
         yield
     finally:
         _is_muted.reset(token)
+
+
+def column_names(columns: Iterable[SupportsInt], names: Sequence[str] | None) -> str:
+    return " and ".join(f"column {repr(names[int(c)]) if names else int(c)}" for c in columns)
 
 
 def row_name(row: SupportsInt) -> str:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from fastelm._data.validation import VALIDATION_ROWS
+from fastelm._linalg.sparse import SparseRows
 from fastelm._network.mapping import Mapper
 from fastelm._network.probabilities import fit_blend, fit_sharpness, log_loss, scores_per_class
+from fastelm._nodes.schemes import RandomNodes
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._solvers.problem import Problem, Solution
@@ -46,7 +48,7 @@ def calibrated(
     if refits:
         scores = _cross_fit(solve, problem)
         if np.isnan(scores).all():
-            scores = _scores(solution, problem)
+            scores = outputs_on(problem, solution)
         elif is_estimated:
             report: Any = solution.report
             error = max(report.estimated_error, _error(scores, problem))
@@ -57,7 +59,7 @@ def calibrated(
     if not problem.classifies:
         return solution
     scores, codes, shares = judged(
-        _scores(solution, sample) if scores is None else scores, sample.codes, shares
+        outputs_on(sample, solution) if scores is None else scores, sample.codes, shares
     )
     sharpness = fit_sharpness(scores_per_class(scores), codes, shares)
     if not (base_rates and problem.intercept):
@@ -127,7 +129,7 @@ def _error(scores: Array, problem: Problem) -> float:
     )
 
 
-def _scores(solution: Solution, rows: Problem) -> Array:
+def outputs_on(rows: Problem, solution: Solution) -> Array:
     H = HiddenMatrix(Mapper(solution.hidden, rows.dtype), rows)
     return H.times(solution.output_weights, solution.intercept)
 
@@ -139,9 +141,11 @@ def _cross_fit(solve: Solve, problem: Problem) -> Array:
     folds = np.argsort(np.argsort(first_rows[codes], kind="stable")) % _FOLDS  # stratified
     folds[counts[codes] == 1] = -1  # every fit needs every class
     scores = np.full(problem.Y.shape, np.nan)
+    if isinstance(problem.X, SparseRows) and isinstance(problem.hidden, RandomNodes):
+        problem = replace(problem, X=problem.X.without_empty_columns())  # for a smaller layer
     for fold in np.unique(folds[folds >= 0])[
         : math.ceil(_FOLDS * VALIDATION_ROWS / problem.n_rows / 1.5)
     ]:
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        scores[unseen] = _scores(solve(problem.take(seen)), problem.take(unseen))
+        scores[unseen] = outputs_on(problem.take(unseen), solve(problem.take(seen)))
     return scores

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._data.validation import PILOT_VALIDATION_ROWS, validation_of
+from fastelm._network.hidden import with_nodes
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._ridge.routes import fit_pilot
 from fastelm._runtime.arrays import Array, read_only
@@ -72,6 +73,8 @@ def guide_for(problem: Problem, targets: RobustTargets) -> Guide:
         return Guide(sample, sample.Y, sample.Y)
     pilot = replace(sample, hidden=RandomNodes("normal"), n_hidden=None, intercept=True)
     layer = pilot.layer(min(_PILOT_NODES, max(1, len(sample.X) // 4)))
+    # Nearly straight nodes keep the ends of a trend from looking like outliers.
+    layer = with_nodes(layer, layer.weights * np.resize([0.05, 1, 1], layer.n_hidden), layer.bias)
     fitted = np.broadcast_to(_median(sample.Y, sample.weights), sample.Y.shape)
     cleaned = _replace_outliers(sample, fitted)
     judged = validation_of(replace(sample, Y=cleaned), PILOT_VALIDATION_ROWS)

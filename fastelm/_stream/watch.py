@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._kernels.moments import column_range
 from fastelm._runtime.arrays import Array
-from fastelm._runtime.messages import warn
+from fastelm._runtime.messages import column_names, warn
 
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02
 
@@ -42,14 +42,12 @@ class Range:
         is_unused = self.high - self.low <= 4e-12 * np.abs(self.high)
         least = max(min(_STRAY_ROWS, remembered / 2), _STRAY_SHARE * remembered)
         if (many := (strays >= least) | (watched & is_unused)).any():
-            listed = " and column ".join(
-                repr(names[c]) if names else str(c) for c in np.flatnonzero(many)[:5]
-            )
+            listed = column_names(np.flatnonzero(many)[:5], names)
             problem = (
-                f"column {listed} varies now, but was constant in the rows that fixed this "
+                f"{listed} varies now, but was constant in the rows that fixed this "
                 "stream's hidden layer, which therefore cannot use it"
                 if is_unused[many].all()
-                else f"{strays[many].max():,.0f} rows of column {listed} lie far outside the range "
+                else f"{strays[many].max():,.0f} rows of {listed} lie far outside the range "
                 "of the rows that fixed this stream's hidden layer, so they will be fitted badly"
             )
             warn(

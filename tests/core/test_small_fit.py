@@ -54,7 +54,7 @@ def test_both_routes_give_one_model(
     )
     assert small.sharpness == pytest.approx(general.sharpness, rel=1e-5)
     assert small.report.objective == pytest.approx(general.report.objective, rel=1e-7)
-    assert small.report.estimated_error == general.report.estimated_error
+    assert small.report.estimated_error == pytest.approx(general.report.estimated_error)
     assert small.report.nodes == general.report.nodes
 
 

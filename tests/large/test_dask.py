@@ -53,7 +53,9 @@ def test_frames_with_a_class_that_most_chunks_lack():
     labels[-3:] = "rare"
     frame = pd.DataFrame(X, columns=list("abcd")).assign(label=labels)
     lazy = dd.from_pandas(frame, npartitions=7)
-    model = fastelm.fit(lazy[list("abcd")], lazy["label"], n_hidden=60, rng=0)
+    model = fastelm.fit(
+        lazy[list("abcd")], lazy["label"], n_hidden=60, solver="least_squares", rng=0
+    )
     solver = fastelm.LeastSquares(model.report.ridge)
     expected = fastelm.fit(X, labels, hidden=model.hidden, solver=solver)
     shuffled = lazy[list("dcab")]

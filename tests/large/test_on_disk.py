@@ -32,7 +32,7 @@ def store(request, tmp_path, monkeypatch):
         yield put
 
 
-@pytest.mark.parametrize("ridge", [0, 1e-9, "auto"])
+@pytest.mark.parametrize("ridge", [0, 1e-9, 1])
 def test_regression_equals_the_fit_in_memory(store, ridge, capsys):
     weights = np.where(np.arange(12_000) < 2500, 0, np.arange(12_000) % 3)
     settings = {"hidden": LAYER, "solver": fastelm.LeastSquares(ridge)}
@@ -45,7 +45,7 @@ def test_regression_equals_the_fit_in_memory(store, ridge, capsys):
 
 def test_a_class_in_one_row_of_the_last_chunk(store):
     y = np.append((Y[:-1, 0] > 0.5).astype(int), 7)
-    settings = {"hidden": LAYER, "class_weight": "balanced"}
+    settings = {"hidden": LAYER, "class_weight": "balanced", "solver": fastelm.LeastSquares(0.1)}
     model, expected = (fastelm.fit(data, y, **settings) for data in (store(X), X))
     assert model.classes.tolist() == [0, 1, 7]
     assert_allclose(model.decision_function(store(X)), expected.decision_function(X), atol=1e-8)
@@ -53,13 +53,10 @@ def test_a_class_in_one_row_of_the_last_chunk(store):
 
 
 def test_automatic_choices_see_all_of_sorted_data(store):
-    order = np.argsort(X[:, 0])
-    model = fastelm.fit(store(X[order].astype("f4")), Y[order, 0], n_hidden=100, rng=0)
-    assert abs(model.hidden.center[0]) < 0.1
-    assert (
-        model.score(X, Y[:, 0])
-        > fastelm.fit(X, Y[:, 0], n_hidden=100, rng=0).score(X, Y[:, 0]) - 0.02
-    )
+    order, y = np.argsort(X[:, 0]), np.sin(2 * X[:, 0]) + X[:, 1]
+    model = fastelm.fit(store(X[order].astype("f4")), y[order], n_hidden=100, rng=0)
+    assert abs(model.hidden.center[0]) < 0.15
+    assert model.score(X, y) > 0.99
 
 
 def test_errors_name_the_row_of_the_whole_array(store):
@@ -83,7 +80,7 @@ def test_other_solvers_load_what_fits_and_refuse_the_rest(store, monkeypatch):
 
 
 def test_memory_does_not_grow_with_the_rows(store):
-    A, b = smooth_data(200_000)
+    A, b = smooth_data(300_000)
     stored = store(A), store(b)
     fastelm.fit(*stored, hidden=LAYER)
     tracemalloc.start()

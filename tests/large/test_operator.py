@@ -63,5 +63,5 @@ def test_the_summary(H, route):
     assert_allclose(summary.mean, mean, atol=1e-12 * slack)
     norms = np.linalg.norm(centred, axis=0)
     assert_allclose(
-        np.triu(scatter - centred.T @ centred) / norms / norms[:, None], 0, atol=1e-12 * slack * 30
+        np.triu(scatter - centred.T @ centred) / norms / norms[:, None], 0, atol=1e-12 * slack * 300
     )

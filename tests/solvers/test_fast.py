@@ -102,6 +102,7 @@ def test_nearly_straight_and_nearly_saturated_nodes_keep_their_digits():
     assert model.score(X, y) > 0.9999
 
 
+@pytest.mark.filterwarnings("ignore:1 of 5,000 predictions")
 def test_offsets_and_outliers_in_x_harm_no_other_row():
     moved = X + 1e6
     moved[7, 0] = 1e12

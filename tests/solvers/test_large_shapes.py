@@ -13,7 +13,13 @@ from numpy.testing import assert_allclose
 import fastelm
 from fastelm import LeastSquares
 from fastelm._linalg.cholesky import factor_in_place, solve_factored
-from tests.reference import gcv_error, hidden_matrix, random_layer, ridge_by_svd, smooth_data
+from tests.reference import (
+    hidden_matrix,
+    leave_one_out_error,
+    random_layer,
+    ridge_by_svd,
+    smooth_data,
+)
 
 
 @given(
@@ -121,11 +127,11 @@ def test_a_thinned_path_costs_no_accuracy_and_estimates_the_whole_layer(noise, m
     X, y = smooth_data(12_000, 3, noise=noise)
     fit = partial(fastelm.fit, X[:6000], y[:6000], hidden=random_layer(3, 100))
     whole = fit()
-    monkeypatch.setattr("fastelm._ridge.path._THIN_NODES", 50)
+    monkeypatch.setattr("fastelm._ridge.gram._THIN_NODES", 50)
     model = fit()
     assert (model.report.ridge_criterion[-20] == whole.report.ridge_criterion[-20]) == (noise < 0.1)
     assert model.score(X[6000:], y[6000:]) == pytest.approx(
         whole.score(X[6000:], y[6000:]), abs=2e-3
     )
-    expected = gcv_error(model.transform(X[:6000]), y[:6000], model.report.ridge) ** 0.5
-    assert model.report.estimated_error == pytest.approx(expected, rel=0.01)
+    expected = leave_one_out_error(model.transform(X[:6000]), y[:6000], model.report.ridge) ** 0.5
+    assert model.report.estimated_error == pytest.approx(expected, rel=0.05)

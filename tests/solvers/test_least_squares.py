@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 import fastelm
 from fastelm import LeastSquares
-from tests.reference import gcv_error, hidden_matrix, random_layer, ridge_by_svd, smooth_data
+from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data
 
 
 @given(
@@ -125,26 +125,12 @@ def test_ridge_and_weights_mean_what_they_do_in_scikit_learn(rng):
     assert_allclose(model.intercept, peer.intercept_)
 
 
-@pytest.mark.parametrize(("n_samples", "n_hidden"), [(300, 1), (300, 40), (30, 200)])
-def test_auto_ridge_minimises_gcv(n_samples, n_hidden):
-    X, y = smooth_data(n_samples, noise=0.5)
-    y /= y.std()
-    model = fastelm.fit(X, y, hidden=random_layer(4, n_hidden))
-    report, H = model.report, model.transform(X)
-    caution = 1 + 0.4 * (1 - 2 * 4 / n_samples)
-    usable = (report.ridges > 1e-5) & np.isfinite(report.ridge_criterion)
-    expected = np.array([gcv_error(H, y, ridge, caution) for ridge in report.ridges[usable]])
-    assert_allclose(report.ridge_criterion[usable], expected, rtol=1e-5)
-    assert report.ridge == report.ridges[usable][expected <= 1.002 * expected.min()].max()
-    assert report.estimated_error**2 == pytest.approx(gcv_error(H, y, report.ridge))
-
-
 def test_many_nodes_get_nearly_the_ridge_of_the_full_path(monkeypatch):
     X, y = smooth_data(4000, 8, noise=0.5)
     fit = partial(fastelm.fit, X[:2000], y[:2000], hidden=random_layer(8, 400))
     whole = fit()
     full = whole.score(X[2000:], y[2000:])
-    monkeypatch.setattr("fastelm._ridge.path._MOST_PATH_NODES", 150)
+    monkeypatch.setattr("fastelm._ridge.gram._THIN_NODES", 130)
     thinned = fit()
     assert thinned.score(X[2000:], y[2000:]) == pytest.approx(full, abs=0.02)
     # The score is flat in the ridge. Where the ridge is large, the two paths must nearly coincide.
@@ -233,20 +219,6 @@ def test_new_rows_are_accurate_with_more_nodes_than_rows(shape, ridge, intercept
     H = hidden_matrix(layer, X)
     beta, offset = ridge_by_svd(H[20:], y[20:], ridge, intercept=intercept)
     assert_allclose(model.predict(X), H @ beta + offset, rtol=0, atol=3e-9)
-
-
-def test_auto_ridge_takes_separable_classes_as_slightly_noisy():
-    X, _ = smooth_data(200)
-    labels = X[:, 0] > 0
-    model = fastelm.fit(X, labels, hidden=random_layer(4, 30))
-    report, H = model.report, model.transform(X)
-    usable, caution = report.ridges > 1e-5, 1 + 0.4 * (1 - 2 * 4 / 200)
-    expected = [
-        gcv_error(H, 2.0 * labels - 1, ridge, caution, noise=0.01)
-        for ridge in report.ridges[usable]
-    ]
-    assert len(expected) > 20
-    assert_allclose(report.ridge_criterion[usable], expected, rtol=1e-6)
 
 
 def test_copied_rows_keep_their_weights(rng):
