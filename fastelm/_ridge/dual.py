@@ -118,6 +118,7 @@ def _leave_one_out(
         reduction.rotate(Y if mixtures is None else Y @ mixtures), ridges
     )
 
+    @np.errstate(all="ignore")
     def work(part: slice) -> tuple[Array, Array]:
         units = reduction.rotate(np.arange(len(gram))[:, None] == sample.rows[part])
         return quadratic_forms(factors, units), np.tensordot(solved, units, (0, 0))

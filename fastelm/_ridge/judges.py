@@ -91,6 +91,7 @@ class LeaveOneOut(NamedTuple):
             shares = sample.shares[rows]
             return np.array([squares @ shares, np.einsum("kri,ri->kr", squares, shares / free**2)])
 
+        @np.errstate(all="ignore")  # each thread has its own
         def work(part: slice) -> Array:
             starts = range(part.start, part.stop, n_rows)
             return np.asarray(sum(of_rows(slice(i, min(i + n_rows, part.stop))) for i in starts))
