@@ -24,6 +24,7 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
+  - tables.md
   - solvers.md
   - large-data.md
   - ecosystem.md

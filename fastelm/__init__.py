@@ -28,6 +28,7 @@ if _typing.TYPE_CHECKING:
     from fastelm import plots as plots
     from fastelm import sklearn as sklearn
     from fastelm._incremental_qr import IncrementalQR
+    from fastelm._inputs.tables.encoder import Encoder
     from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
     from fastelm._solvers.genetic import Genetic, GeneticReport
     from fastelm._solvers.glm import GLM, GLMReport
@@ -46,6 +47,7 @@ __all__ = [
     "BackAllocation",
     "BackAllocationReport",
     "ConvergenceWarning",
+    "Encoder",
     "FileFormatError",
     "GLMReport",
     "Genetic",
@@ -77,6 +79,7 @@ __all__ = [
 # What a default fit does not need is imported on first use, which keeps the start quick.
 _MODULES = ("diagnostics", "onnx", "plots", "sklearn")
 _HOMES = {
+    "Encoder": "_inputs.tables.encoder",
     "IncrementalQR": "_incremental_qr",
     "BackAllocation": "_solvers.back_allocation",
     "BackAllocationReport": "_solvers.back_allocation",

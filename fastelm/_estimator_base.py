@@ -8,8 +8,9 @@ import numpy as np
 
 from fastelm._data.storage import gather
 from fastelm._fit import fit_rows
-from fastelm._inputs.features import check_weights
+from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.frames import match_columns
+from fastelm._inputs.numbers import NotNumbersError
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer, same_nodes
 from fastelm._nodes.schemes import RandomNodes, check_hidden
@@ -25,7 +26,7 @@ from fastelm._stream.stream import Stream
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import BaseEstimator
-    from sklearn.utils import check_random_state
+    from sklearn.utils import check_array, check_random_state, check_X_y
     from sklearn.utils.validation import check_is_fitted, validate_data
 
 _SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
@@ -41,7 +42,38 @@ def _fields(settings: Any) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in names}
 
 
+def _is_raw(X: Any) -> bool:
+    """Whether X is more than numbers. Other faults are left for scikit-learn to name."""
+    try:
+        check_features(X)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, NotNumbersError)
+    return False
+
+
 class Estimator(BaseEstimator):
+    # An older pickle has none of these.
+    encode: Any = "auto"
+    categorical: Any = None
+
+    def _takes_raw(self, X: Any, reset: bool) -> bool:
+        """Whether X goes to an encoder, and so must not be turned into numbers first."""
+        if not reset:
+            return self.model_.hidden.encoder is not None
+        if isinstance(self.hidden, HiddenLayer):
+            return self.hidden.encoder is not None
+        return bool(self.encode) and (
+            self.encode is True or self.categorical is not None or _is_raw(X)
+        )
+
+    def _features(self, X: Any, reset: bool, **options: Any) -> Any:
+        if not self._takes_raw(X, reset):
+            return validate_data(self, X, reset=reset, **options)
+        X = X if hasattr(X, "shape") else np.asarray(X, dtype=object)
+        if len(X.shape) != 2:
+            check_array(X, dtype=None, ensure_all_finite=False)  # it raises, in the usual words
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params: dict[str, Any] = super().get_params(deep)
         for name in _SETTINGS_OBJECTS if deep else ():
@@ -72,7 +104,11 @@ class Estimator(BaseEstimator):
     def _hidden_for_columns(self) -> Any:
         """scikit-learn hands on bare arrays, so a layer with names is put in the columns' order."""
         layer, names = self.hidden, getattr(self, "feature_names_in_", None)
-        if names is None or not (isinstance(layer, HiddenLayer) and layer.feature_names):
+        if (
+            names is None
+            or not (isinstance(layer, HiddenLayer) and layer.feature_names)
+            or layer.encoder
+        ):
             return layer
         rows = np.argsort(match_columns(names, layer.feature_names))
         parts = {part: getattr(layer, part)[rows] for part in ("weights", "center", "scale")}
@@ -88,11 +124,22 @@ class Estimator(BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, accept_sparse="csr")
+        if self.model_.hidden.encoder is None:
+            return validate_data(
+                self, X, reset=False, accept_sparse="csr", ensure_all_finite=not self.encode
+            )
+        return self._features(X, reset=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        inputs, layer = tags.input_tags, self.hidden
+        reads_raw = (
+            layer.encoder is not None
+            if isinstance(layer, HiddenLayer)
+            else self.encode is not False
+        )
+        inputs.allow_nan = inputs.string = reads_raw
+        inputs.sparse = not (reads_raw and (self.encode is True or self.categorical is not None))
         return tags
 
 
@@ -123,13 +170,19 @@ class Predictor(Estimator):
         random_state: Any = None,
         n_threads: int | None = None,
         ordered: bool = False,
+        categorical: Any = None,
+        encode: Any = "auto",
     ) -> None:
+        self.categorical, self.encode = categorical, encode
         self.n_hidden, self.solver, self.hidden = n_hidden, solver, hidden
         self.intercept, self.dtype, self.ordered = intercept, dtype, ordered
         self.random_state, self.n_threads = random_state, n_threads
 
     def _shared_settings(self) -> dict[str, Any]:
-        settings = {name: getattr(self, name) for name in ("n_hidden", "intercept", "n_threads")}
+        settings = {
+            name: getattr(self, name)
+            for name in ("n_hidden", "intercept", "n_threads", "categorical", "encode")
+        }
         return settings | {"hidden": self._hidden_for_columns(), "rng": self._rng()}
 
     def _model_settings(self) -> dict[str, Any]:
@@ -141,7 +194,14 @@ class Predictor(Estimator):
         self, X: Any, y: Any, sample_weight: Any, **options: Any
     ) -> tuple[Any, Any, Any]:
         X, y, sample_weight = gather(X, y, sample_weight)
-        X, y = validate_data(self, X, y, **options)
+        if self._takes_raw(X, reset := options.get("reset", True)):
+            y_options = {
+                name: options[name] for name in options.keys() & {"multi_output", "y_numeric"}
+            }
+            X = self._features(X, reset)
+            _, y = check_X_y(np.zeros((X.shape[0], 1)), y, estimator=self, **y_options)
+        else:
+            X, y = validate_data(self, X, y, **options)
         return X, y, row_weights(sample_weight, X)
 
     def _fit(self, X: Any, y: Array, sample_weight: Any, groups: Any, **settings: Any) -> None:
@@ -199,5 +259,5 @@ class Predictor(Estimator):
         tags = super().__sklearn_tags__()
         is_name = isinstance(self.solver, str) and self.solver in SOLVERS
         solver = solver_type(self.solver) if is_name else self.solver
-        tags.input_tags.sparse = getattr(solver, "_takes_sparse", True)
+        tags.input_tags.sparse &= getattr(solver, "_takes_sparse", True)
         return tags

@@ -1,7 +1,7 @@
 """The entry point: check, encode the targets, run one solver, build the model."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,11 +9,12 @@ from numpy.typing import DTypeLike
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, range_of, usual_range
+from fastelm._nodes.adapted import follows_trend
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._problem import Settings, check_settings, read_problem
 from fastelm._runtime.arrays import frozen, frozen_copy
 from fastelm._runtime.monitor import Step
-from fastelm._runtime.records import public, unchecked
+from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.serial import warn_if_serial
@@ -33,6 +34,8 @@ def fit(
     class_weight: str | Mapping[Any, float] | None = None,
     groups: Any = None,
     ordered: bool = False,
+    categorical: Sequence[str | int] | None = None,
+    encode: bool | Literal["auto"] = "auto",
     dtype: DTypeLike = "float64",
     rng: int | np.random.Generator | None = None,
     n_threads: int | None = None,
@@ -44,8 +47,8 @@ def fit(
     Parameters
     ----------
     X : array-like of shape (n_samples, n_features)
-        Finite numbers in any units: an array, a list, a pandas, Polars or Arrow frame, a SciPy
-        sparse matrix, a memmap, h5py or Zarr array, or a Dask array or frame.
+        Numbers in any units, text, categories, dates and blanks: an array, a list, a pandas, Polars
+        or Arrow frame, a SciPy sparse matrix, a memmap, h5py or Zarr array, or a Dask collection.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         Numbers, or one label a row.
     solver : str or solver settings
@@ -71,6 +74,11 @@ def fit(
     ordered : bool
         The rows are in time order. Validation then predicts later rows from earlier ones. With
         `groups`, a group's time is that of its first row.
+    categorical : sequence of str or int, optional
+        The names or positions of columns whose numbers are codes.
+    encode : "auto" or bool
+        Whether the model gets an encoder for raw columns. "auto" gives it one if X is more than
+        complete numbers, or `categorical` is given. False refuses such an X.
     dtype : {"float64", "float32"}
         The type in which H is computed.
     rng : int or numpy.random.Generator, optional
@@ -99,6 +107,8 @@ def fit(
         progress,
         callback,
         ordered,
+        encode,
+        categorical,
     )
     return fit_rows(X, y, sample_weight, settings, groups).model
 
@@ -129,12 +139,18 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
         feature_range, target_range = usual_range(problem.X), range_of(problem.Y)
         if not problem.intercept:  # such a model falls back on 0
             target_range = range_of(frozen(np.vstack([target_range, 0 * target_range])))
+    hidden, report, is_clipped = solution.hidden, solution.report, False
+    if encoder := problem.encoder:
+        hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)
+        report = altered(report, columns=frozen_copy(encoder.columns, None))
+        is_clipped = target_range is not None and not follows_trend(hidden)
     model = unchecked(
         Model,
-        hidden=solution.hidden,
+        hidden=hidden,
         output_weights=weights[:, 0] if problem.flat else weights,
         intercept=intercept[0, ...] if problem.flat else intercept,
-        report=solution.report,
+        report=report,
+        is_clipped=is_clipped,
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         feature_range=feature_range,
         target_range=target_range,

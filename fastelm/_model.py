@@ -9,6 +9,7 @@ from fastelm._data.storage import is_chunked, map_beside, map_chunks
 from fastelm._files import formats
 from fastelm._files.archive import read_archive, write_archive
 from fastelm._files.atomic import FilePath
+from fastelm._files.formats import layer_from
 from fastelm._files.migrations import restore, with_header
 from fastelm._files.schema import Entries, pack, unpack
 from fastelm._inputs.coding import Coding
@@ -57,6 +58,8 @@ class Model:
     feature_range, target_range : ndarray of shape (2, n_features) and (2, n_outputs), or None
         For regression, the least and greatest values in a sample of X, and in y. `predict` warns
         of outputs that are more than half of y's range outside it.
+    is_clipped : bool
+        Whether outputs are held within `target_range`, as for raw tables without a trend.
     """
 
     hidden: HiddenLayer
@@ -68,6 +71,7 @@ class Model:
     dtype: str = "float64"
     feature_range: Array | None = None
     target_range: Array | None = None
+    is_clipped: bool = False
 
     def __post_init__(self) -> None:
         outputs = np.shape(self.output_weights)[1:2]
@@ -110,7 +114,7 @@ class Model:
     @property
     def feature_names(self) -> tuple[str, ...] | None:
         """The column names, if the model was fitted on a data frame."""
-        return self.hidden.feature_names
+        return self.hidden.encoder.names if self.hidden.encoder else self.hidden.feature_names
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""
@@ -126,15 +130,24 @@ class Model:
             checked, _ = check_features(X, self.hidden)
         if isinstance(checked, np.ndarray):
             if (outputs := self._network.outputs_of_few(checked)) is not None:
-                return outputs
+                return self._clipped(outputs)
             require_finite("X", checked)
-        outputs = _without_overflow(self._network.outputs(checked, n_threads))
+        outputs = self._clipped(_without_overflow(self._network.outputs(checked, n_threads)))
         if self.feature_range is not None and self.target_range is not None:
             # With a given ridge or no intercept, wild outputs between the rows may be meant.
             is_tuned = getattr(self.report, "ridges", None) is not None
             is_tuned = is_tuned and bool(self.intercept.any())
             ranges = self.feature_range, self.target_range
-            warn_of_strays(checked, outputs, ranges, self.feature_names, is_tuned)
+            warn_of_strays(checked, outputs, ranges, self.hidden.feature_names, is_tuned)
+        return outputs
+
+    def _clipped(self, outputs: Array) -> Array:
+        if self.is_clipped and self.target_range is not None:
+            np.minimum(
+                np.maximum(outputs, self.target_range[0], out=outputs),
+                self.target_range[1],
+                out=outputs,
+            )
         return outputs
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
@@ -262,7 +275,11 @@ def _fields_from(entries: Entries) -> dict[str, Any]:
     values = unpack(formats.model_schema(entries.get("solver"), entries.get("task")), entries)
     del values["task"]
     report = report_type(values.pop("solver"))(**values["report"])
-    return values | {"hidden": HiddenLayer(**values["hidden"]), "report": report}
+    return values | {
+        "hidden": layer_from(values["hidden"]),
+        "report": report,
+        "is_clipped": bool(values["is_clipped"]),
+    }
 
 
 @public

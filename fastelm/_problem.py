@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +44,8 @@ class Settings(NamedTuple):
     n_threads: int | None
     monitor: Monitor
     ordered: bool
+    encode: bool | str
+    categorical: tuple[str | int, ...] | None
 
     @property
     def given_layer(self) -> HiddenLayer | None:
@@ -71,6 +76,40 @@ class Settings(NamedTuple):
         )
 
 
+def _check_encoding(
+    encode: Any, categorical: Any, hidden: RandomNodes | HiddenLayer
+) -> tuple[bool | str, tuple[str | int, ...] | None]:
+    """Return both settings. "auto" is left only where X must decide."""
+    encode = (
+        check_choice("encode", encode, ("auto",))
+        if isinstance(encode, str)
+        else check_flag("encode", encode)
+    )
+    if categorical is not None:
+        listed = (
+            [categorical]
+            if isinstance(categorical, str) or not np.iterable(categorical)
+            else list(categorical)
+        )
+        if odd := [
+            c for c in listed if isinstance(c, bool | np.bool_) or not isinstance(c, str | Integral)
+        ]:
+            raise TypeError(f"categorical must hold names or positions of columns, got {odd[0]!r}")
+        categorical = tuple(str(c) if isinstance(c, str) else int(c) for c in listed) or None
+    if categorical and encode is False:
+        raise ValueError("categorical needs an encoder; leave it out, or encode=False")
+    if not isinstance(hidden, HiddenLayer):
+        return True if categorical else encode, categorical
+    if encode not in ("auto", bool(hidden.encoder)) or (categorical and not hidden.encoder):
+        raise ValueError(
+            f"the given hidden layer has {'an' if hidden.encoder else 'no'} encoder, and that "
+            "settles how X is read; leave encode and categorical out"
+        )
+    if hidden.encoder and categorical:
+        hidden.encoder._require_categories(categorical)
+    return bool(hidden.encoder), categorical
+
+
 def check_settings(
     solver: object,
     n_hidden: int | None,
@@ -84,11 +123,14 @@ def check_settings(
     progress: bool | None = None,
     callback: Callable[[Step], object] | None = None,
     ordered: bool = False,
+    encode: bool | str = "auto",
+    categorical: Any = None,
 ) -> Settings:
+    hidden = check_hidden(hidden)
     return Settings(
         check_solver(solver),
         None if n_hidden is None else check_integer("n_hidden", n_hidden, 1, 2**31 - 1),
-        check_hidden(hidden),
+        hidden,
         check_choice("task", task, TASKS),
         check_flag("intercept", intercept),
         class_weight,
@@ -97,6 +139,7 @@ def check_settings(
         check_threads(n_threads),
         Monitor(progress, callback),
         check_flag("ordered", ordered),
+        *_check_encoding(encode, categorical, hidden),
     )
 
 
@@ -112,32 +155,63 @@ def read_problem(
     if is_chunked(X):
         chunks = open_chunks(X, (y, sample_weight, groups), settings.monitor, settings.n_threads)
         if solver._reads_in_parts:
-            return _with_validation(
-                _sampled_problem(chunks, y, settings, is_folded), settings, is_folded
-            )
+            return _sampled_problem(chunks, y, settings, is_folded)
         X, y, sample_weight, groups = chunks.load(type(solver).__name__)
     X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
     batch = check_batch(
-        X, y, sample_weight, settings.given_layer, settings.task, settings.all_threads, groups
+        X,
+        y,
+        sample_weight,
+        settings.given_layer,
+        settings.task,
+        settings.all_threads,
+        groups,
+        settings.encode,
     )
     if not len(batch.y):
         raise no_rows_error()
-    if not (solver._takes_sparse or isinstance(batch.X, np.ndarray)):
+    if not (solver._takes_sparse or isinstance(batch.X, np.ndarray) or batch.is_raw):
         raise ValueError(
             f"the {type(solver).__name__} solver takes no sparse X; "
             f"pass X.toarray() ({8e-9 * math.prod(batch.X.shape):,.3g} GB)"
         )
-    problem = settings.problem(batch, decide_coding(batch, settings.task, settings.class_weight))
-    return _with_validation(problem, settings, is_folded)
+    return _problem_of(
+        batch, decide_coding(batch, settings.task, settings.class_weight), settings, is_folded
+    )
 
 
-def _with_validation(problem: Problem, settings: Settings, is_folded: bool) -> Problem:
+def _problem_of(
+    batch: Batch,
+    coding: Coding,
+    settings: Settings,
+    is_folded: bool,
+    rows: ChunkedRows | None = None,
+) -> Problem:
+    """Fold and encode the batch, which is all of the rows unless it is a sample of `rows`."""
+    folding = encoder = None
     if is_folded:
-        groups = positions(0, problem.n_rows) if problem.groups is None else problem.groups
-        return problem.with_folds(groups, fold_groups(groups, settings.ordered))
-    if problem.all_rows is None and (
-        problem.blind_size is None or settings.solver._cross_validates()
-    ):
+        batch = batch._replace(
+            groups=positions(0, len(batch.y)) if batch.groups is None else batch.groups
+        )
+        folding = fold_groups(np.asarray(batch.groups), settings.ordered)
+    if batch.is_raw:
+        from fastelm._data.encoding import encoded, fit_encoder  # a fit to numbers needs neither
+
+        if encoder := (settings.given_layer.encoder if settings.given_layer else None):
+            batch = encoded(encoder, folding, batch)
+        else:
+            chunks = (rows.chunks, rows.layer, rows.task) if rows else None
+            encoder, batch = fit_encoder(batch, coding, settings.categorical, folding, chunks)
+        rows = rows and replace(rows, encode=partial(encoded, encoder, folding))
+    problem = settings.problem(batch, coding)
+    if folding or encoder or rows:
+        problem = altered(
+            problem,
+            folding=folding,
+            encoder=encoder,
+            all_rows=rows and replace(rows, folding=folding),
+        )
+    if not (folding or rows) and (problem.blind_size is None or settings.solver._cross_validates()):
         return merge_copies(problem)
     return problem
 
@@ -147,13 +221,13 @@ def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool
     given, task = settings.given_layer, settings.task
     layer = for_columns(given, chunks.n_features, chunks.feature_names)
     chooses = given is None or is_folded or settings.solver._cross_validates()
-    found = survey(chunks, y, layer, task, settings.randomness.side_seed(), chooses=chooses)
+    seed = settings.randomness.side_seed()
+    found = survey(chunks, y, layer, task, seed, chooses=chooses, encode=settings.encode)
     sample = found.sample.rows._replace(feature_names=layer.feature_names)
     coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
-    problem = settings.problem(sample, coding)
-    if chooses and problem.n_rows == found.n_rows:
-        return problem
+    if chooses and len(sample.y) == found.n_rows:
+        return _problem_of(sample, coding, settings, is_folded)
     totals = np.array([found.weight]) if coding.classes is None else found.class_totals
     totals = totals if coding.class_factors is None else totals * coding.class_factors
-    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, totals, problem.n_threads)
-    return altered(problem, all_rows=rows)
+    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, totals, settings.all_threads)
+    return _problem_of(sample, coding, settings, is_folded, rows)

@@ -60,7 +60,7 @@ def warmup() -> None:
             rng=rng,
         )
     fit(X[:100], y[:100] > 0, solver=LeastSquares(1), n_hidden=5, hidden="normal", rng=rng)
-    fit(X, y > 0, n_hidden=5, rng=rng)
+    fit(X, y > 0, n_hidden=5, encode=True, rng=rng).predict(X[:1])
     for solver in SOLVERS:
         fit(X[:100], y[:100], solver=solver, n_hidden=5, rng=rng, progress=False)
     for search in (Genetic(generations=1), Genetic.paper(generations=1)):

@@ -1,47 +1,25 @@
 """Export a model to ONNX."""
 
 import json
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._files.atomic import FilePath, replacing
 from fastelm._model import Model, require_model
+from fastelm._onnx.encoder import ML_DOMAIN, ML_OPSET, add_encoder
+from fastelm._onnx.graph import Graph, declare
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_dtype
 from fastelm._runtime.extras import needs_extra
 
 with needs_extra("onnx", "onnx"):
-    from onnx import checker, helper, numpy_helper
+    from onnx import checker, helper
 
 __all__ = ["export"]
 
 _OPSET, _IR_VERSION = 17, 8
 _OPERATORS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sine": "Sin"}
-
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def apply(self, operator: str, *inputs: Any, name: str | None = None, **attributes: Any) -> str:
-        """Add a node whose inputs are the names of values, or arrays; return its value's name."""
-        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        name = name or f"value_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [name], **attributes))
-        return name
-
-    def _constant(self, value: Any) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.array(value), name))
-        return name
-
-
-def _declare(name: str, dtype: Any, *shape: int) -> Any:
-    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    return helper.make_tensor_value_info(name, element, ["n_samples", *shape])
 
 
 def _label_tensor(classes: Array) -> Array:
@@ -63,6 +41,10 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     "predictions", or for a classifier "labels" and "probabilities". The graph computes in float64,
     which the size of output weights often needs, and does not check X for NaN.
 
+    A model with an encoder has instead one input of shape (n_samples,) for each column that it
+    uses, under the column's name: strings for text, and else numbers, with NaN or "" for a blank.
+    Durations are seconds, and dates are seconds since 1970 on the clock of their time zone.
+
     Parameters
     ----------
     model : Model
@@ -70,9 +52,15 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     input_dtype : {"float64", "float32"}, optional
         The type of X; by default the model's `dtype`.
     """
-    layer, graph = require_model(model).hidden, _Graph()
+    layer, graph = require_model(model).hidden, Graph()
     input_dtype = check_dtype("input_dtype", model.dtype if input_dtype is None else input_dtype)
-    value = graph.apply("Cast", "X", to=helper.np_dtype_to_tensor_dtype(np.dtype(np.float64)))
+    opsets = [helper.make_opsetid("", _OPSET)]
+    if layer.encoder:
+        inputs, value = add_encoder(graph, layer.encoder, input_dtype)
+        opsets.append(helper.make_opsetid(ML_DOMAIN, ML_OPSET))
+    else:
+        inputs = [declare("X", input_dtype, layer.n_features)]
+        value = graph.apply("Cast", "X", to=helper.np_dtype_to_tensor_dtype(np.dtype(np.float64)))
     steps = (
         ("Sub", layer.center),
         ("Div", layer.scale),
@@ -88,8 +76,12 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
 
     weights, intercept = model.output_weights, model.intercept
     if model.classes is None:
-        graph.apply("Add", graph.apply("MatMul", value, weights), intercept, name="predictions")
-        outputs = [_declare("predictions", np.float64, *weights.shape[1:])]
+        value = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
+        if model.is_clipped and model.target_range is not None:
+            low, high = model.target_range.reshape(2, *intercept.shape)
+            value = graph.apply("Min", graph.apply("Max", value, low), high)
+        graph.apply("Identity", value, name="predictions")
+        outputs = [declare("predictions", np.float64, *weights.shape[1:])]
     else:
         if weights.ndim == 1:
             weights, intercept = np.outer(weights, [-1, 1]), intercept * np.array([-1, 1])
@@ -102,19 +94,18 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
             "Softmax", graph.apply("Mul", scores, model.sharpness), axis=1, name="probabilities"
         )
         outputs = [
-            _declare("labels", labels.dtype),
-            _declare("probabilities", np.float64, len(labels)),
+            declare("labels", labels.dtype),
+            declare("probabilities", np.float64, len(labels)),
         ]
 
-    inputs = [_declare("X", input_dtype, layer.n_features)]
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "fastelm", inputs, outputs, graph.constants),
         producer_name="fastelm",
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
+        opset_imports=opsets,
+        ir_version=_IR_VERSION + bool(layer.encoder),
     )
-    if layer.feature_names:
-        helper.set_model_props(exported, {"feature_names": json.dumps(layer.feature_names)})
+    if model.feature_names:
+        helper.set_model_props(exported, {"feature_names": json.dumps(model.feature_names)})
     checker.check_model(exported)
     with replacing(path) as file:
         file.write(exported.SerializeToString())

@@ -14,9 +14,12 @@ from fastelm._absent_classes import certain_of, with_classes
 from fastelm._data.storage import gather
 from fastelm._estimator_base import Estimator, Predictor, row_weights
 from fastelm._inputs.coding import MOST_CLASSES
+from fastelm._inputs.tables.learning import folds_by_content
+from fastelm._network.mapping import Mapper
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number
 from fastelm._runtime.extras import needs_extra
+from fastelm._runtime.threads import resolve_threads
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import (
@@ -28,7 +31,6 @@ with needs_extra("sklearn", "scikit-learn"):
     from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
-    from sklearn.utils.validation import validate_data
 
 __all__ = ["ELMClassifier", "ELMRegressor", "HiddenLayerTransformer"]
 
@@ -93,6 +95,8 @@ class ELMClassifier(ClassifierMixin, Predictor):
         random_state: Any = None,
         n_threads: int | None = None,
         ordered: bool = False,
+        categorical: Any = None,
+        encode: Any = "auto",
     ) -> None:
         super().__init__(
             n_hidden,
@@ -103,6 +107,8 @@ class ELMClassifier(ClassifierMixin, Predictor):
             random_state=random_state,
             n_threads=n_threads,
             ordered=ordered,
+            categorical=categorical,
+            encode=encode,
         )
         self.class_weight = class_weight
 
@@ -202,13 +208,16 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         hidden: Any = "auto",
         random_state: Any = None,
         n_threads: int | None = None,
+        categorical: Any = None,
+        encode: Any = "auto",
     ) -> None:
         self.n_hidden, self.hidden = n_hidden, hidden
+        self.categorical, self.encode = categorical, encode
         self.random_state, self.n_threads = random_state, n_threads
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         X, y, sample_weight = gather(X, y, sample_weight)
-        X = validate_data(self, X, accept_sparse="csr")
+        X = self._features(X, reset=True, accept_sparse="csr")
         y = np.zeros(X.shape[0]) if y is None else np.asarray(y)
         has_labels = type_of_target(y) in ("binary", "multiclass")
         is_text = y.size and isinstance(y.flat[0], str)
@@ -223,10 +232,21 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             sample_weight=row_weights(sample_weight, X),
             rng=self._rng(),
             n_threads=self.n_threads,
+            categorical=self.categorical,
+            encode=self.encode,
         )
         self._keep(model)
         self._n_features_out = model.n_hidden
         return self
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        """Fit, and return H. With an encoder, no row's own target has a part in its H."""
+        layer = self.fit(X, y, **fit_params).model_.hidden
+        if layer.encoder is None:
+            return self.model_.transform(self._checked(X), n_threads=self.n_threads)
+        values = layer.encoder._read(X)
+        features = layer.encoder._features(values, folds_by_content(values))
+        return Mapper(layer).transform(features, resolve_threads(self.n_threads))
 
     def transform(self, X: Any) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""

@@ -18,6 +18,7 @@ from tests.reference import (
     random_layer,
     ridge_by_svd,
     smooth_data,
+    weighted_design,
 )
 
 LAYER = random_layer(4, 25)
@@ -160,7 +161,7 @@ def test_the_sample_of_a_forgetful_stream_holds_its_newest_rows():
 def test_the_bound_on_the_least_eigenvalue_fades_with_the_rows():
     layer = random_layer(4, 6)
     tally = fed(Stream(hidden=layer, ridge=0, warmup_rows=1), X, Y, 30)._state.learnt.tally
-    design, *_ = leave_one_out_error(hidden_matrix(layer, X), Y, np.full(900, 1e-3))
+    design, *_ = weighted_design(hidden_matrix(layer, X), Y, np.full(900, 1e-3))
     assert 0 < tally.faded(1e-3).least <= np.linalg.eigvalsh(design.T @ design)[0]
 
 

@@ -22,6 +22,7 @@ TABLES = (
     "shapes",
     "threads",
     "defaults",
+    "raw_tables",
     "logistic",
     "awkward",
     "incremental",
@@ -37,7 +38,9 @@ TABLES = (
 def main() -> None:
     parser = argparse.ArgumentParser("python -m asv_bench.compare", description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; default: all")
-    parser.add_argument("--data", type=Path, help="a folder with paper/ and tabular/ CSV files")
+    parser.add_argument(
+        "--data", type=Path, help="a folder with paper/, tabular/ and raw/ CSV files"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):
         parser.error(f"unknown tables: {', '.join(sorted(unknown))}")

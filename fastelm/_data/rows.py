@@ -39,10 +39,14 @@ class Rows(Protocol):
         """Combine the results of `work` on all chunks, in their order. Both must pickle."""
 
 
-def check_chunk(layer: HiddenLayer, task: str, position: int, *chunk: Any) -> Batch | None:
+def check_chunk(
+    layer: HiddenLayer, task: str, encode: bool | str, position: int, *chunk: Any
+) -> Batch | None:
     """Return a chunk's rows, with their positions where they have no groups; None if empty."""
     X, y, weights, groups = chunk
-    batch = check_batch(UNREAD if X is None else X, y, weights, layer, task, groups=groups)
+    batch = check_batch(
+        UNREAD if X is None else X, y, weights, layer, task, groups=groups, encode=encode
+    )
     if groups is None:
         batch = batch._replace(groups=positions(position, len(batch.y)))
     return batch if len(batch.y) else None
@@ -56,11 +60,15 @@ class _ChunkReader(NamedTuple):
     coding: Coding
     units: tuple[Array, Array] | None
     folding: Folding | None
+    encode: Callable[[Batch], Batch] | None
     n_threads: int
 
     def apply(self, work: Callable[[Dataset], Any], position: int, *chunk: Any) -> Any:
-        if (batch := check_chunk(self.layer, self.task, position, *chunk)) is None:
+        if (
+            batch := check_chunk(self.layer, self.task, bool(self.encode), position, *chunk)
+        ) is None:
             return None
+        batch = self.encode(batch) if self.encode else batch
         data = Dataset.of(batch, self.coding, self.n_threads, Monitor(), folding=self.folding)
         if self.units:
             data = altered(data, Y=read_only((data.Y - self.units[0]) / self.units[1]))
@@ -79,6 +87,7 @@ class ChunkedRows:
     n_rows: int
     totals: Array  # the weight of each class, or of all the rows
     n_threads: int
+    encode: Callable[[Batch], Batch] | None = None
     units: tuple[Array, Array] | None = None
     folding: Folding | None = None
 
@@ -95,6 +104,6 @@ class ChunkedRows:
     ) -> Result:
         n_threads = self.chunks.threads_per_chunk
         reader = _ChunkReader(
-            self.layer, self.task, self.coding, self.units, self.folding, n_threads
+            self.layer, self.task, self.coding, self.units, self.folding, self.encode, n_threads
         )
         return self.chunks.reduce(partial(reader.apply, work), combine)

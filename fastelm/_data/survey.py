@@ -15,12 +15,14 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 4_000_000
+_RAW_SAMPLE_FACTOR = 10
 
 
 class Survey(NamedTuple):
     sample: Sample
     n_rows: int
     weight: float
+    n_raw_rows: int
     label_weights: Counter[Any]  # empty where y cannot be classes
 
     @property
@@ -32,6 +34,7 @@ class _Surveyor(NamedTuple):
     layer: HiddenLayer
     task: str
     seed: int
+    encode: bool | str
 
     def _most_labels(self, batch: Batch) -> int:
         """How many distinct values the sample must show, for the task to be decided on it."""
@@ -42,12 +45,14 @@ class _Surveyor(NamedTuple):
 
     def _trimmed(self, sample: Sample) -> Sample:
         X = sample.rows.X
+        if sample.rows.is_raw:  # only levels that the sample has can be learnt
+            return sample.trim(_RAW_SAMPLE_FACTOR * _SAMPLE_ROWS, self._most_labels(sample.rows))
         values_a_row = X.shape[1] if isinstance(X, np.ndarray) else X.matrix.nnz // len(X)
         size = max(100, min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(values_a_row, 1)))
         return sample.trim(size, self._most_labels(sample.rows), with_rare=True)
 
     def of_chunk(self, position: int, *chunk: Any) -> Survey | None:
-        if (batch := check_chunk(self.layer, self.task, position, *chunk)) is None:
+        if (batch := check_chunk(self.layer, self.task, self.encode, position, *chunk)) is None:
             return None
         totals: Counter[Any] = Counter()
         if most := self._most_labels(batch):
@@ -56,7 +61,11 @@ class _Surveyor(NamedTuple):
             totals.update(dict(zip(labels[:most].tolist(), sums[:most].tolist(), strict=True)))
         keys = np.random.default_rng([self.seed, position]).random(len(batch.y))
         return Survey(
-            self._trimmed(Sample(batch, keys)), len(keys), float(batch.all_weights.sum()), totals
+            self._trimmed(Sample(batch, keys)),
+            len(keys),
+            float(batch.all_weights.sum()),
+            len(keys) * batch.is_raw,
+            totals,
         )
 
     def merge(self, first: Survey, second: Survey) -> Survey:
@@ -64,16 +73,22 @@ class _Surveyor(NamedTuple):
             self._trimmed(first.sample.merge(second.sample)),
             first.n_rows + second.n_rows,
             first.weight + second.weight,
+            first.n_raw_rows + second.n_raw_rows,
             first.label_weights + second.label_weights,
         )
 
 
 def survey(
-    chunks: Chunks, y: Any, layer: HiddenLayer, task: str, seed: int, *, chooses: bool
+    chunks: Chunks, y: Any, layer: HiddenLayer, task: str, seed: int, *, chooses: bool, encode: bool
 ) -> Survey:
     """Every chunk must have the columns of `layer`. A fit that `chooses` nothing needs no X."""
     is_numeric = task == "regression" or (
         task == "auto" and getattr(getattr(y, "dtype", None), "kind", None) == "f"
     )
-    surveyor = _Surveyor(layer, task, seed)
-    return chunks.reduce(surveyor.of_chunk, surveyor.merge, with_X=chooses or not is_numeric)
+    surveyor = _Surveyor(layer, task, seed, encode)
+    found = chunks.reduce(
+        surveyor.of_chunk, surveyor.merge, with_X=chooses or encode is True or not is_numeric
+    )
+    if 0 < found.n_raw_rows < found.n_rows:  # the chunks of plain numbers were sampled more thinly
+        return survey(chunks, y, layer, task, seed, chooses=chooses, encode=True)
+    return found

@@ -3,14 +3,17 @@
 Any change here needs a new version and a step in `migrations`.
 """
 
+from typing import Any
+
 from fastelm._files.schema import Entry, Maybe, Schema
+from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.checks import check_choice
 
 MODEL, STREAM = "fastelm model", "fastelm stream"
 
 _FLAG, _COUNT, _NUMBER, _TEXT = Entry("b"), Entry("iu"), Entry("iuf"), Entry("U")
 _VECTOR, _MATRIX, _INDICES = Entry("iuf", (1,)), Entry("iuf", (2,)), Entry("iu", (1,))
-_NAMES = Entry("U", (1,))
+_NAMES, _BYTES = Entry("U", (1,)), Entry("u", (1,))
 _LABELS = Entry("biufUSO", (1,))  # objects are for pickles; no file holds them
 
 _LAYER: Schema = {
@@ -20,9 +23,15 @@ _LAYER: Schema = {
     "center": _VECTOR,
     "scale": _VECTOR,
     "feature_names": Maybe(_NAMES),
+    "encoder": Maybe({"description": _BYTES, "tables": _MATRIX}),
 }
 
-_REPORT: Schema = {"stop_reason": _TEXT, "objective": _NUMBER, "history": _VECTOR}
+_REPORT: Schema = {
+    "stop_reason": _TEXT,
+    "objective": _NUMBER,
+    "history": _VECTOR,
+    "columns": Maybe(_NAMES),
+}
 _RIDGE_REPORT: Schema = {
     "nodes": _TEXT,
     "feature_relevance": Maybe(_VECTOR),
@@ -64,6 +73,14 @@ _REPORTS: dict[str, Schema] = {
 }
 
 
+def layer_from(values: dict[str, Any]) -> HiddenLayer:
+    if values["encoder"]:
+        from fastelm._inputs.tables.encoder import Encoder  # a model of numbers opens without it
+
+        values = values | {"encoder": Encoder(**values["encoder"])}
+    return HiddenLayer(**values)
+
+
 def model_schema(solver: object, task: object) -> Schema:
     solver = check_choice("its solver", str(solver), _REPORTS)
     task = check_choice("its task", str(task), ("regression", "classification"))
@@ -77,6 +94,7 @@ def model_schema(solver: object, task: object) -> Schema:
         "dtype": _TEXT,
         "feature_range": Maybe(_MATRIX),
         "target_range": Maybe(_MATRIX),
+        "is_clipped": Maybe(_FLAG),
         "hidden": _LAYER,
         "report": {**_REPORT, **_REPORTS[solver]},
     }
@@ -91,6 +109,8 @@ _SETTINGS: Schema = {
     "intercept": _FLAG,
     "forgetting": _NUMBER,
     "warmup_rows": _COUNT,
+    "encode": Maybe(_FLAG),
+    "categorical": Maybe(_TEXT),
 }
 _ROWS: Schema = {"X": _MATRIX, "y": Entry("biufUS", (1, 2)), "weights": _VECTOR}
 _SUMMARY: Schema = {"n_rows": _COUNT, "weight": _NUMBER, "mean": _VECTOR, "spread": _MATRIX}
@@ -99,6 +119,7 @@ _ONCE_SEEN: Schema = {
     "flat": _FLAG,
     "categorical": _FLAG,
     "pending": _ROWS,
+    "forms": Maybe(_BYTES),
 }
 _ONCE_SUMMARISED: Schema = {
     "range": Maybe({"low": _VECTOR, "high": _VECTOR, "strays": _VECTOR}),

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._inputs.features import check_features, check_groups, check_weights
+from fastelm._inputs.numbers import NotNumbersError
 from fastelm._inputs.targets import check_targets
-from fastelm._linalg.sparse import stack_rows, take_rows
+from fastelm._linalg.sparse import SparseRows, stack_rows, take_rows
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
 
@@ -17,7 +18,7 @@ UNREAD = ...  # stands for X in a pass that needs only y; unlike a new object, i
 class Batch(NamedTuple):
     """Checked rows whose targets are not yet coded. Every weight is positive."""
 
-    X: Any  # an array, or SparseRows
+    X: Any  # an array, SparseRows, or a raw Table
     y: Array  # labels or numbers; 1-D for one output
     weights: Array | None
     feature_names: tuple[str, ...] | None = None
@@ -25,6 +26,10 @@ class Batch(NamedTuple):
     categorical: bool = False
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
     groups: Array | None = None
+
+    @property
+    def is_raw(self) -> bool:
+        return not isinstance(self.X, np.ndarray | SparseRows)
 
     @property
     def all_weights(self) -> Array:
@@ -46,6 +51,27 @@ class Batch(NamedTuple):
         return Batch(X, y, weights, *parts[0][3:-1], np.concatenate(labels) if labels else None)
 
 
+def _check_rows(
+    X: Any, y: Any, layer: HiddenLayer | None, n_threads: int, encode: bool | str
+) -> tuple[Any, tuple[str, ...] | None]:
+    if X is UNREAD:
+        return np.empty((len(y), 0)), None
+    if layer and layer.encoder:
+        return layer.encoder._table_of(X), layer.encoder.names
+    if encode is not True:
+        try:
+            return check_features(X, layer, n_threads)
+        except NotNumbersError:
+            if not encode:
+                raise
+    from fastelm._inputs.tables import reading, table  # a fit to numbers starts without them
+
+    raw = reading.read_table(
+        X, table.Layout(layer.n_features, layer.feature_names) if layer else None
+    )
+    return raw, raw.names
+
+
 def check_batch(
     X: Any,
     y: Any,
@@ -54,9 +80,10 @@ def check_batch(
     task: str,
     n_threads: int = 1,
     groups: Any = None,
+    encode: bool | str = False,
 ) -> Batch:
-    """Check rows, and drop those of weight 0."""
-    X, names = (np.empty((len(y), 0)), None) if X is UNREAD else check_features(X, layer, n_threads)
+    """Check rows, and drop those of weight 0. X stays a raw table if it is to be encoded."""
+    X, names = _check_rows(X, y, layer, n_threads, encode)
     n_samples = len(X)
     weights = check_weights(sample_weight, n_samples)
     values, flat, categorical, order = check_targets(y, n_samples, task)

@@ -14,6 +14,7 @@ from fastelm._inputs.numbers import (
     is_sparse,
     reject_missing,
     require_finite,
+    require_matrix,
     require_numbers,
 )
 from fastelm._linalg.sparse import SparseRows
@@ -28,7 +29,10 @@ def check_features(
     """Return X as a finite matrix or SparseRows, with its column names if it has any.
 
     Given a layer, X must have that layer's features; a frame's columns are matched by name.
+    If the layer has an encoder, X is a raw table, and its features are returned.
     """
+    if layer is not None and layer.encoder:
+        return layer.encoder._features(layer.encoder._read(X)), layer.feature_names
     if layer is not None and (clean := as_clean_features(X, layer)) is not None:
         require_finite("X", clean, n_threads=n_threads)
         return clean, None
@@ -44,24 +48,16 @@ def check_features(
         X = X.to_scipy_sparse()
     sparse = is_sparse(X)
     X = X if sparse else as_array("X", X)
-    if 0 in X.shape:
-        raise ValueError(f"X is empty (shape {X.shape}); it needs at least one row and one column")
-    if X.ndim != 2:
-        remedy = (
-            "use X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row"
-            if X.ndim == 1
-            else "flatten each sample with X.reshape(len(X), -1)"
-        )
-        raise ValueError(f"X must be 2-D (n_samples, n_features), got shape {X.shape}; {remedy}")
+    require_matrix(X.shape)
     if layer is not None:
         require_columns(X.shape[1], layer)
     return _check_sparse(X) if sparse else finite_matrix("X", X, names), names
 
 
 def require_columns(n_columns: int, layer: HiddenLayer) -> None:
-    if n_columns != layer.n_features:
+    if n_columns != layer.n_inputs:
         raise ValueError(
-            f"X has {n_columns} columns, but the hidden layer takes {layer.n_features}; "
+            f"X has {n_columns} columns, but the hidden layer takes {layer.n_inputs}; "
             "pass the columns that it was made for"
         )
 
@@ -84,7 +80,7 @@ def _check_sparse(X: Any) -> SparseRows:
 
 def as_clean_features(X: Any, layer: HiddenLayer) -> Array | None:
     """A short cut for low latency: X if only its finiteness is left to check, else None."""
-    if type(X) is not np.ndarray or X.dtype != np.float64 or not X.size:
+    if type(X) is not np.ndarray or X.dtype != np.float64 or not X.size or layer.encoder:
         return None
     flags = X.flags
     clean = X.shape[1:] == layer.weights.shape[:1] and flags.c_contiguous and flags.aligned

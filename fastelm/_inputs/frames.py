@@ -39,6 +39,33 @@ class Column:
         """The categories of an ordered pandas categorical or a Polars Enum, lowest first."""
         return tuple(self._dtype.categories) if self._dtype == _narwhals().Enum else None
 
+    @property
+    def is_nested(self) -> bool:
+        return bool(self._dtype.is_nested())
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it has a type of numbers or of time."""
+        nw = _narwhals()
+        return bool(self._dtype.is_numeric()) or self._dtype in (nw.Datetime, nw.Date, nw.Duration)
+
+    def measures(self) -> tuple[Array, str | None]:
+        """Return the values, with any dates in UTC, and those dates' time zone."""
+        if zone := getattr(self._dtype, "time_zone", None):
+            series = self._series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            return np.asarray(series.to_numpy()), str(zone)
+        return self.values(), None
+
+    def factorized(self) -> tuple[Array, list[Any]] | None:
+        """Return each row's place among the distinct values, where pandas can do that quickly."""
+        if self._series.implementation.is_pandas() and self._dtype != _narwhals().Object:
+            places, distinct = self._series.to_native().factorize()
+            return places, distinct.tolist()
+        return None
+
+    def to_list(self) -> list[Any]:
+        return list(self._series.to_list())
+
     def missing(self) -> Array:
         return np.asarray(self._series.is_null().to_numpy(), dtype=bool)
 
@@ -52,7 +79,8 @@ class Frame(NamedTuple):
     names: tuple[str, ...]
     n_rows: int
     column: Callable[[int], Column]
-    plain_values: Callable[[], Array] | None = None  # where all are NumPy numbers already
+    rows: Callable[[], Sequence[Sequence[Any]]]
+    plain_values: Callable[[], Array | None] = lambda: None  # where all are NumPy numbers already
 
 
 def as_column(data: Any) -> Column | None:
@@ -64,24 +92,33 @@ def as_column(data: Any) -> Column | None:
     )
 
 
+def _pandas_rows(data: Any) -> Any:
+    return data.to_numpy(object)
+
+
+def _plain_values(data: Any) -> Array | None:
+    is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in data.dtypes)
+    return np.asarray(data.to_numpy(np.float64)) if is_plain else None
+
+
 def as_frame(name: str, data: Any) -> Frame | None:
     if (pd := sys.modules.get("pandas")) and isinstance(data, pd.DataFrame):
         # By position, since its names may repeat, which Narwhals refuses.
-        is_plain = all(
-            isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in data.dtypes
-        )
         return Frame(
-            tuple(map(str, data.columns)),
+            tuple(map(str, data.columns.tolist())),
             len(data),
             lambda position: Column(_wrapped(data.iloc[:, position])),
-            partial(data.to_numpy, np.float64) if is_plain else None,
+            partial(_pandas_rows, data),
+            partial(_plain_values, data),
         )
     if (frame := _wrapped(data)) is None or isinstance(frame, _narwhals().Series):
         return None
     if isinstance(frame, _narwhals().LazyFrame):
         raise TypeError(f"{name} is a lazy frame; call .collect() first")
     names = tuple(frame.columns)
-    return Frame(names, len(frame), lambda position: Column(frame.get_column(names[position])))
+    return Frame(
+        names, len(frame), lambda position: Column(frame.get_column(names[position])), frame.rows
+    )
 
 
 def match_columns(found: Sequence[str], expected: Sequence[str]) -> list[int]:

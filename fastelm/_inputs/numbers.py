@@ -31,6 +31,16 @@ _NOT_NUMBERS = {
 }
 
 
+class NotNumbersError(ValueError):
+    """X holds what only an encoder can take."""
+
+
+def _refusal(name: str, what: str, remedy: str, *, is_encodable: bool = True) -> ValueError:
+    if name == "X" and is_encodable:
+        return NotNumbersError(f"X has {what}; {remedy}, or fit with encode=True")
+    return ValueError(f"{name} has {what}; {remedy}")
+
+
 def _place(index: Sequence[Any], names: Names) -> str:
     if len(index) < 2:
         return row_name(index[0]) + (f", column {names[0]!r}" if names else "")
@@ -40,7 +50,7 @@ def _place(index: Sequence[Any], names: Names) -> str:
 def reject_missing(name: str, missing: Array, names: Names = None) -> None:
     if missing.any():
         place = _place(np.argwhere(np.atleast_1d(missing))[0], names)
-        raise ValueError(f"{name} has a missing (NaN, null or masked) value at {place}; {_IMPUTE}")
+        raise _refusal(name, f"a missing (NaN, null or masked) value at {place}", _IMPUTE)
 
 
 def is_missing(value: object) -> bool:
@@ -87,10 +97,10 @@ def as_array(name: str, data: Any, names: Names = None) -> Array:
 
 def _reject_object(name: str, value: object, place: str) -> NoReturn:
     if is_missing(value):
-        raise ValueError(f"{name} has a missing value ({value}) at {place}; {_IMPUTE}")
+        raise _refusal(name, f"a missing value ({value}) at {place}", _IMPUTE)
     kind = "M" if hasattr(value, "isoformat") else np.asarray(value).dtype.kind
     what, remedy = _NOT_NUMBERS.get(kind, (f"a {type(value).__name__}", _ENCODE))
-    raise ValueError(f"{name} has {what} ({value!r}) at {place}; {remedy}")
+    raise _refusal(name, f"{what} ({value!r}) at {place}", remedy, is_encodable=kind != "c")
 
 
 def require_numbers(name: str, array: Array, names: Names = None) -> None:
@@ -106,7 +116,24 @@ def require_numbers(name: str, array: Array, names: Names = None) -> None:
         return
     what, remedy = _NOT_NUMBERS.get(array.dtype.kind, (f"{array.dtype} values", _ENCODE))
     where = f"column {names[0]!r}" if names else "every column"
-    raise ValueError(f"{name} has {what} (dtype {array.dtype}) in {where}; {remedy}")
+    raise _refusal(
+        name,
+        f"{what} (dtype {array.dtype}) in {where}",
+        remedy,
+        is_encodable=array.dtype.kind not in "cV",
+    )
+
+
+def require_matrix(shape: tuple[int, ...]) -> None:
+    if 0 in shape:
+        raise ValueError(f"X is empty (shape {shape}); it needs at least one row and one column")
+    if len(shape) != 2:
+        remedy = (
+            "use X.reshape(-1, 1) for one feature, or X.reshape(1, -1) for one row"
+            if len(shape) == 1
+            else "flatten each sample with X.reshape(len(X), -1)"
+        )
+        raise ValueError(f"X must be 2-D (n_samples, n_features), got shape {shape}; {remedy}")
 
 
 def _require_room(name: str, shape: tuple[int, ...]) -> None:
@@ -119,13 +146,13 @@ def _require_room(name: str, shape: tuple[int, ...]) -> None:
 
 def frame_to_array(name: str, frame: frames.Frame) -> Array:
     _require_room(name, shape := (frame.n_rows, len(frame.names)))
-    if frame.plain_values:
-        return frame.plain_values()
+    if (plain := frame.plain_values()) is not None:
+        return plain
     result = np.empty(shape, order="F")
     for position, label in enumerate(frame.names):
         column = frame.column(position)
         if column.is_categorical:
-            raise ValueError(f"{name} has categories in column {label!r}; {_ENCODE}")
+            raise _refusal(name, f"categories in column {label!r}", _ENCODE)
         values = as_array(name, column, [label])
         if values.ndim != 1:
             raise ValueError(f"{name} has nested values in column {label!r}; unnest them")
@@ -165,7 +192,7 @@ def require_finite(
         index = np.argwhere(~np.isfinite(matrix))[0]
         what = "a missing value (NaN)" if np.isnan(matrix[tuple(index)]) else "infinity"
         place = _place(index[:1] if flat else index, names)
-        raise ValueError(f"{name} has {what} at {place}; {_IMPUTE}")
+        raise _refusal(name, f"{what} at {place}", _IMPUTE, is_encodable=what != "infinity")
 
 
 def check_columns(name: str, data: Any) -> tuple[Array, bool]:

@@ -63,7 +63,9 @@ class Preconditioner:
             step = self._blocks[0].solve(gradient) * self._gains
         else:
             step = np.stack([b.solve(gradient[:, i]) for i, b in enumerate(self._blocks)], axis=1)
-        return step - step.mean(axis=1, keepdims=True) if self._is_shift_free else step
+        if self._is_shift_free:
+            step -= step.mean(axis=1, keepdims=True)
+        return np.asarray(step)
 
 
 class Progress(NamedTuple):

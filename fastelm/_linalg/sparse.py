@@ -71,13 +71,15 @@ class SparseRows:
 def take_rows(values: Any, rows: slice | Array) -> Any:
     """Index checked rows, dense or sparse, keeping the kernels' layout."""
     taken = values[rows]
-    return taken if isinstance(taken, SparseRows) else read_only(taken)
+    return read_only(taken) if isinstance(taken, np.ndarray) else taken
 
 
 def stack_rows(parts: Sequence[Any]) -> Any:
-    """Join checked rows; the result is sparse if any part is."""
+    """Join checked rows; the result is sparse, or a raw table, if any part is."""
     if all(isinstance(part, np.ndarray) for part in parts):
         return read_only(np.concatenate(parts))
+    if raw := [part for part in parts if hasattr(part, "stacked")]:
+        return raw[0].stacked(parts)
     from scipy.sparse import csr_array, vstack  # already imported, by whoever made the part
 
     return SparseRows(vstack([csr_array(getattr(part, "matrix", part)) for part in parts], "csr"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,9 @@ from fastelm._kernels.activations import ACTIVATE
 from fastelm._runtime.arrays import Array, frozen, frozen_copy
 from fastelm._runtime.checks import check_choice
 from fastelm._runtime.records import altered, public
+
+if TYPE_CHECKING:
+    from fastelm._inputs.tables.encoder import Encoder
 
 
 def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
@@ -44,6 +47,8 @@ class HiddenLayer:
         Input scaling; 0 and 1 if omitted.
     feature_names : sequence of str, optional
         If given, the columns of a data frame are matched to these by name.
+    encoder : Encoder, optional
+        If given, X is a raw table, and the features are what this makes of it.
     """
 
     weights: Array
@@ -52,6 +57,7 @@ class HiddenLayer:
     center: Array
     scale: Array
     feature_names: tuple[str, ...] | None
+    encoder: "Encoder | None" = None
 
     def __init__(
         self,
@@ -62,6 +68,7 @@ class HiddenLayer:
         scale: ArrayLike | None = None,
         *,
         feature_names: Sequence[str] | None = None,
+        encoder: "Encoder | None" = None,
     ) -> None:
         weights = check_parameter("weights", weights)
         if weights.ndim != 2 or weights.size == 0:
@@ -75,6 +82,8 @@ class HiddenLayer:
         scale = check_parameter("scale", scale, (n_features,))
         if not scale.all():
             raise ValueError(f"scale is 0 for column {np.argmin(scale != 0)}; use 1 there")
+        if encoder is not None:
+            feature_names = encoder.feature_names
         if feature_names is not None:
             feature_names = tuple(map(str, feature_names))
             if len(feature_names) != n_features:
@@ -88,11 +97,17 @@ class HiddenLayer:
             center=check_parameter("center", center, (n_features,)),
             scale=scale,
             feature_names=feature_names,
+            encoder=encoder,
         )
 
     @property
     def n_features(self) -> int:
         return int(self.weights.shape[0])
+
+    @property
+    def n_inputs(self) -> int:
+        """The columns of X. Without an encoder, they are the features."""
+        return self.encoder._layout.n_columns if self.encoder else self.n_features
 
     @property
     def n_hidden(self) -> int:
@@ -141,7 +156,7 @@ def same_nodes(first: HiddenLayer, second: HiddenLayer) -> bool:
     names = first.feature_names, second.feature_names
     parts = ("weights", "bias", "center", "scale", "activation")
     same = all(np.array_equal(getattr(first, part), getattr(second, part)) for part in parts)
-    return same and (None in names or names[0] == names[1])
+    return same and first.encoder == second.encoder and (None in names or names[0] == names[1])
 
 
 def for_columns(

@@ -21,6 +21,7 @@ from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.records import altered
 
 _PILOT_ROWS = 3000
+_LARGE_ROWS, _LARGE_FEATURES = 10_000, 20  # from here on, twice as many repay their time
 _WIDE = 500  # with more features than this and than nodes, no random node can use them all
 # Where each activation is straightest.
 _STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
@@ -48,12 +49,14 @@ class AdaptedSource:
         n_features = data.X.shape[1]
         self._scheme, self._rng, self.best_size = scheme, rng, size
         self._mixture: Mixture | None = None
+        self._relevance: Array | None = None
         self._drawn = dict.fromkeys((*FAMILIES, "linear", "normal"), 0)
         require_layer_memory(size, n_features)
 
         center, spread = center_and_spread(data.X, data.weights, data.n_threads)
         varying = spread > 0
-        data = whole_sample = data.sample(_PILOT_ROWS, rng)
+        is_large = data.n_rows >= _LARGE_ROWS and _LARGE_FEATURES <= n_features <= _WIDE
+        data = whole_sample = data.sample(_PILOT_ROWS * (1 + is_large), rng)
         self._columns = np.arange(n_features)  # the features that nodes may use
         if isinstance(data.X, SparseRows):
             self._columns, dense = data.X.busiest_columns()
@@ -93,7 +96,7 @@ class AdaptedSource:
         if self._scheme != "auto":
             return None
         search = Search(mixture, sample, self._layer)
-        pilot_error = search.adapt(size)
+        pilot_error, self._relevance = search.adapt(size), placer.relevance
         if may_be_linear:
             linear, self.best_size = search.weigh_linear(size, pilot_error, tuned)
             self._mixture = search.mixture
@@ -162,11 +165,17 @@ class AdaptedSource:
         return ", ".join(f"{count} {family}" for family, count in counts if count)
 
     def relevance(self) -> Array | None:
-        if self._mixture is None or self._scheme != "auto":
-            return None
-        return self._spread_out(self._mixture.placer.relevance)
+        return None if self._relevance is None else self._spread_out(self._relevance)
 
     def _spread_out(self, by_column: Array) -> Array:
         by_feature = np.zeros((self._whole.n_features, *by_column.shape[1:]))
         by_feature[self._columns] = by_column
         return by_feature
+
+
+def follows_trend(layer: HiddenLayer) -> bool:
+    """Whether the layer starts with a node that was made gentle enough to extrapolate."""
+    return bool(
+        layer.bias[0] == _STRAIGHT_AT[layer.activation]
+        and 0 < np.linalg.norm(layer.weights[:, 0]) < 0.05
+    )

@@ -18,6 +18,7 @@ from fastelm._ridge.routes import fit_pilot
 from fastelm._runtime.arrays import Array
 
 _PILOT_NODES, _PILOT_ROUNDS = 200, 6
+_ROWS_A_PILOT_NODE = 20
 _FEWEST_ROWS_TO_JUDGE = 10
 _SCREENED_ROUNDS = (0, 3, 5)
 # A straight node this gentle bends by 1% only at 90 spreads from the middle of the data.
@@ -44,7 +45,8 @@ class Search:
         return fit, fitted
 
     def _pilot_size(self, size: int) -> int:
-        return max(40, min(size, _PILOT_NODES, len(self._sample.X)))
+        n_rows = self._sample.n_rows
+        return max(40, min(size, n_rows, max(_PILOT_NODES, n_rows // _ROWS_A_PILOT_NODE)))
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""

@@ -1,12 +1,11 @@
 """What a solver is given, and what it gives back."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.folds import Folding
 from fastelm._data.rows import ChunkedRows
 from fastelm._data.validation import VALIDATION_ROWS, Validation, folded_freely, validation_of
 from fastelm._network.hidden import HiddenLayer, require_size
@@ -20,6 +19,9 @@ from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._solvers.report import Report
+
+if TYPE_CHECKING:
+    from fastelm._inputs.tables.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Problem(Dataset):
     tunes_ridge: bool  # whether a ridge will be chosen to suit whatever layer is drawn
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
     all_rows: ChunkedRows | TalliedRows | None = None
+    encoder: "Encoder | None" = None  # what has made X of a raw table
 
     @property
     def rng(self) -> np.random.Generator:
@@ -116,14 +119,10 @@ class Problem(Dataset):
 
     def folded(self, most_held: int) -> Self:
         """Return the problem with the user's folds, or else with some of which few are held out."""
-        return (
-            self
-            if self.folding
-            else self.with_folds(*folded_freely(self, self.n_samples, most_held))
-        )
-
-    def with_folds(self, groups: Array, folding: Folding) -> Self:
+        if self.folding:
+            return self
         assert not isinstance(self.all_rows, TalliedRows)
+        groups, folding = folded_freely(self, self.n_samples, most_held)
         all_rows = self.all_rows and replace(self.all_rows, folding=folding)
         return altered(self, groups=groups, folding=folding, all_rows=all_rows)
 

@@ -22,6 +22,8 @@ class Report:
         The solver's objective for the returned model.
     history : ndarray
         The objective after each node, generation or round.
+    columns : ndarray of str or None
+        Where X was encoded, how each of its columns was read.
     """
 
     solver: ClassVar[str]
@@ -29,6 +31,7 @@ class Report:
     stop_reason: str
     objective: float
     history: Array
+    columns: Array | None = None
 
     def __post_init__(self) -> None:
         self.__setstate__(vars(self))
@@ -49,8 +52,10 @@ class Report:
         lines = [
             f"  {name:<{width}}  {_brief(value)}"
             for name, value in values.items()
-            if value is not None
+            if value is not None and name != "columns"
         ]
+        if self.columns is not None:
+            lines += ["  columns", *(f"    {column}" for column in self.columns)]
         return "\n".join([type(self).__name__, *lines])
 
 

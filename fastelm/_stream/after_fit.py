@@ -53,7 +53,13 @@ def stream_after(fitted: Fitted, solver: LeastSquares, n_threads: int | None) ->
             tally = tally.recoded(matrix, offset)
         else:
             tally = _tally_of(Mapper(model.hidden), learnt.in_tally_columns(problem), solver)
-    rows = Batch(sample.X, values, sample.weights, flat=problem.flat)
+    rows = Batch(
+        sample.X,
+        values,
+        sample.weights,
+        problem.feature_names if problem.encoder else None,
+        problem.flat,
+    )
     # The keys that these rows would have as the lowest of all the rows' random keys.
     keys = -np.log1p(-problem.rng.permutation(len(values)) / len(problem.X))
     stream = Stream(

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._data.encoding import encoded, fit_encoder
 from fastelm._data.storage import gather
 from fastelm._fit import fit_problem
 from fastelm._inputs import targets
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, classes_of, require_still_classes
+from fastelm._linalg.sparse import SparseRows
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer, for_columns, require_size
 from fastelm._nodes.schemes import RandomNodes, default_size
@@ -28,6 +30,20 @@ from fastelm._stream.watch import Range
 _FLUSH_ROWS, _FLUSH_VALUES = 20_000, 2_000_000
 _LEAST_IDLE_ROWS = 20
 _HARMLESS = 1e30  # smaller values cannot overflow a summary, so their batch may wait its turn
+
+
+def _encoded_for(layer: HiddenLayer | None, state: StreamState) -> StreamState:
+    """Return a state whose waiting rows, if they are raw, are the features that `layer` takes."""
+    if layer is None or state.learnt or not state.pending:
+        return state
+    rows = state.described(Batch.join(state.pending))
+    if not (rows.is_raw and layer.encoder):
+        if rows.is_raw:
+            raise ValueError("one stream has raw columns, but the other's layer has no encoder")
+        return state
+    table = rows.X.arranged(layer.encoder._layout)
+    rows = encoded(layer.encoder, None, rows._replace(X=table))
+    return replace(state, pending=(rows,), template=rows.take(np.arange(0)))
 
 
 def _has_woken(idle: Learnt, rows: Batch) -> bool:
@@ -54,11 +70,15 @@ class Learner:
             state.learnt.layer if state.learnt else self.settings.given_layer,
             state.template,
         )
-        if template is not None:  # its columns, and their names if any, hold for every batch
+        encode = False if layer else self.settings.encode  # a layer settles how X is read
+        if template is not None and not (layer and layer.encoder):
+            # Its columns, and their names if any, hold for every batch.
             layer = for_columns(layer, template.X.shape[1], template.feature_names)
         X, y, sample_weight = gather(X, y, sample_weight)
-        batch = check_batch(X, y, sample_weight, layer, self._task)
-        if not isinstance(batch.X, np.ndarray):
+        batch = check_batch(X, y, sample_weight, layer, self._task, encode=encode)
+        if layer and layer.encoder and len(batch.y):
+            return encoded(layer.encoder, None, batch)
+        if isinstance(batch.X, SparseRows):
             raise TypeError(
                 "X is sparse, which only `fit` takes; convert this batch with .toarray()"
             )
@@ -100,7 +120,7 @@ class Learner:
         )
         if state.n_pending >= due:
             return self.flushed(state) if self.is_settled(state) else self._warmed_up(state)
-        numbers = (rows.X, rows.y) if rows.y.dtype.kind == "f" else (rows.X,)
+        numbers = [rows.X] * (not rows.is_raw) + [rows.y] * (rows.y.dtype.kind == "f")
         if any(float(max(array.max(), -array.min())) > _HARMLESS for array in numbers):
             self.flushed(state)  # raises now, if it is going to
         return state
@@ -113,7 +133,8 @@ class Learner:
 
     def _warmed_up(self, state: StreamState) -> StreamState:
         """Fix the layer, unless the stream began idle: those rows do not count for its warm-up."""
-        rows = Batch.join(state.pending)
+        if (rows := Batch.join(state.pending)).is_raw:
+            return self.flushed(state)
         first = state.learnt.sample.rows.X[0] if state.learnt and state.learnt.sample else rows.X[0]
         n_idle = int(np.append(np.not_equal(rows.X, first).any(axis=1), True).argmax())
         if self.settings.given_layer or n_idle < max(_LEAST_IDLE_ROWS, len(rows.y) // 10):
@@ -126,6 +147,14 @@ class Learner:
     def merged(self, ours: StreamState, other: "Learner", theirs: StreamState) -> StreamState:
         if theirs.template is None:
             return ours
+        if theirs.learnt or other.settings.given_layer:
+            ours = _encoded_for(
+                theirs.learnt.layer if theirs.learnt else other.settings.given_layer, ours
+            )
+        theirs = _encoded_for(
+            ours.learnt.layer if ours.learnt else self.settings.given_layer, theirs
+        )
+        assert theirs.template is not None
         ours = self._admit(ours, theirs.template)
         for rows in theirs.pending:  # they were checked for the other's task
             targets.check_targets(rows.y, len(rows.y), self._task)
@@ -144,8 +173,13 @@ class Learner:
             rows = Batch.join([*ours.pending, *theirs.pending])
             given = self.settings.given_layer or other.settings.given_layer
             decider = other if self._task == "auto" != other._task else self
+            if rows.is_raw:
+                raise ValueError(
+                    "streams of raw tables that forget can merge only on one encoder; give both "
+                    "the same layer with hidden="
+                )
             with serial_blas:
-                settled = decider._settled(ours, rows, given or self.settings.hidden)
+                settled, _ = decider._settled(ours, rows, given or self.settings.hidden)
         assert settled.learnt is not None
         require_size(settled.learnt.layer, self.settings.n_hidden)
         blank = replace(settled.learnt, tally=Tally(), sample=None)
@@ -173,9 +207,9 @@ class Learner:
         rows, n_threads = Batch.join(state.pending), self.settings.all_threads
         with serial_blas:
             if state.learnt is None:
-                state = self._settled(state, rows, self.settings.hidden)
+                state, rows = self._settled(state, rows, self.settings.hidden)
             elif not self.is_settled(state) and _has_woken(idle := state.learnt, rows):
-                state = self._settled(state, rows, self.settings.hidden, idle)
+                state, rows = self._settled(state, rows, self.settings.hidden, idle)
             assert state.learnt is not None
             rng = np.random.default_rng([self.seed, state.n_seen])
             learnt = state.learnt.absorb(rows, self.forgetting, self.solver, rng, n_threads)
@@ -187,22 +221,29 @@ class Learner:
         rows: Batch,
         hidden: HiddenLayer | RandomNodes,
         idle: Learnt | None = None,
-    ) -> StreamState:
-        """Fix the task, the layer and the units of y from the first rows."""
+    ) -> tuple[StreamState, Batch]:
+        """Fix the task, any encoder, the layer and the units of y from the first rows."""
         rows = state.described(rows)
         if idle:
             classes = None if idle.classes is None else np.union1d(idle.classes, rows.y)
         else:
             classes = classes_of(rows, self._task) if self.classes is None else self.classes
+        encoder = hidden.encoder if isinstance(hidden, HiddenLayer) else None
+        if rows.is_raw:
+            encoder, rows = fit_encoder(rows, Coding(classes), self.settings.categorical, None)
+            state = replace(state, template=rows.take(np.arange(0)))
         problem = self._problem(rows, classes, hidden)
         units = UnitTargets.of(problem)
         layer = units.applied_to(problem).layer(default_size(self.warmup_rows))
+        layer = altered(layer, encoder=encoder)
         unit = np.ones(1) if classes is not None else np.hypot(units.center, units.scale)
         watched = (
             None if isinstance(hidden, HiddenLayer) or not layer.weights.any() else Range.of(rows.X)
         )
         learnt = Learnt(layer, classes, unit, Tally())
-        return replace(state, learnt=learnt.after_idling(idle) if idle else learnt, range=watched)
+        return replace(
+            state, learnt=learnt.after_idling(idle) if idle else learnt, range=watched
+        ), rows
 
     def _problem(
         self, rows: Batch, classes: Array | None, hidden: HiddenLayer | RandomNodes
@@ -226,5 +267,8 @@ class Learner:
             )
         problem = self._problem(state.described(learnt.sample.rows), learnt.classes, learnt.layer)
         return fit_problem(
-            self.solver, altered(problem, all_rows=learnt.all_rows(problem.n_threads))
+            self.solver,
+            altered(
+                problem, encoder=learnt.layer.encoder, all_rows=learnt.all_rows(problem.n_threads)
+            ),
         ).model

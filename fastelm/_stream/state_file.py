@@ -1,13 +1,16 @@
 """A stream's state as the values of its file's entries, and back."""
 
+import json
 import math
 from typing import Any
 
 import numpy as np
 
 from fastelm._data.sample import Sample
+from fastelm._files.formats import layer_from
 from fastelm._inputs.batch import Batch
-from fastelm._network.hidden import HiddenLayer, check_parameter
+from fastelm._inputs.tables.table import Storage, Table
+from fastelm._network.hidden import check_parameter
 from fastelm._operator.summary import RowSummary
 from fastelm._ridge.tally import Tally
 from fastelm._runtime.arrays import frozen_copy
@@ -25,7 +28,11 @@ def state_values(state: StreamState) -> dict[str, Any]:
     if template := state.template:
         values |= {"feature_names": template.feature_names, "flat": template.flat}
         values["categorical"] = template.categorical
-        values["pending"] = _row_values(Batch.join([template, *state.pending]))
+        pending = Batch.join([template, *state.pending])
+        if pending.is_raw:
+            values["forms"] = np.frombuffer(json.dumps(pending.X.forms).encode(), np.uint8)
+            pending = pending._replace(X=pending.X.values.T)
+        values["pending"] = _row_values(pending)
     if (learnt := state.learnt) and learnt.sample:
         tally = learnt.tally
         values |= {"layer": learnt.layer, "classes": learnt.classes, "unit": learnt.unit}
@@ -35,8 +42,9 @@ def state_values(state: StreamState) -> dict[str, Any]:
     return values
 
 
-def _rows(part: dict[str, Any], like: Batch | None) -> Batch:
-    X, y = check_parameter("X", part["X"]), frozen_copy(part["y"], None)
+def _rows(part: dict[str, Any], like: Batch | None, table: Table | None = None) -> Batch:
+    X = check_parameter("X", part["X"]) if table is None else table
+    y = frozen_copy(part["y"], None)
     weights = check_parameter("weights", part["weights"], (len(X),))
     fits = len(y) == len(X) and (weights >= 0).all()  # a faded weight may have underflowed
     if not fits or (like and (X.shape[1:], y.shape[1:]) != (like.X.shape[1:], like.y.shape[1:])):
@@ -44,6 +52,20 @@ def _rows(part: dict[str, Any], like: Batch | None) -> Batch:
     if y.dtype.kind == "f":
         check_parameter("y", y)
     return Batch(X, y, weights)
+
+
+def _raw_table(values: dict[str, Any]) -> Table | None:
+    if values["forms"] is None:
+        return None
+    forms, names = (
+        tuple(Storage(*form) for form in json.loads(bytes(values["forms"]))),
+        values["feature_names"],
+    )
+    cells = np.array(values["pending"]["X"].T, np.float64, order="C")
+    for column, form in zip(cells, forms, strict=True):
+        if np.isinf(column).any() or (form.levels and (np.abs(column) >= len(form.levels)).any()):
+            raise ValueError("its waiting rows have infinity, or levels that it does not list")
+    return Table(cells, forms, None if names is None else tuple(names.tolist()))
 
 
 def _summary(part: dict[str, Any] | None, size: int, factored: bool) -> RowSummary | None:
@@ -60,7 +82,7 @@ def _summary(part: dict[str, Any] | None, size: int, factored: bool) -> RowSumma
 
 
 def _learnt(values: dict[str, Any], template: Batch) -> Learnt:
-    layer, classes = HiddenLayer(**values["layer"]), values["classes"]
+    layer, classes = layer_from(values["layer"]), values["classes"]
     rows = _rows(values["sample"], template)
     keys = check_parameter("keys", values["sample"]["keys"], (len(rows.y),))
     unit = check_parameter("unit", values["unit"], (math.prod(rows.y.shape[1:]),))
@@ -82,7 +104,7 @@ def state_from(values: dict[str, Any]) -> StreamState:
     if not (n_seen := check_integer("n_seen", values["n_seen"], 0)):
         return StreamState()
     pending, names, bounds = (
-        _rows(values["pending"], None),
+        _rows(values["pending"], None, _raw_table(values)),
         values["feature_names"],
         values.get("range"),
     )

@@ -1,5 +1,7 @@
 """Least squares on rows that arrive in batches."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self
@@ -9,6 +11,7 @@ import numpy as np
 from fastelm._files import formats
 from fastelm._files.archive import read_archive, write_archive
 from fastelm._files.atomic import FilePath
+from fastelm._files.formats import layer_from
 from fastelm._files.migrations import restore, with_header
 from fastelm._files.old_pickles import old_stream_entries
 from fastelm._files.schema import Entries, pack, unpack
@@ -37,7 +40,7 @@ class Stream:
 
     Parameters
     ----------
-    n_hidden, hidden, task, intercept, rng, n_threads
+    n_hidden, hidden, task, intercept, rng, n_threads, categorical, encode
         As for `fit`. Streams that are to be merged need the same `HiddenLayer`.
     classes : sequence, optional
         All the labels; any other is then an error. By default classes are learnt as they appear.
@@ -48,8 +51,9 @@ class Stream:
     forgetting : float
         In (0, 1]. Each new row, unless of weight 0, multiplies all earlier weights by this.
     warmup_rows : int
-        The first rows are held back until there are this many, and then fix the scaling, the nodes
-        and an automatic task. A run of identical rows at the start does not count. A warning
+        The first rows are held back until there are this many, and then fix the scaling, the nodes,
+        any encoder and an automatic task.
+        A run of identical rows at the start does not count. A warning
         follows if later rows lie far outside their range, or vary in a column that was constant.
     """
 
@@ -67,10 +71,20 @@ class Stream:
         rng: int | np.random.Generator | None = None,
         n_threads: int | None = None,
         precision: Literal["exact", "fast"] = "exact",
+        categorical: Sequence[str | int] | None = None,
+        encode: bool | Literal["auto"] = "auto",
     ) -> None:
         solver = LeastSquares(ridge, precision=precision)
         settings = check_settings(
-            solver, n_hidden, hidden, task, intercept, n_threads=n_threads, progress=False
+            solver,
+            n_hidden,
+            hidden,
+            task,
+            intercept,
+            n_threads=n_threads,
+            progress=False,
+            encode=encode,
+            categorical=categorical,
         )
         self._learner = Learner(
             settings=settings,
@@ -131,7 +145,12 @@ class Stream:
 
     def _entries(self) -> Entries:
         state, hidden = self._state, self._learner.settings.hidden
-        values = {"settings": self._settings(), "seed": self._learner.seed}
+        encode, categorical = self._learner.settings.encode, self._learner.settings.categorical
+        reading = {
+            "encode": None if encode == "auto" else encode,
+            "categorical": categorical and json.dumps(categorical),
+        }
+        values = {"settings": self._settings() | reading, "seed": self._learner.seed}
         values |= {"given": hidden, "drawn": hidden} | state_values(state)
         schema = formats.stream_schema(
             isinstance(hidden, HiddenLayer), state.n_seen, state.n_pending
@@ -141,8 +160,11 @@ class Stream:
     def _resume(self, n_threads: int | None, entries: Entries) -> Self:
         given, n_pending = "given.weights" in entries, len(entries.get("pending.weights", ()))
         values = unpack(formats.stream_schema(given, entries.get("n_seen", 0), n_pending), entries)
-        hidden = HiddenLayer(**values["given"]) if given else RandomNodes(**values["drawn"])
-        Stream.__init__(self, hidden=hidden, n_threads=n_threads, **values["settings"])
+        hidden = layer_from(values["given"]) if given else RandomNodes(**values["drawn"])
+        settings = values["settings"]
+        settings["encode"] = "auto" if settings["encode"] is None else settings["encode"]
+        settings["categorical"] = json.loads(settings["categorical"] or "null")
+        Stream.__init__(self, hidden=hidden, n_threads=n_threads, **settings)
         self._learner = replace(self._learner, seed=check_integer("seed", values["seed"], 0))
         self._state = state_from(values)
         return self

@@ -98,7 +98,7 @@ BAD = [
 @pytest.mark.parametrize(("bad", "message"), BAD, ids=range(len(BAD)))
 def test_bad_features_are_named_at_fit_and_at_predict(bad, message):
     with pytest.raises(ValueError, match=message):
-        fastelm.fit(bad, Y)
+        fastelm.fit(bad, Y, encode=False)
     with pytest.raises(ValueError, match=message):
         fastelm.fit(X, Y, n_hidden=5).predict(bad)
 

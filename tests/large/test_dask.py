@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
-from tests.reference import random_layer, smooth_data
+from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data
 
 LAYER = random_layer(4, 20)
 X, Y = smooth_data(9000, n_outputs=2)
@@ -34,10 +34,13 @@ def test_uneven_and_empty_chunks_give_the_fit_in_memory(y, ridge):
         "solver": fastelm.LeastSquares(ridge),
         "sample_weight": np.arange(9000) % 4,
     }
-    predicted = fastelm.fit(LAZY, y, **settings).predict(LAZY)
+    model = fastelm.fit(LAZY, y, **settings)
+    predicted = model.predict(LAZY)
     assert isinstance(predicted, da.Array)
     assert predicted.shape == Y.shape
-    assert_allclose(predicted.compute(), fastelm.fit(X, Y, **settings).predict(X), atol=1e-8)
+    weights = settings["sample_weight"]
+    beta, offset = ridge_by_svd(H := hidden_matrix(LAYER, X), Y, model.report.ridge, weights)
+    assert_allclose(predicted.compute(), H @ beta + offset, atol=1e-8)
 
 
 def test_unknown_chunks():

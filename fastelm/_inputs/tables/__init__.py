@@ -1,0 +1,1 @@
+"""Raw tables: reading their cells, and the encoder that turns them into features."""

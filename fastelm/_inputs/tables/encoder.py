@@ -1,0 +1,235 @@
+"""The fitted encoder."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fastelm._inputs import frames
+from fastelm._inputs.numbers import require_finite
+from fastelm._inputs.tables.cells import plain
+from fastelm._inputs.tables.columns import Reader
+from fastelm._inputs.tables.kinds import declared_columns
+from fastelm._inputs.tables.reading import infinity_error, read_table
+from fastelm._inputs.tables.table import Layout, Table
+from fastelm._kernels.encoding import OPERATIONS, encode
+from fastelm._network.hidden import check_parameter
+from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.memory import require_memory
+from fastelm._runtime.records import cached, public, unchecked
+
+_FEW_ROWS = 8  # up to here, going cell by cell is quicker than a column at a time
+LOOKUPS = ("level", "value")
+
+
+class Recipe(NamedTuple):
+    """One step from a column's value x to some features; docs/file-format.md gives the formulas."""
+
+    operation: str
+    column: int
+    names: list[str]  # one for each feature
+    constants: Sequence[float] = ()
+    minus: int = -1
+    unit: float = 0.0
+    period: float = 0.0
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Encoder:
+    """The map from a raw table to features. `fit` makes it, as ``model.hidden.encoder``.
+
+    Attributes
+    ----------
+    names : tuple of str or None
+        The raw columns' names, if they came in a frame.
+    """
+
+    names: tuple[str, ...] | None
+
+    def __init__(self, description: Array, tables: Array) -> None:
+        """The arguments are its entries in a file, and may change with the format."""
+        parts = json.loads(bytes(description))
+        names = parts["names"] and tuple(map(str, parts["names"]))
+        readers, recipes = (
+            [Reader(**r) for r in parts["readers"]],
+            [Recipe(*r) for r in parts["recipes"]],
+        )
+        vars(self).update(
+            vars(Encoder._of(names, readers, recipes, check_parameter("tables", tables)))
+        )
+        self._check()
+
+    @classmethod
+    def _of(
+        cls,
+        names: tuple[str, ...] | None,
+        readers: list[Reader],
+        recipes: list[Recipe],
+        tables: Array,
+    ) -> "Encoder":
+        """The first line of `tables` is for new rows, and the others for each training fold."""
+        return unchecked(cls, names=names, _readers=readers, _recipes=recipes, _tables=tables)
+
+    if TYPE_CHECKING:
+        _readers: list[Reader]
+        _recipes: list[Recipe]
+        _tables: Array
+
+    def _n_keys(self, recipe: Recipe) -> int:
+        if recipe.operation == "level":
+            return len(self._readers[recipe.column].levels)
+        return len(recipe.constants) if recipe.operation == "value" else -1
+
+    def _check(self) -> None:
+        """The kernel checks no bounds, so a damaged description must not reach it."""
+        n_columns = len(self._readers)
+        for recipe in self._recipes:
+            width, n_constants = len(recipe.names), len(recipe.constants)
+            is_category = (
+                0 <= recipe.column < n_columns and self._readers[recipe.column].kind == "category"
+            )
+            fits = {
+                "number": (width, n_constants) == (1, 3),
+                "blank": width == 1,
+                "cycle": width == 2,
+                "indicators": width == n_constants,
+                "level": is_category and (recipe.minus, recipe.period) == (-1, 0),
+                "value": n_constants > 0,
+            }[recipe.operation]
+            if not (fits and 0 <= recipe.column < n_columns and -1 <= recipe.minus < n_columns):
+                raise ValueError(f"the encoder's step for {recipe.names} is damaged")
+        size = sum((self._n_keys(recipe) + 1) * len(recipe.names) for recipe in self._recipes)
+        if (
+            self._tables.shape[1:] != (size,)
+            or len(self._tables) < 2
+            or len(self.names or self._readers) != n_columns
+        ):
+            raise ValueError("the encoder's tables or names do not match its columns")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """How each raw column is read, in words."""
+        return tuple(
+            f"{reader.label.removeprefix('column ')}: {reader.note}" for reader in self._readers
+        )
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(name for recipe in self._recipes for name in recipe.names)
+
+    def transform(self, X: Any) -> Array:
+        """Return the features of raw rows, of shape (n_samples, n_features)."""
+        return self._features(self._read(X)).copy()
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(len(self._readers), self.names)
+
+    @cached
+    def _program(self) -> tuple[Array, Array, int]:
+        """The steps and constants as the kernel takes them, and the number of features."""
+        constants: list[float] = []
+        steps, place = [], 0
+        for r in self._recipes:
+            n_keys, width = self._n_keys(r), len(r.names)
+            steps.append(
+                [
+                    OPERATIONS.index(r.operation),
+                    r.column,
+                    r.minus,
+                    width,
+                    len(constants),
+                    n_keys,
+                    place,
+                ]
+            )
+            constants += [r.unit, r.period, *r.constants]
+            place += (n_keys + 1) * width
+        return np.array(steps, np.int64), np.array(constants, np.float64), len(self.feature_names)
+
+    def _require_categories(self, categorical: Any) -> None:
+        for column in declared_columns(categorical, self._layout):
+            if self._readers[column].kind not in ("category", "dropped"):
+                raise ValueError(
+                    f"categorical names {self._readers[column].label}, which the given hidden "
+                    "layer does not read as categories; leave categorical out"
+                )
+
+    def _table_of(self, X: Any) -> Table:
+        unread = {column for column, reader in enumerate(self._readers) if reader.kind == "dropped"}
+        return read_table(X, self._layout, unread)
+
+    def _values(self, table: Table) -> Array:
+        pairs = zip(self._readers, table.values, table.forms, strict=True)
+        return self._finite(
+            np.array([reader.values_of(values, form) for reader, values, form in pairs])
+        )
+
+    def _finite(self, values: Array) -> Array:
+        if (infinite := np.isinf(values)).any():
+            column, row = np.argwhere(infinite)[0]
+            raise infinity_error(row, self._readers[column].label)
+        return values
+
+    def _read(self, X: Any) -> Array:
+        """Return each column's values, (n_columns, n_rows)."""
+        frame = frames.as_frame("X", X)
+        if not (frame and 0 < frame.n_rows <= _FEW_ROWS):
+            return self._values(self._table_of(X))
+        places, rows = self._layout.places_in(frame.names, len(frame.names)), frame.rows()
+        pairs = zip(self._readers, places, strict=True)
+        values = [[reader.value_of(plain(row[place])) for row in rows] for reader, place in pairs]
+        return self._finite(np.array(values, np.float64))
+
+    def _features(self, values: Array, folds: Array | None = None) -> Array:
+        """Training rows have `folds`, and get target means in which their own fold has no part."""
+        steps, constants, n_features = self._program
+        n_rows = values.shape[1]
+        require_memory(
+            8.0 * n_rows * n_features,
+            "encoding {:,} rows as {:,} features",
+            "use fewer rows",
+            n_rows,
+            n_features,
+        )
+        lines = np.zeros(n_rows, np.intp) if folds is None else 1 + folds % (len(self._tables) - 1)
+        features = np.empty((n_rows, n_features))
+        encode(values, steps, constants, self._tables, lines, features)
+        require_finite("X", features := read_only(features))
+        return features
+
+    @cached
+    def _description(self) -> str:
+        readers = [
+            {f.name: getattr(reader, f.name) for f in fields(reader)} for reader in self._readers
+        ]
+        return json.dumps({"names": self.names, "readers": readers, "recipes": self._recipes})
+
+    @property
+    def description(self) -> Array:
+        """Its columns and steps as a file holds them: JSON, in bytes."""
+        return np.frombuffer(self._description.encode(), np.uint8)
+
+    @property
+    def tables(self) -> Array:
+        """Its target means and counts, as a file holds them."""
+        return self._tables
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Encoder):
+            return NotImplemented
+        return self._description == other._description and np.array_equal(
+            self._tables, other._tables
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._description)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Encoder, (self.description, self._tables)
+
+    def __repr__(self) -> str:
+        return f"Encoder(n_columns={len(self._readers)}, n_features={len(self.feature_names)})"

@@ -1,0 +1,104 @@
+"""Choose the features of each column."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from fastelm._inputs.tables.columns import Reader
+from fastelm._inputs.tables.encoder import Recipe
+from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
+from fastelm._runtime.arrays import Array, read_only
+
+_INDICATORS = 12
+_HEAVY, _SOFTNESS = 5.0, 1.0  # in spreads: where a tail starts, and from where it is then squeezed
+_ROWS_A_VALUE, _FEWEST_VALUES, _MOST_VALUES = 20, 8, 5000
+_HOUR, _DAY, _YEAR = 3600.0, 86400.0, 365.2425
+_MOST_GAPS, _SCALING_ROWS = 3, 20_000
+
+
+def _number(
+    name: str, column: int, values: Array, is_trend: bool = False, minus: int = -1
+) -> Recipe:
+    """Outliers are squeezed, and the rest is left straight."""
+    sample = np.sort(values[:: -(-len(values) // _SCALING_ROWS)])[:, None]
+    _, spread = center_and_spread(read_only(values[:, None]), None)
+    (center,), (scale,) = robust_center_and_spread(sample, spread)
+    if not spread[0]:  # a stream must be able to see it vary
+        return Recipe("number", column, [name], [center, 1.0, 0.0], minus)
+    is_heavy = not is_trend and max(values.max() - center, center - values.min()) > _HEAVY * scale
+    return Recipe("number", column, [name], [center, scale, _SOFTNESS * is_heavy], minus)
+
+
+def _repeated_values(values: Array) -> list[float]:
+    if len(np.unique(values[: 4 * _MOST_VALUES])) > _MOST_VALUES:
+        return []
+    distinct, counts = np.unique(values, return_counts=True)
+    is_repeated = _FEWEST_VALUES <= len(distinct) <= len(values) / _ROWS_A_VALUE
+    return list(distinct[counts > 1].tolist()) if is_repeated else []
+
+
+def _calendar(name: str, column: int, seconds: Array, means: list[str]) -> Iterator[Recipe]:
+    """A cycle is used where the rows go through it, and fall on more than one part of it."""
+    cycles = (("hour", _HOUR, 24.0), ("weekday", _DAY, 7.0), ("season", _DAY, _YEAR))
+    for part, unit, period in cycles:
+        phases = np.unique(np.floor(seconds / unit) % period)
+        if np.ptp(seconds) >= 0.9 * unit * period and len(phases) > 1:
+            title = f"{name} {part}"
+            yield Recipe(
+                "cycle", column, [f"{title} sine", f"{title} cosine"], unit=unit, period=period
+            )
+            if period != _YEAR:
+                yield Recipe(
+                    "value",
+                    column,
+                    [f"{title} {m}" for m in means],
+                    phases.tolist(),
+                    unit=unit,
+                    period=period,
+                )
+
+
+def _category(
+    name: str, column: int, reader: Reader, places: Array, means: list[str]
+) -> Iterator[Recipe]:
+    counts = np.bincount(places[places >= 0].astype(np.intp), minlength=len(reader.levels))
+    is_few = len(counts) <= _INDICATORS and counts.sum() == len(places)
+    n_marked = 1 if is_few and len(counts) == 2 else min(_INDICATORS, len(counts))
+    # A new level is like the rare ones, or where there are none, like the average row.
+    neutral = counts[:n_marked] / len(places) * (is_few and len(counts) > 1)
+    if n_marked:
+        yield Recipe(
+            "indicators",
+            column,
+            [f"{name}={level}" for level in reader.levels[:n_marked]],
+            neutral.tolist(),
+        )
+    if len(counts) > 2:
+        yield Recipe(
+            "level",
+            column,
+            [f"{name} {mean}" for mean in means] + [f"{name} count"] * (len(counts) > _INDICATORS),
+        )
+
+
+def recipes_for(
+    names: Sequence[str], readers: list[Reader], values: Array, means: list[str]
+) -> Iterator[Recipe]:
+    """`means` names the target means that a level gets."""
+    for column, (name, reader, cells) in enumerate(zip(names, readers, values, strict=True)):
+        if reader.kind == "category":
+            yield from _category(name, column, reader, cells, means)
+        elif reader.kind != "dropped" and len(known := cells[~np.isnan(cells)]):
+            yield _number(name, column, known, is_trend=reader.kind == "date")
+            if len(known) < len(cells):
+                yield Recipe("blank", column, [f"{name} blank"])
+            if reader.kind == "date":
+                yield from _calendar(name, column, known, means)
+            elif keys := _repeated_values(known):
+                yield Recipe("value", column, [f"{name} {mean}" for mean in means], keys)
+    dates = [column for column, reader in enumerate(readers) if reader.kind == "date"]
+    for first, second in list(pairwise(dates))[:_MOST_GAPS]:
+        gaps = values[second] - values[first]
+        if len(gaps := gaps[~np.isnan(gaps)]):
+            yield _number(f"{names[second]} - {names[first]}", second, gaps, minus=first)
