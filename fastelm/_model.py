@@ -127,7 +127,7 @@ class Model:
         n_threads = resolve_threads(n_threads)
         checked = as_clean_features(X, self.hidden)
         if checked is None:
-            checked, _ = check_features(X, self.hidden)
+            checked, _ = check_features(X, self.hidden, n_threads)
         if isinstance(checked, np.ndarray):
             if (outputs := self._network.outputs_of_few(checked)) is not None:
                 return self._clipped(outputs)

@@ -80,11 +80,12 @@ def _check_encoding(
     encode: Any, categorical: Any, hidden: RandomNodes | HiddenLayer
 ) -> tuple[bool | str, tuple[str | int, ...] | None]:
     """Return both settings. "auto" is left only where X must decide."""
-    encode = (
-        check_choice("encode", encode, ("auto",))
-        if isinstance(encode, str)
-        else check_flag("encode", encode)
-    )
+    if not isinstance(encode, bool | np.bool_) and not (
+        isinstance(encode, str) and encode == "auto"
+    ):
+        error = ValueError if isinstance(encode, str) else TypeError
+        raise error(f"encode must be 'auto', True or False, got {encode!r}")
+    encode = encode if isinstance(encode, str) else bool(encode)
     if categorical is not None:
         listed = (
             [categorical]
@@ -198,10 +199,12 @@ def _problem_of(
         from fastelm._data.encoding import encoded, fit_encoder  # a fit to numbers needs neither
 
         if encoder := (settings.given_layer.encoder if settings.given_layer else None):
-            batch = encoded(encoder, folding, batch)
+            batch = encoded(encoder, folding, batch, settings.all_threads)
         else:
             chunks = (rows.chunks, rows.layer, rows.task) if rows else None
-            encoder, batch = fit_encoder(batch, coding, settings.categorical, folding, chunks)
+            encoder, batch = fit_encoder(
+                batch, coding, settings.categorical, folding, settings.all_threads, chunks
+            )
         rows = rows and replace(rows, encode=partial(encoded, encoder, folding))
     problem = settings.problem(batch, coding)
     if folding or encoder or rows:

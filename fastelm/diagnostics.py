@@ -247,13 +247,13 @@ def diagnose(
     """
     check_number("perturbation", perturbation, 0)
     layer = require_model(model).hidden
-    X, y, _ = gather(X, y, None)
-    X, _ = check_features(X, layer)
+    rows, y, _ = gather(X, y, None)
+    X, _ = check_features(rows, layer)
     if not isinstance(X, np.ndarray):
         raise TypeError("X is sparse; pass a sample of its rows with .toarray()")
     Y = code_like(y, len(X), model.classes)
     require_memory(64.0 * len(X) * layer.n_hidden, "the diagnosis", "pass a sample of the rows")
-    H = model.transform(X)
+    H = model.transform(rows if layer.encoder else X)
     A = (X - layer.center) / layer.scale
     S = A @ layer.weights
 

@@ -168,7 +168,7 @@ def test_a_stream_warns_of_a_column_that_it_cannot_use(rng):
     X, y = noisy(rng, 400)
     X[:, 4] = np.arange(400) == 390
     stream = Stream(n_hidden=20, warmup_rows=200, rng=0).update(X[:300], y[:300])
-    with pytest.warns(UserWarning, match="column 4 varies now, but was constant"):
+    with pytest.warns(UserWarning, match="variation in column 4, but was none"):
         stream.update(X[300:], y[300:])
 
 

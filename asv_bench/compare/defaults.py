@@ -27,7 +27,8 @@ COLUMNS = (
     "÷ the MLP's",
     "fit time",
     "÷ boosting's",
-    "log loss ÷ the MLP's",
+    "log loss ÷ boosting's",
+    "estimated ÷ test error",
 )
 
 
@@ -54,24 +55,29 @@ def fit_logistic(X: np.ndarray, y: np.ndarray, seed: int) -> Any:
 
 
 def errors(fit: Callable, X: np.ndarray, y: np.ndarray, n_splits: int) -> np.ndarray:
-    """Return the mean test error and log loss."""
+    """Return the mean test error, log loss, and any estimate of the former."""
     found = []
     for seed in range(n_splits):
         X_train, X_test, y_train, y_test = split(X, y, seed)
         with warnings.catch_warnings(action="ignore"):
             model = fit(X_train, y_train, seed)
+        estimate = model.report.estimated_error if fit is fit_ours else np.nan
         if y.dtype.kind == "U":
             found.append(
-                [1 - model.score(X_test, y_test), log_loss(y_test, model.predict_proba(X_test))]
+                [
+                    1 - model.score(X_test, y_test),
+                    log_loss(y_test, model.predict_proba(X_test)),
+                    estimate,
+                ]
             )
         else:
-            found.append([rmse(model.predict(X_test), y_test), np.nan])
+            found.append([rmse(model.predict(X_test), y_test), np.nan, estimate])
     return np.mean(found, axis=0)
 
 
 def cells(title: str, ratios: np.ndarray, form: str = "{:.2f}") -> Row:
-    a, b, c, d = ("" if np.isnan(ratio) else form.format(ratio) for ratio in ratios)
-    return (title, "", a, b, "", c, d)
+    a, b, *others = ("" if np.isnan(ratio) else form.format(ratio) for ratio in ratios)
+    return (title, "", a, b, "", *others)
 
 
 def rows(data: Path | None) -> Iterator[Row]:
@@ -88,17 +94,17 @@ def rows(data: Path | None) -> Iterator[Row]:
             ours[0] / boosting[0],
             ours[0] / mlp[0],
             times["fastelm"] / times["boosting"],
-            ours[1] / mlp[1],
+            ours[1] / boosting[1],
+            ours[2] / ours[0],
         ]
-        _, _, a, b, _, c, d = cells(name, ratios[name])
+        _, _, a, b, _, *others = cells(name, ratios[name])
         yield (
             name,
             f"{ours[0]:.{3 if ours[0] < 100 else 6}g}",
             a,
             b,
             duration(times["fastelm"]),
-            c,
-            d,
+            *others,
         )
 
     table, best = np.array(list(ratios.values())), min(ratios, key=lambda name: ratios[name][0])
@@ -108,8 +114,8 @@ def rows(data: Path | None) -> Iterator[Row]:
         gmean([r for n, r in ratios.items() if n != best], nan_policy="omit"),
     )
     yield cells("**median**", np.nanmedian(table, axis=0))
-    yield cells("**worst**", np.nanmax(table, axis=0))
-    yield cells("**sets lost**", (table > 1).sum(axis=0), "{}")
+    yield *cells("**worst**", np.nanmax(table, axis=0)[:-1]), ""
+    yield *cells("**sets lost**", (table > 1).sum(axis=0)[:-1], "{}"), ""
 
     small = [
         [errors(fit, *read(data, name, labels=True), 20)[0] for fit in (fit_ours, fit_logistic)]
@@ -117,4 +123,4 @@ def rows(data: Path | None) -> Iterator[Row]:
     ]
     ours, logistic = 100 * (1 - np.mean(small, axis=0))
     result = f"accuracy {ours:.1f}%; logistic regression {logistic:.1f}%"
-    yield ("eight small sets, 20 splits", result, "", "", "", "", "")
+    yield ("eight small sets, 20 splits", result, *[""] * 6)

@@ -21,13 +21,18 @@ def _folds(values: Array, batch: Batch, folding: Folding | None) -> Array:
     return folding.rule(None, np.asarray(batch.groups)) if folding else folds_by_content(values)
 
 
-def encoded(
-    encoder: Encoder, folding: Folding | None, batch: Batch, values: Array | None = None
+def _as_features(
+    encoder: Encoder, batch: Batch, values: Array, folds: Array, n_threads: int
 ) -> Batch:
+    return batch._replace(
+        X=encoder._features(values, folds, n_threads), feature_names=encoder.feature_names
+    )
+
+
+def encoded(encoder: Encoder, folding: Folding | None, batch: Batch, n_threads: int = 1) -> Batch:
     """Return training rows as features in which no row's own target has a part."""
-    values = encoder._values(batch.X) if values is None else values
-    X = encoder._features(values, _folds(values, batch, folding))
-    return batch._replace(X=X, feature_names=encoder.feature_names)
+    values = encoder._values(batch.X)
+    return _as_features(encoder, batch, values, _folds(values, batch, folding), n_threads)
 
 
 class _Counter(NamedTuple):
@@ -35,16 +40,18 @@ class _Counter(NamedTuple):
     coding: Coding
     folding: Folding | None
 
-    def of_batch(self, batch: Batch, values: Array) -> Array:
+    def of_batch(self, batch: Batch, values: Array, folds: Array) -> Array:
         Y = self.coding.code(batch.y, None)[0]
-        folds = _folds(values, batch, self.folding)
         return self.draft.sums(
             values, Y, batch.weights, folds, self.folding.n_folds if self.folding else FOLDS
         )
 
     def of_chunk(self, layer: HiddenLayer, task: str, position: int, *chunk: Any) -> Array | None:
         batch = check_chunk(layer, task, True, position, *chunk)
-        return None if batch is None else self.of_batch(batch, self.draft.encoder._values(batch.X))
+        if batch is None:
+            return None
+        values = self.draft.encoder._values(batch.X)
+        return self.of_batch(batch, values, _folds(values, batch, self.folding))
 
 
 def fit_encoder(
@@ -52,6 +59,7 @@ def fit_encoder(
     coding: Coding,
     categorical: Any,
     folding: Folding | None,
+    n_threads: int,
     chunks: tuple[Chunks, HiddenLayer, str] | None = None,
 ) -> tuple[Encoder, Batch]:
     """Return the encoder and the encoded sample. Given `chunks`, the target means are of those."""
@@ -62,12 +70,12 @@ def fit_encoder(
         categorical,
         is_whole=chunks is None,
     )
-    counter = _Counter(draft, coding, folding)
+    counter, folds = _Counter(draft, coding, folding), _folds(values, sample, folding)
     if chunks:
         sums = chunks[0].reduce(partial(counter.of_chunk, *chunks[1:]), operator.add)
     else:
-        sums = counter.of_batch(sample, values)
-    folds = np.arange(sums.shape[1])
-    sources = folds[:, None] < folds if folding and folding.is_ordered else folds[:, None] != folds
+        sums = counter.of_batch(sample, values, folds)
+    ids = np.arange(sums.shape[1])
+    sources = ids[:, None] < ids if folding and folding.is_ordered else ids[:, None] != ids
     encoder = draft.finished(sums, sources)
-    return encoder, encoded(encoder, folding, sample, values)
+    return encoder, _as_features(encoder, sample, values, folds, n_threads)

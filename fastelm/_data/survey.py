@@ -79,7 +79,14 @@ class _Surveyor(NamedTuple):
 
 
 def survey(
-    chunks: Chunks, y: Any, layer: HiddenLayer, task: str, seed: int, *, chooses: bool, encode: bool
+    chunks: Chunks,
+    y: Any,
+    layer: HiddenLayer,
+    task: str,
+    seed: int,
+    *,
+    chooses: bool,
+    encode: bool | str,
 ) -> Survey:
     """Every chunk must have the columns of `layer`. A fit that `chooses` nothing needs no X."""
     is_numeric = task == "regression" or (

@@ -32,7 +32,7 @@ def check_features(
     If the layer has an encoder, X is a raw table, and its features are returned.
     """
     if layer is not None and layer.encoder:
-        return layer.encoder._features(layer.encoder._read(X)), layer.feature_names
+        return layer.encoder._features(layer.encoder._read(X), None, n_threads), layer.feature_names
     if layer is not None and (clean := as_clean_features(X, layer)) is not None:
         require_finite("X", clean, n_threads=n_threads)
         return clean, None

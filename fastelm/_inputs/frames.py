@@ -63,6 +63,11 @@ class Column:
             return places, distinct.tolist()
         return None
 
+    def first_text(self) -> Array | None:
+        """Return the first cell of a column whose type is text, without converting the others."""
+        is_text = self._dtype == _narwhals().String
+        return np.array(self._series[:1].to_list(), dtype=object) if is_text else None
+
     def to_list(self) -> list[Any]:
         return list(self._series.to_list())
 

@@ -153,6 +153,8 @@ def frame_to_array(name: str, frame: frames.Frame) -> Array:
         column = frame.column(position)
         if column.is_categorical:
             raise _refusal(name, f"categories in column {label!r}", _ENCODE)
+        if (text := column.first_text()) is not None:
+            require_numbers(name, text, [label])
         values = as_array(name, column, [label])
         if values.ndim != 1:
             raise ValueError(f"{name} has nested values in column {label!r}; unnest them")

@@ -4,25 +4,74 @@ import math
 
 import numpy as np
 
-from fastelm._kernels.jit import Array, kernel
+from fastelm._kernels.jit import Array, inline, kernel
 
 OPERATIONS = ("number", "blank", "cycle", "indicators", "level", "value")
 _NUMBER, _BLANK, _CYCLE, _INDICATORS, _LEVEL, _VALUE = range(len(OPERATIONS))
 _BLOCK = 256  # rows whose features stay in cache while every step is applied
 
 
+@inline
+def _wrap(x: Array, unit: float, period: float) -> None:
+    for row in range(len(x)):
+        count = np.floor(x[row] / unit)
+        x[row] = count - period * np.floor(count / period)
+
+
+@inline
+def _search(keys: Array, x: Array, places: Array) -> None:
+    """Find each x among sorted keys, or give it the place after the last. Rows go side by side."""
+    size = len(keys)
+    for row in range(len(x)):
+        places[row] = 0
+    while size > 1:
+        half = size // 2
+        for row in range(len(x)):
+            places[row] += half * (keys[np.uint64(places[row] + half)] <= x[row])
+        size -= half
+    for row in range(len(x)):
+        places[row] = places[row] if keys[np.uint64(places[row])] == x[row] else len(keys)
+
+
+@kernel
+def find_places(keys: Array, x: Array, unit: float, period: float, places: Array) -> None:
+    """Fill `places` as the operation "value" does, destroying x."""
+    for start in range(0, len(x), _BLOCK):
+        if period:
+            _wrap(x[start : start + _BLOCK], unit, period)
+        _search(keys, x[start : start + _BLOCK], places[start : start + _BLOCK])
+
+
+@inline
+def _number(x: Array, center: float, scale: float, softness: float, out: Array) -> None:
+    for row in range(len(x)):
+        z = (x[row] - center) / scale
+        if softness:  # asinh, but quicker; the root is left out where it would overflow
+            size = abs(z / softness)
+            size += math.sqrt(size * size + 1) if size < 1e100 else size
+            z = math.copysign(softness * math.log(size), z)
+        out[row, 0] = z if x[row] == x[row] else 0.0
+
+
 @kernel
 def encode(
-    V: Array, steps: Array, constants: Array, tables: Array, folds: Array, out: Array
+    V: Array,
+    steps: Array,
+    constants: Array,
+    tables: Array,
+    lines: Array,
+    rows: tuple[int, int],
+    out: Array,
 ) -> None:
-    """Fill `out`, (n_rows, n_features), from V, (n_columns, n_rows).
+    """Fill a range of `rows` of `out`, (n_rows, n_features), from V, (n_columns, n_rows).
 
     A step is its operation, column, column to subtract or -1, width, first constant, number of
     keys, and place in `tables`. Its constants are a unit and a period, and then the operation's
-    own. A row takes the line of `tables` that `folds` gives it.
+    own. Each row reads its own line of `tables`.
     """
-    for start in range(0, len(out), _BLOCK):
-        feature = 0
+    space, places = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
+    for start in range(rows[0], rows[1], _BLOCK):
+        x, feature = space[: rows[1] - start], 0
         for step in range(len(steps)):
             operation, column, minus, width = (
                 steps[step, 0],
@@ -30,42 +79,57 @@ def encode(
                 steps[step, 2],
                 steps[step, 3],
             )
-            first, n_keys, place = steps[step, 4] + 2, steps[step, 5], steps[step, 6]
-            unit, period = constants[first - 2], constants[first - 1]
-            for row in range(start, min(start + _BLOCK, len(out))):
-                x = V[column, row] - (V[minus, row] if minus >= 0 else 0.0)
-                if period:
-                    x = np.floor(x / unit)
-                    x -= period * np.floor(x / period)
-                if operation == _NUMBER:
-                    z, softness = (
-                        (x - constants[first]) / constants[first + 1],
-                        constants[first + 2],
-                    )
-                    out[row, feature] = (
-                        0.0 if x != x else softness * math.asinh(z / softness) if softness else z
-                    )
-                elif operation == _BLANK:
-                    out[row, feature] = x != x
-                elif operation == _CYCLE:
-                    angle = 2 * math.pi * x / period
-                    out[row, feature] = 0.0 if x != x else math.sin(angle)
-                    out[row, feature + 1] = 0.0 if x != x else math.cos(angle)
-                elif operation == _INDICATORS:
+            own, n_keys, part = (
+                constants[steps[step, 4] + 2 :],
+                steps[step, 5],
+                out[start:, feature:],
+            )
+            unit, period = constants[steps[step, 4]], constants[steps[step, 4] + 1]
+            for row in range(len(x)):
+                x[row] = V[column, start + row] - (V[minus, start + row] if minus >= 0 else 0.0)
+            if period:
+                _wrap(x, unit, period)
+            if operation == _NUMBER:
+                _number(x, own[0], own[1], own[2], part)
+            elif operation == _BLANK:
+                for row in range(len(x)):
+                    part[row, 0] = x[row] != x[row]
+            elif operation == _CYCLE:
+                for row in range(len(x)):
+                    angle = 2 * math.pi * x[row] / period
+                    part[row, 0] = math.sin(angle) if angle == angle else 0.0
+                    part[row, 1] = math.cos(angle) if angle == angle else 0.0
+            elif operation == _INDICATORS:
+                for row in range(len(x)):
                     for level in range(width):
-                        out[row, feature + level] = (
-                            x == level if x >= 0 else constants[first + level]
-                        )
+                        part[row, level] = x[row] == level if x[row] >= 0 else own[level]
+            else:
+                if operation == _VALUE:
+                    _search(own[:n_keys], x, places)
                 else:
-                    index = int(x) if operation == _LEVEL and x >= 0 else n_keys
-                    if operation == _VALUE:
-                        index, size = 0, n_keys
-                        while size > 1:
-                            index += size // 2 * (constants[first + index + size // 2] <= x)
-                            size -= size // 2
-                        index = index if constants[first + index] == x else n_keys
+                    for row in range(len(x)):
+                        places[row] = int(x[row]) if x[row] >= 0 else n_keys
+                for row in range(len(x)):
+                    first = steps[step, 6] + places[row] * width
                     for offset in range(width):
-                        out[row, feature + offset] = tables[
-                            folds[row], place + index * width + offset
-                        ]
+                        part[row, offset] = tables[lines[start + row], first + offset]
             feature += width
+
+
+@kernel
+def deal_by_content(words: Array, n_folds: int, seen: Array, folds: Array) -> None:
+    """Give each column of `words` a fold by its hash, and its repeats the following ones.
+
+    `seen` is a zeroed table of hashes and their counts, with a power of two of rows, to spare.
+    """
+    hashes, mask = np.zeros(len(folds), np.uint64), np.uint64(len(seen) - 1)
+    for column in range(len(words)):
+        for row in range(len(folds)):
+            mixed = (hashes[row] ^ words[column, row]) * np.uint64(0x9E3779B97F4A7C15)
+            hashes[row] = mixed ^ (mixed >> np.uint64(31))
+    for row in range(len(folds)):
+        slot = (hashes[row] >> np.uint64(8)) & mask
+        while seen[slot, 1] and seen[slot, 0] != hashes[row]:
+            slot = (slot + np.uint64(1)) & mask
+        folds[row] = ((hashes[row] >> np.uint64(40)) + seen[slot, 1]) % np.uint64(n_folds)
+        seen[slot, 0], seen[slot, 1] = hashes[row], seen[slot, 1] + np.uint64(1)

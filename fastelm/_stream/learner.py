@@ -11,6 +11,8 @@ from fastelm._fit import fit_problem
 from fastelm._inputs import targets
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, classes_of, require_still_classes
+from fastelm._inputs.tables.kinds import declared_columns
+from fastelm._inputs.tables.table import Layout
 from fastelm._linalg.sparse import SparseRows
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer, for_columns, require_size
@@ -25,7 +27,7 @@ from fastelm._solvers.least_squares import LeastSquares
 from fastelm._solvers.problem import Problem
 from fastelm._solvers.units import UnitTargets
 from fastelm._stream.state import Learnt, StreamState
-from fastelm._stream.watch import Range
+from fastelm._stream.watch import Range, warn_of_filled_columns
 
 _FLUSH_ROWS, _FLUSH_VALUES = 20_000, 2_000_000
 _LEAST_IDLE_ROWS = 20
@@ -77,7 +79,12 @@ class Learner:
         X, y, sample_weight = gather(X, y, sample_weight)
         batch = check_batch(X, y, sample_weight, layer, self._task, encode=encode)
         if layer and layer.encoder and len(batch.y):
+            warn_of_filled_columns(layer.encoder, batch.X)
             return encoded(layer.encoder, None, batch)
+        if batch.is_raw:
+            declared_columns(
+                self.settings.categorical, Layout(batch.X.shape[1], batch.feature_names)
+            )
         if isinstance(batch.X, SparseRows):
             raise TypeError(
                 "X is sparse, which only `fit` takes; convert this batch with .toarray()"
@@ -103,9 +110,12 @@ class Learner:
             return state
         state = self._admit(state, batch)
         rows = state.described(Batch.join([batch]))  # a copy: callers reuse buffers
+        pending = (*state.pending, rows)
+        if rows.is_raw or pending[0].is_raw:  # joining refuses a column that has changed its type
+            pending = (Batch.join(pending),)
         state = replace(
             state,
-            pending=(*state.pending, rows),
+            pending=pending,
             n_pending=state.n_pending + count,
             n_seen=state.n_seen + count,
             range=state.range
@@ -230,7 +240,9 @@ class Learner:
             classes = classes_of(rows, self._task) if self.classes is None else self.classes
         encoder = hidden.encoder if isinstance(hidden, HiddenLayer) else None
         if rows.is_raw:
-            encoder, rows = fit_encoder(rows, Coding(classes), self.settings.categorical, None)
+            encoder, rows = fit_encoder(
+                rows, Coding(classes), self.settings.categorical, None, self.settings.all_threads
+            )
             state = replace(state, template=rows.take(np.arange(0)))
         problem = self._problem(rows, classes, hidden)
         units = UnitTargets.of(problem)

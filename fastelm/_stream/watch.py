@@ -5,11 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastelm._inputs.tables.encoder import Encoder
+from fastelm._inputs.tables.table import Table
 from fastelm._kernels.moments import column_range
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.messages import column_names, warn
 
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02
+_REMEDY = (
+    "shuffle the stream, raise warmup_rows, or pass as hidden= the layer of a model fitted on a "
+    "representative sample"
+)
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,20 @@ class Range:
         if (many := (strays >= least) | (watched & is_unused)).any():
             listed = column_names(np.flatnonzero(many)[:5], names)
             problem = (
-                f"{listed} varies now, but was constant in the rows that fixed this "
+                f"there is now variation in {listed}, but was none in the rows that fixed this "
                 "stream's hidden layer, which therefore cannot use it"
                 if is_unused[many].all()
                 else f"{strays[many].max():,.0f} rows of {listed} lie far outside the range "
                 "of the rows that fixed this stream's hidden layer, so they will be fitted badly"
             )
-            warn(
-                f"{problem}; shuffle the stream, raise warmup_rows, or pass as hidden= the layer "
-                "of a model fitted on a representative sample"
-            )
+            warn(f"{problem}; {_REMEDY}")
         return replace(self, strays=np.where(many, -1, strays))
+
+
+def warn_of_filled_columns(encoder: Encoder, table: Table) -> None:
+    empty = [column for column, reader in enumerate(encoder._readers) if reader.kind == "empty"]
+    if filled := [column for column in empty if not np.isnan(table.values[column]).all()]:
+        warn(
+            f"there are now values in {column_names(filled[:5], table.names)}, but none were in "
+            f"the rows that fixed this stream's encoder, which therefore cannot use them; {_REMEDY}"
+        )

@@ -98,7 +98,7 @@ def test_the_data_is_read_twice_at_most_and_blas_is_restored(client, tmp_path):
 
 def test_errors():
     with pytest.raises(ValueError, match=r"in chunk 2: X has a missing value \(NaN\) at row 4"):
-        fastelm.fit(da.where(X[5, 1] == LAZY, np.nan, LAZY), Y)
+        fastelm.fit(da.where(X[5, 1] == LAZY, np.nan, LAZY), Y, encode=False)
     with pytest.raises(ValueError, match=r"Quantile solver needs all rows .*0\.000288 GB"):
         fastelm.fit(LAZY, Y, solver="quantile")
     with pytest.raises(ValueError, match="y has 8999 rows"):

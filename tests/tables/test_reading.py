@@ -222,3 +222,24 @@ def test_masked_cells_are_blank():
 def test_bad_input(X, options, error, message):
     with pytest.raises(error, match=message):
         fit(X, **options)
+
+
+@pytest.mark.parametrize(
+    "codes", [["1.1", "1.10", "1.2"], [str(10**18 + i) for i in range(3)], [0.1, 0.2, 0.3]]
+)
+def test_codes_that_differ_stay_apart_in_any_type(codes):
+    declared = None if len(str(codes[0])) > 15 else ["a"]
+    encoder, cells = features(codes * 20, categorical=declared), np.array(codes)[:, None]
+    cells = cells.astype("f4") if cells.dtype.kind == "f" else cells
+    assert_array_equal(encoder.transform(cells)[:, :3], np.eye(3))
+
+
+def test_periods_are_dates():
+    assert features(pd.period_range("2020-01", periods=40, freq="M")).columns == ("'a': date",)
+
+
+def test_an_integer_that_could_be_a_name_or_a_position():
+    X = FRAME[["code", "garden"]]
+    assert "category" in fit(X.set_axis([2020, 2021], axis=1), categorical=[2020]).report.columns[0]
+    with pytest.raises(ValueError, match="name of one column and the position of another"):
+        fit(X.set_axis([1, 0], axis=1), categorical=[1])

@@ -1,5 +1,6 @@
 """The encoder goes wherever the model does."""
 
+import dataclasses
 import pickle
 
 import dask.dataframe as dd
@@ -136,13 +137,17 @@ def test_the_estimators():
 @pytest.mark.parametrize("y", [Y, np.c_[Y, -Y], np.digitize(Y, [4, 6])])
 def test_onnx_has_one_input_for_each_column(y, tmp_path):
     def prepared(frame):
-        frame = frame.assign(listed=frame["sold"] - frame["wait"], rooms=frame.index % 9 + 0.5)
+        frame = frame.assign(
+            listed=frame["sold"] - frame["wait"],
+            rooms=frame["town"].map(lambda town: ord(town[5]) + 0.1),
+        )
         return frame.assign(
             floor=np.where(frame.index % 7, frame.index % 3, np.nan),
             ref=[f"r{i}" for i in frame.index],
         )
 
     model = fastelm.fit(prepared(X), y, **OPTIONS | {"categorical": ["code", "floor"]})
+    assert any(name.startswith("rooms mean") for name in model.hidden.feature_names)
     fastelm.onnx.export(model, tmp_path / "model")
     rows = prepared(NEW).assign(area=NEW["area"] ** 1.3)
     feed = {
@@ -158,3 +163,26 @@ def test_onnx_has_one_input_for_each_column(y, tmp_path):
     assert {found.name for found in session.get_inputs()} == set(feed)
     expected = model.predict(rows) if model.classes is None else model.predict_proba(rows)
     assert_allclose(session.run(None, feed)[-1], expected, atol=1e-6)
+
+
+def test_a_stream_refuses_a_batch_that_it_could_not_use_later():
+    stream = Stream(**OPTIONS).update(X[:300], Y[:300])
+    with pytest.raises(ValueError, match="column 'area' changes its type"):
+        stream.update(X[:9].assign(area=X["sold"]), Y[:9])
+    assert (stream.n_samples, stream.model().n_hidden) == (300, 60)
+    with pytest.raises(ValueError, match="categorical has 'kode'"):
+        Stream(categorical=["kode"]).update(X[:9], Y[:9])
+
+
+def test_a_stream_warns_when_a_blank_column_fills():
+    stream = Stream(warmup_rows=300, **OPTIONS).update(X[:300].assign(area=np.nan), Y[:300])
+    with pytest.warns(UserWarning, match="now values in column 'area'"):
+        stream.update(X[300:310], Y[300:310])
+
+
+def test_diagnostics_see_the_features(model):
+    features = model.hidden.encoder.transform(X)
+    plain = dataclasses.replace(model, hidden=dataclasses.replace(model.hidden, encoder=None))
+    assert str(fastelm.diagnostics.diagnose(model, X, Y)) == str(
+        fastelm.diagnostics.diagnose(plain, features, Y)
+    )

@@ -1,6 +1,5 @@
 """What one cell of a raw table holds."""
 
-import math
 import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple, TypeAlias
@@ -28,6 +27,8 @@ def plain(value: Any) -> Cell:
         raise ValueError(f"X has a complex number, {value}; pass each part as a column")
     if isinstance(value, datetime | timedelta):
         return value
+    if hasattr(value, "to_timestamp"):  # a pandas period
+        return plain(value.to_timestamp())
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day)
     return plain(
@@ -57,8 +58,11 @@ def level_key(cell: int | float | str) -> str:
             return str(int(text))
         may_be_number = text[:1] in "+-.0123456789" or text in _TRUTHS
         number = number_in(text) if may_be_number else None
-        return text if number is None or not math.isfinite(number) else level_key(number)
-    return str(int(cell)) if isinstance(cell, int) or cell.is_integer() else repr(cell)
+        # Versions 1.1 and 1.10 differ, so only a whole number may be spelt in several ways.
+        return level_key(number) if number is not None and number.is_integer() else text
+    if isinstance(cell, int) or cell.is_integer():
+        return str(int(cell))
+    return str(np.float32(cell)) if float(np.float32(cell)) == cell else repr(cell)
 
 
 class Instant(NamedTuple):

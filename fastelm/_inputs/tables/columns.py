@@ -38,7 +38,7 @@ def _offset(zone: str, seconds: float) -> float:
 @dataclass(frozen=True)
 class Reader:
     label: str
-    kind: str  # one of _HELD, or "dropped"
+    kind: str  # one of _HELD, or for a column that is not used "dropped" or "empty"
     levels: list[str] = field(default_factory=list)  # their keys, commonest first; "" is blank
     spellings: list[str] = field(default_factory=list)  # others that training had, for exports
     is_numeric: bool = False  # whether a category came as numbers
@@ -71,6 +71,8 @@ class Reader:
         if self.kind == "category":
             if isinstance(cell, datetime | timedelta):
                 cell = as_text(cell)
+            if cell in self.places:  # it is spelt as its key is
+                return self.places[str(cell)]
             if (place := self.places.get("" if cell is None else level_key(cell))) is not None:
                 return place
             is_text = isinstance(cell, str) and number_in(cell) is None
@@ -78,8 +80,8 @@ class Reader:
                 not self.is_numeric if is_text else self._takes_numbers or isinstance(cell, str)
             ):
                 return UNKNOWN
-            raise self._changed(f"{'text' if is_text else 'numbers'} ({cell!r})")
-        if cell is None or self.kind == "dropped":
+            raise self._changed(f"{'text' if is_text else 'numbers or booleans'} ({cell!r})")
+        if cell is None or self.kind not in _HELD:
             return math.nan
         found: Cell = cell
         if isinstance(cell, str):
@@ -97,7 +99,7 @@ class Reader:
         raise self._changed(repr(cell))
 
     def values_of(self, values: Array, form: Storage) -> Array:
-        if self.kind == "dropped" or np.isnan(values).all():
+        if self.kind not in _HELD or np.isnan(values).all():
             return np.full(len(values), self.value_of(None))
         if form.kind in ("text", "category"):
             return looked_up(values, list(map(self.value_of, form.levels)), self.value_of(None))

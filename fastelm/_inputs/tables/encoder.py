@@ -19,6 +19,7 @@ from fastelm._network.hidden import check_parameter
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import cached, public, unchecked
+from fastelm._runtime.threads import by_parts
 
 _FEW_ROWS = 8  # up to here, going cell by cell is quicker than a column at a time
 LOOKUPS = ("level", "value")
@@ -152,7 +153,7 @@ class Encoder:
 
     def _require_categories(self, categorical: Any) -> None:
         for column in declared_columns(categorical, self._layout):
-            if self._readers[column].kind not in ("category", "dropped"):
+            if self._readers[column].kind not in ("category", "dropped", "empty"):
                 raise ValueError(
                     f"categorical names {self._readers[column].label}, which the given hidden "
                     "layer does not read as categories; leave categorical out"
@@ -184,7 +185,7 @@ class Encoder:
         values = [[reader.value_of(plain(row[place])) for row in rows] for reader, place in pairs]
         return self._finite(np.array(values, np.float64))
 
-    def _features(self, values: Array, folds: Array | None = None) -> Array:
+    def _features(self, values: Array, folds: Array | None = None, n_threads: int = 1) -> Array:
         """Training rows have `folds`, and get target means in which their own fold has no part."""
         steps, constants, n_features = self._program
         n_rows = values.shape[1]
@@ -197,8 +198,12 @@ class Encoder:
         )
         lines = np.zeros(n_rows, np.intp) if folds is None else 1 + folds % (len(self._tables) - 1)
         features = np.empty((n_rows, n_features))
-        encode(values, steps, constants, self._tables, lines, features)
-        require_finite("X", features := read_only(features))
+
+        def work(rows: slice) -> None:
+            encode(values, steps, constants, self._tables, lines, (rows.start, rows.stop), features)
+
+        by_parts(work, n_rows, 200 * n_features, n_threads)
+        require_finite("X", features := read_only(features), n_threads=n_threads)
         return features
 
     @cached

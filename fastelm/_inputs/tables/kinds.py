@@ -27,9 +27,15 @@ _LOOKALIKE = re.compile(r"[^\w]{0,3}9.{0,24}|[a-z]{3,9}\.?,? 9\W+9.{0,12}")
 def declared_columns(categorical: Any, layout: Layout) -> set[int]:
     names, n_columns, found = layout.names or (), layout.n_columns, set()
     for entry in () if categorical is None else categorical:
-        if isinstance(entry, str) and entry in names:
-            found.add(names.index(entry))
-        elif isinstance(entry, Integral) and -n_columns <= int(entry) < n_columns:
+        is_position = isinstance(entry, Integral) and -n_columns <= int(entry) < n_columns
+        if str(entry) in names:
+            if is_position and names[entry] != str(entry):
+                raise ValueError(
+                    f"categorical has {entry}, the name of one column and the position of another; "
+                    f"write '{entry}' for the name"
+                )
+            found.add(names.index(str(entry)))
+        elif is_position:
             found.add(int(entry) % n_columns)
         else:
             listed = f"are named {list(names)}" if names else "have no names"
@@ -55,13 +61,18 @@ def _converted(label: str, levels: list[str], counts: Array) -> Reader | None:
             continue
         if not is_read.all() and is_read.sum() < _FEWEST_LOOKALIKES:  # such as 0, 1, 2 and "3+"
             return None
+        if kind == "number" and max(map(len, levels)) > 15:
+            # Codes too long for float64 would run together.
+            digits = [level for level in levels if level.isdecimal()]
+            if 2 * len(set(map(float, digits))) < len(digits):
+                return None
         moment = date_in(levels[is_read.argmax()]) if kind == "date" else None
         note, n_other = f"{kind}, from text", counts[~is_read].sum()
         if n_other:
-            note += f"; {n_other:,} other cells taken as blank"
+            note += f"; the rest, in {n_other:,} of the rows, taken as blank"
             warn(
-                f"{label} holds {kind}s, but also {n_other:,} cells like "
-                f"{levels[is_read.argmin()]!r}, which are taken as blank; convert those first, or "
+                f"{label} holds {kind}s, but in {n_other:,} of its rows text like "
+                f"{levels[is_read.argmin()]!r}, which is taken as blank; convert that first, or "
                 "name the column in categorical="
             )
         zone = "UTC" if moment and moment.tzinfo else None
@@ -115,6 +126,11 @@ def _category(
     return Reader(label, "category", kept, spellings, is_numeric, note=note)
 
 
+def _is_plain_number(text: str) -> bool:
+    """Whether the number that a level spells would be matched to it."""
+    return (number := number_in(text)) is not None and level_key(number) == level_key(text)
+
+
 def _numbers_the_rows(name: str, values: Array) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).strip().casefold()
     if not _IDENTIFIER.search(words) or len(values) < _FEWEST_ROWS or (values % 1 != 0).any():
@@ -126,7 +142,7 @@ def reader_for(table: Table, column: int, is_declared: bool, is_whole: bool) -> 
     """`is_whole` says that the table is all of the rows, and no mere sample."""
     values, form, label = table.values[column], table.forms[column], table.label(column)
     if (is_blank := np.isnan(values)).all():
-        return Reader(label, "dropped", note="dropped: all blank")
+        return Reader(label, "empty", note="dropped: all blank")
     if is_declared and form.kind == "duration":
         raise ValueError(f"categorical names {label}, which holds durations; convert it to numbers")
     if not is_declared and form.kind in ("number", "date", "duration"):
@@ -146,5 +162,5 @@ def reader_for(table: Table, column: int, is_declared: bool, is_whole: bool) -> 
         if reader := _converted(label, levels, counts):
             return reader
         _warn_of_lookalikes(label, levels)
-    is_numeric = form.kind == "number" or all(number_in(level) is not None for level in levels)
+    is_numeric = form.kind == "number" or all(map(_is_plain_number, levels))
     return _category(label, levels, counts, int(is_blank.sum()), is_numeric, is_whole)

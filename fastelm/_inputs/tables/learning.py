@@ -1,5 +1,6 @@
 """Fit an encoder: draft it on a sample, add up the targets by level and fold, and smooth them."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,9 +10,9 @@ from fastelm._inputs.tables.encoder import LOOKUPS, Encoder, Recipe
 from fastelm._inputs.tables.kinds import declared_columns, reader_for
 from fastelm._inputs.tables.recipes import recipes_for
 from fastelm._inputs.tables.table import Layout, Table
+from fastelm._kernels.encoding import deal_by_content, find_places
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime.arrays import Array, frozen_copy, read_only
-from fastelm._runtime.records import altered
 
 FOLDS = 5
 _MOST_MEANS = 10
@@ -23,15 +24,11 @@ def folds_by_content(values: Array) -> Array:
 
     Repeats of a row go to different folds, or a narrow table would have whole levels in one.
     """
-    hashes = np.zeros(values.shape[1], np.uint64)
-    for column in np.nan_to_num(values + 0.0, nan=-0.5):
-        hashes = (hashes ^ column.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(31)
-    order = np.argsort(hashes, kind="stable")
-    ordered, places = hashes[order], np.arange(len(order))
-    firsts = np.maximum.accumulate(places * np.append(True, ordered[1:] != ordered[:-1]))
-    folds = np.empty(len(order), np.intp)
-    folds[order] = ((ordered >> np.uint64(20)).astype(np.intp) + places - firsts) % FOLDS
+    folds, words = np.empty(values.shape[1], np.intp), values + 0.0  # which has no -0.0
+    words[words != words] = np.inf  # NaN has many bit patterns
+    seen = np.zeros((2 << len(folds).bit_length(), 2), np.uint64)
+    with np.errstate(over="ignore"):
+        deal_by_content(words.view(np.uint64), FOLDS, seen, folds)
     return folds
 
 
@@ -56,10 +53,8 @@ class Draft(NamedTuple):
             if recipe.operation == "level":
                 places = np.where(x >= 0, x, size - 1).astype(np.intp)
             else:
-                keys = np.array([*recipe.constants, np.nan])
-                x = np.floor(x / recipe.unit) % recipe.period if recipe.period else x
-                places = np.minimum(keys.searchsorted(x), size - 1)
-                places[keys[places] != x] = size - 1
+                keys, places = np.array(recipe.constants, np.float64), np.empty(len(x), np.intp)
+                find_places(keys, x.copy(), recipe.unit, recipe.period, places)
             cells = folds * size + places
             parts.append(
                 np.array(
@@ -74,12 +69,26 @@ class Draft(NamedTuple):
     def finished(self, sums: Array, sources: Array) -> Encoder:
         """sources[a, b] says whether the rows of fold a may inform those of fold b."""
         lines = np.vstack([np.ones(len(sources)), sources.T])
-        tables, start = [np.empty((len(lines), 0))], 0
-        for recipe in self._lookups():
-            size = self.encoder._n_keys(recipe) + 1
-            part, start = sums[:, :, start : start + size], start + size
-            tables.append(_table(part, lines)[:, :, : len(recipe.names)].reshape(len(lines), -1))
-        return altered(self.encoder, _tables=frozen_copy(np.hstack(tables)))
+        recipes, tables, start = [], [np.empty((len(lines), 0))], 0
+        for recipe in self.encoder._recipes:
+            if size := self.encoder._n_keys(recipe) + 1:
+                part, start = sums[:, :, start : start + size], start + size
+                if recipe.operation == "value" and not _is_jagged(part.sum(axis=1)[:, :-1]):
+                    continue
+                tables.append(
+                    _table(part, lines)[:, :, : len(recipe.names)].reshape(len(lines), -1)
+                )
+            recipes.append(recipe)
+        return Encoder._of(
+            self.encoder.names, self.encoder._readers, recipes, frozen_copy(np.hstack(tables))
+        )
+
+
+def _is_jagged(sums: Array) -> bool:
+    """Whether neighbouring values' means differ beyond chance; nodes learn a smooth curve."""
+    counts, weights, *totals = sums[:, sums[0] > 0]
+    steps = np.diff(np.array(totals) / weights, axis=1) ** 2 / (1 / counts[1:] + 1 / counts[:-1])
+    return bool(steps.size and steps.mean(axis=1).max() > 1.5 + 4 / math.sqrt(steps.shape[1]))
 
 
 def _table(sums: Array, lines: Array) -> Array:

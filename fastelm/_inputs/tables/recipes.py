@@ -89,7 +89,7 @@ def recipes_for(
     for column, (name, reader, cells) in enumerate(zip(names, readers, values, strict=True)):
         if reader.kind == "category":
             yield from _category(name, column, reader, cells, means)
-        elif reader.kind != "dropped" and len(known := cells[~np.isnan(cells)]):
+        elif len(known := cells[~np.isnan(cells)]):
             yield _number(name, column, known, is_trend=reader.kind == "date")
             if len(known) < len(cells):
                 yield Recipe("blank", column, [f"{name} blank"])
