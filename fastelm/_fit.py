@@ -8,11 +8,11 @@ from numpy.typing import DTypeLike
 
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer
-from fastelm._network.ranges import FEWEST_RANGE_ROWS, range_of, usual_range
+from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
 from fastelm._nodes.adapted import follows_trend
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._problem import Settings, check_settings, read_problem
-from fastelm._runtime.arrays import frozen, frozen_copy
+from fastelm._runtime.arrays import frozen_copy
 from fastelm._runtime.monitor import Step
 from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.problem import Problem, Solution
@@ -136,9 +136,7 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
     feature_range = target_range = None
     # A pass that chooses nothing reads no X.
     if problem.classes is None and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
-        feature_range, target_range = usual_range(problem.X), range_of(problem.Y)
-        if not problem.intercept:  # such a model falls back on 0
-            target_range = range_of(frozen(np.vstack([target_range, 0 * target_range])))
+        feature_range, target_range = training_ranges(problem.X, problem.Y, problem.intercept)
     hidden, report, is_clipped = solution.hidden, solution.report, False
     if encoder := problem.encoder:
         hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)

@@ -80,6 +80,10 @@ def _check_encoding(
     encode: Any, categorical: Any, hidden: RandomNodes | HiddenLayer
 ) -> tuple[bool | str, tuple[str | int, ...] | None]:
     """Return both settings. "auto" is left only where X must decide."""
+    if (
+        type(encode) is str and encode == "auto" and categorical is None
+    ):  # the usual case, in no time
+        return bool(hidden.encoder) if isinstance(hidden, HiddenLayer) else encode, None
     if not isinstance(encode, bool | np.bool_) and not (
         isinstance(encode, str) and encode == "auto"
     ):

@@ -73,10 +73,11 @@ def find_copies(data: Dataset, table: Array) -> NearCopies | None:
         points = points @ np.random.default_rng(0).standard_normal((points.shape[1], 16))
     probes = spread_rows(len(points), _PROBES)
     squares = NearCopies(points, 0.0).distances(probes)
-    usual = float(np.median(squares[:, :: -(-len(points) // 20)]))
+    some = np.sort(squares[:, :: -(-len(points) // 20)], axis=None)
+    usual = float(some[len(some) // 2])
     squares[np.arange(len(probes)), probes] = np.inf
     nearest, reaches = squares.min(axis=1), usual * _RADII**2
-    if np.mean(nearest <= reaches[0]) < _LEAST_SHARE:
+    if np.count_nonzero(nearest <= reaches[0]) < _LEAST_SHARE * len(probes):
         return None
     close = np.sort(squares[squares <= _BEYOND**2 * reaches[0]])
     inner, outer = close.searchsorted([reaches, _BEYOND**2 * reaches], side="right")

@@ -32,7 +32,8 @@ class Validation(NamedTuple):
 
 def _by_class(pool: Dataset, size: int) -> list[tuple[Array, int]]:
     counts = np.bincount(np.asarray(pool.codes))
-    quotas = np.maximum(counts * size // pool.n_rows, rows_per_label(size, len(counts)))
+    least = min(rows_per_label(size, len(counts)), max(1, size // len(counts)))
+    quotas = np.maximum(counts * size // pool.n_rows, least)
     members = np.split(np.argsort(np.asarray(pool.codes), kind="stable"), np.cumsum(counts)[:-1])
     return list(zip(members, quotas.tolist(), strict=True))
 
@@ -82,7 +83,11 @@ def validation_of(
     )
     is_whole = bool(together.sum() >= (1 - 1e-9) * weight)
     if copies and pool.folding is None:
-        compared = np.union1d(rows, spread_rows(pool.n_rows, _MOST_COMPARED_ROWS))
+        compared = (
+            rows
+            if data is pool
+            else np.union1d(rows, spread_rows(pool.n_rows, _MOST_COMPARED_ROWS))
+        )
         some = pool if len(compared) == pool.n_rows else pool.take(compared)
         if found := find_copies(some, in_common_units(some)):
             seen = found.weight_near(compared.searchsorted(rows), some.all_weights())

@@ -1,5 +1,7 @@
 """Column statistics of a C-ordered matrix."""
 
+import numpy as np
+
 from fastelm._kernels.jit import Array, kernel
 
 
@@ -33,3 +35,12 @@ def column_moments(
             value = (X[row, column] - origin[column]) * gain[column]
             mean[column] += share * value
             square[column] += share * value * value
+
+
+@kernel
+def both_ranges(X: Array, Y: Array, ends: Array) -> None:
+    """Fill `ends` with the least value of each column of [X | Y], above the greatest."""
+    for column in range(ends.shape[1]):
+        ends[0, column], ends[1, column] = np.inf, -np.inf
+    column_range(X, ends[0], ends[1])
+    column_range(Y, ends[0][X.shape[1] :], ends[1][X.shape[1] :])

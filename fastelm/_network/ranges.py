@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._kernels.moments import column_range
+from fastelm._kernels.moments import both_ranges, column_range
 from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.messages import column_names, row_name, warn
 
@@ -32,9 +32,17 @@ def range_of(values: Any, most_rows: float = np.inf) -> Array:
     return frozen(ends)
 
 
-def usual_range(X: Any) -> Array:
-    """A sample is enough to tell which columns of a row are unusual."""
-    return range_of(X, _RANGE_ROWS)
+def training_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
+    """Return those of X and Y. A sample is enough to tell which columns of a row are unusual."""
+    if len(Y) <= _RANGE_ROWS and intercept and type(X) is np.ndarray:  # small fits count calls
+        ends = np.empty((2, X.shape[1] + Y.shape[1]))
+        both_ranges(X, Y, ends)
+        ends.setflags(write=False)
+        return ends[:, : X.shape[1]], ends[:, X.shape[1] :]
+    ends = range_of(Y)
+    if not intercept:  # such a model falls back on 0
+        ends = range_of(frozen(np.vstack([ends, 0 * ends])))
+    return range_of(X, _RANGE_ROWS), ends
 
 
 def output_limits(target_range: Array) -> Array:

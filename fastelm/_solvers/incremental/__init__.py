@@ -10,6 +10,7 @@ import numpy as np
 from fastelm._data.validation import validation_of
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
+from fastelm._nodes.adapted import follows_trend
 from fastelm._nodes.schemes import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._ridge.routes import fit_ridge
@@ -184,6 +185,8 @@ class _Curves:
 def _pilot_ridge(problem: Problem, source: NodeSource | None, size: int) -> float:
     # Drawing from a copy leaves the source in its place.
     layer = copy.copy(source).draw(size) if source else problem.layer(size)
+    if isinstance(problem.hidden, HiddenLayer) and follows_trend(problem.hidden):
+        layer = problem.hidden  # the ridge that suits other nodes would flatten its gentle ones
     sample = problem.sample(_PILOT_ROWS, problem.rng)
     H = HiddenMatrix(Mapper(layer, problem.dtype), sample)
     fit = fit_ridge(H, None, problem.intercept, validation_of(sample))

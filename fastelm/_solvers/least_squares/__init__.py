@@ -125,7 +125,7 @@ class LeastSquares(Solver):
             )
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
         solution = Solution(layer, fit.output_weights, fit.intercept, report, fit.left_out)
-        return self._calibrated(solution, problem)
+        return solution if problem.codes is None else self._calibrated(solution, problem)
 
     def _solve(
         self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
