@@ -13,6 +13,7 @@ from fastelm._runtime.threads import by_parts
 _EPS = float(np.finfo(np.float64).eps)
 _LONG = 5000
 _NOISE = 1e-5  # the most that rounding, even in float32, is taken to move a value, relatively
+_LARGEST_NOISE = 1e-3
 _FAR = 12.0  # median absolute deviations: 8 standard deviations of a normal law
 _OPERATIONS = 50  # what a value costs, counted in BLAS operations
 
@@ -27,8 +28,10 @@ def center_and_spread(
     middle, radius = low / 2 + high / 2, high / 2 - low / 2
     # A column that varies only in its last bits, like 0.3 beside 0.1 + 0.2, is constant.
     constant = radius <= np.maximum(_EPS * np.abs(middle), 1e-307)
-    for column in np.flatnonzero(radius <= np.minimum(_NOISE * np.abs(middle) + 1e-12, 1e-3)):
-        constant[column] = constant[column] or _is_rounding(values[:, column] - low[column])
+    if min(radius.tolist(), default=1) <= _LARGEST_NOISE:
+        is_tiny = radius <= np.minimum(_NOISE * np.abs(middle) + 1e-12, _LARGEST_NOISE)
+        for column in np.flatnonzero(is_tiny & ~constant):
+            constant[column] = _is_rounding(values[:, column] - low[column])
     unit = np.where(constant, 1.0, radius)
     shares = np.empty(0) if weights is None else weights / weights.sum()
     mean, _ = _moments(values, shares, middle, 1 / unit, n_threads)
