@@ -1,5 +1,6 @@
 """The logistic readout, against least squares on the same layer and scikit-learn on the same H."""
 
+import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +15,7 @@ from asv_bench.compare.harness import Row, duration, race
 
 COLUMNS = ("classes", "case", "time", "ratio")
 N_ROWS, N_HIDDEN, RIDGE = 50_000, 500, 1.0
-PEER_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky")
+PEER_SOLVERS = ("newton-cholesky", "newton-cg", "lbfgs")
 
 
 def problem(n_classes: int) -> tuple[np.ndarray, np.ndarray, fastelm.HiddenLayer]:
@@ -41,11 +42,15 @@ def against_scikit_learn(fit: partial, X: np.ndarray, y: np.ndarray) -> Iterator
     ours = partial(fit, solver=fastelm.GLM("logistic", RIDGE))
     model = ours()
     H, fits = model.transform(X), {"fastelm": ours}
+    quickest = np.inf
     for solver in PEER_SOLVERS:
         for tol in 10.0 ** -np.arange(3, 9):
-            peer = partial(fit_peer, H, y, solver, tol)
-            if objective(peer(), H, y) < (1 + 1e-6) * model.report.objective:
-                fits[solver] = peer
+            peer, started = partial(fit_peer, H, y, solver, tol), time.perf_counter()
+            loss, seconds = objective(peer(), H, y), time.perf_counter() - started
+            if seconds > 2 * quickest:  # it cannot win, and would take minutes to race
+                break
+            if loss < (1 + 1e-6) * model.report.objective:
+                fits[solver], quickest = peer, min(quickest, seconds)
                 break
     times, _ = race(fits, 3, warm_up=False)
     for solver in list(fits)[1:]:
@@ -61,7 +66,9 @@ def rows(data: Path | None) -> Iterator[Row]:
         fit = partial(fastelm.fit, X, y, hidden=layer, task="classification")
         for ridge in ("auto", RIDGE):
             solvers = {"linear": fastelm.LeastSquares(ridge), "glm": fastelm.GLM("logistic", ridge)}
-            times, _ = race({name: partial(fit, solver=s) for name, s in solvers.items()}, 5)
+            times, _ = race(
+                {name: partial(fit, solver=s) for name, s in solvers.items()}, 5, own=solvers
+            )
             ratio = f"{times['glm'] / times['linear']:.2f}× least squares"
             yield str(n_classes), f"ridge={ridge!r}", duration(times["glm"]), ratio
         if n_classes == 2:

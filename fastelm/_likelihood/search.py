@@ -15,7 +15,7 @@ _RATIO, _MOST_RIDGES = 4.0, 10
 _SLACK = 3e-3  # a gain in the held-out loss that is too small to walk on for
 # A gain below this share of the objective is far below what other rows would change.
 _ROUGH = 1e-3
-_EXACT = 1e-10  # in rows' worth of loss; probabilities are then right to about its root
+_EXACT = 3e-9  # in rows' worth of loss; probabilities are then right to about 1e-6
 _MOST_STEPS = 3000
 _MOST_BLOCK_VALUES = 50_000_000
 
