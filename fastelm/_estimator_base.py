@@ -69,6 +69,9 @@ class Estimator(BaseEstimator):
     def _features(self, X: Any, reset: bool, **options: Any) -> Any:
         if not self._takes_raw(X, reset):
             return validate_data(self, X, reset=reset, **options)
+        return self._raw_rows(X, reset)
+
+    def _raw_rows(self, X: Any, reset: bool) -> Any:
         X = X if hasattr(X, "shape") else np.asarray(X, dtype=object)
         if len(X.shape) != 2:
             check_array(X, dtype=None, ensure_all_finite=False)  # it raises, in the usual words
@@ -128,7 +131,7 @@ class Estimator(BaseEstimator):
             return validate_data(
                 self, X, reset=False, accept_sparse="csr", ensure_all_finite=not self.encode
             )
-        return self._features(X, reset=False)
+        return self._raw_rows(X, reset=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -198,7 +201,7 @@ class Predictor(Estimator):
             y_options = {
                 name: options[name] for name in options.keys() & {"multi_output", "y_numeric"}
             }
-            X = self._features(X, reset)
+            X = self._raw_rows(X, reset)
             _, y = check_X_y(np.zeros((X.shape[0], 1)), y, estimator=self, **y_options)
         else:
             X, y = validate_data(self, X, y, **options)

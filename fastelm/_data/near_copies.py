@@ -10,7 +10,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._runtime.arrays import Array
 
 _PROBES, _SCALING_ROWS = 48, 100
-_MOST_AXES = 48
+MOST_AXES = 48
 _RADII = 0.1 * 0.5 ** np.arange(20)  # as shares of the usual distance between rows
 # Out to three times the radius, the neighbours of rows that are merely close would treble.
 _BEYOND, _MOST_GROWTH = 3.0, 1.2
@@ -33,7 +33,7 @@ def in_common_units(data: Dataset) -> Array:
     X = data.X
     if not isinstance(X, np.ndarray):
         X = X.divided(X.sizes()) @ np.random.default_rng(0).standard_normal((X.shape[1], 16))
-    table = np.column_stack([X, data.Y[:, :_MOST_AXES]])
+    table = np.column_stack([X, data.Y[:, :MOST_AXES]])
     sample = np.sort(table[spread_rows(len(table), _SCALING_ROWS)], axis=0)
     table -= sample[len(sample) // 2]
     deviations = np.sort(np.abs(sample - sample[len(sample) // 2]), axis=0)
@@ -66,10 +66,11 @@ class NearCopies(NamedTuple):
         return np.concatenate([(self.distances(part) <= self.reach) @ weights for part in parts])
 
 
-def find_copies(data: Dataset, table: Array) -> NearCopies | None:
+def find_copies(data: Dataset) -> NearCopies | None:
     """Look for a distance within which rows have neighbours, and beyond which they gain none."""
+    table = in_common_units(data)
     points = np.arcsinh(table) if np.abs(table).max() > 10 else table  # outliers set no distance
-    if points.shape[1] > _MOST_AXES:
+    if points.shape[1] > MOST_AXES:
         points = points @ np.random.default_rng(0).standard_normal((points.shape[1], 16))
     probes = spread_rows(len(points), _PROBES)
     squares = NearCopies(points, 0.0).distances(probes)
@@ -92,7 +93,7 @@ def find_copies(data: Dataset, table: Array) -> NearCopies | None:
     some = spread_rows(len(points), 500)
     distances = NearCopies(points[some], reach).distances(np.arange(len(some)))
     distinct = some[~np.tril(distances <= reach, -1).any(axis=1)]
-    features = table[distinct, : -min(data.Y.shape[1], _MOST_AXES)]
+    features = table[distinct, : -min(data.Y.shape[1], MOST_AXES)]
     return (
         NearCopies(points, reach, math.sqrt(reach / (usual + 1e-300)))
         if is_continuous(features)

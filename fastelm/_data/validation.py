@@ -8,7 +8,7 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.folds import Folding, dealt, fold_freely, sliced
-from fastelm._data.near_copies import find_copies, in_common_units, spread_rows
+from fastelm._data.near_copies import MOST_AXES, find_copies, in_common_units, spread_rows
 from fastelm._data.sample import rows_per_label
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime.arrays import Array
@@ -43,7 +43,7 @@ def _by_influence(pool: Dataset, size: int) -> list[tuple[Array, int]]:
     width = pool.X.shape[1] if isinstance(pool.X, np.ndarray) else 20
     ranked = spread_rows(pool.n_rows, max(size, min(10 * size, _MOST_RANKED_VALUES // width)))
     some = pool if len(ranked) == pool.n_rows else pool.take(ranked)
-    squares, n_outputs = np.square(in_common_units(some)), min(pool.Y.shape[1], 48)
+    squares, n_outputs = np.square(in_common_units(some)), min(pool.Y.shape[1], MOST_AXES)
     influence = 1 + squares[:, :-n_outputs].mean(axis=1) + squares[:, -n_outputs:].mean(axis=1)
     order = np.argsort(influence * some.all_weights(), kind="stable")
     extreme, usual = np.split(ranked[order[::-1]], [size // 6])
@@ -89,7 +89,7 @@ def validation_of(
             else np.union1d(rows, spread_rows(pool.n_rows, _MOST_COMPARED_ROWS))
         )
         some = pool if len(compared) == pool.n_rows else pool.take(compared)
-        if found := find_copies(some, in_common_units(some)):
+        if found := find_copies(some):
             seen = found.weight_near(compared.searchsorted(rows), some.all_weights())
             # The rows that were not compared are taken to hold as many copies.
             unseen = max(weight / some.all_weights().sum() - 1, 0) * np.mean(seen - together)
@@ -106,7 +106,7 @@ def folded_freely(pool: Dataset, n_rows: int, most_held: int) -> tuple[Array, Fo
         keys = np.zeros(pool.n_rows) if pool.codes is None else pool.codes
         groups = np.argsort(np.argsort(keys, kind="stable"))
     some = pool.take(spread_rows(pool.n_rows, _MOST_COMPARED_ROWS))
-    if found := find_copies(some, in_common_units(some)):
+    if found := find_copies(some):
         _, spread = center_and_spread(some.X, None)
         direction = np.random.default_rng(0).standard_normal(len(spread))
         direction /= np.where(spread > 0, spread, np.inf)

@@ -97,10 +97,6 @@ def as_column(data: Any) -> Column | None:
     )
 
 
-def _pandas_rows(data: Any) -> Any:
-    return data.to_numpy(object)
-
-
 def _plain_values(data: Any) -> Array | None:
     is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in data.dtypes)
     return np.asarray(data.to_numpy(np.float64)) if is_plain else None
@@ -113,7 +109,7 @@ def as_frame(name: str, data: Any) -> Frame | None:
             tuple(map(str, data.columns.tolist())),
             len(data),
             lambda position: Column(_wrapped(data.iloc[:, position])),
-            partial(_pandas_rows, data),
+            partial(data.to_numpy, object),
             partial(_plain_values, data),
         )
     if (frame := _wrapped(data)) is None or isinstance(frame, _narwhals().Series):

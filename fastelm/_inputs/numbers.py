@@ -12,7 +12,7 @@ from fastelm._inputs import frames
 from fastelm._kernels.rows import all_finite
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
-from fastelm._runtime.messages import row_name
+from fastelm._runtime.messages import column_names, row_name
 from fastelm._runtime.threads import by_parts
 
 Names = Sequence[str] | None
@@ -44,7 +44,7 @@ def _refusal(name: str, what: str, remedy: str, *, is_encodable: bool = True) ->
 def _place(index: Sequence[Any], names: Names) -> str:
     if len(index) < 2:
         return row_name(index[0]) + (f", column {names[0]!r}" if names else "")
-    return f"{row_name(index[0])}, column {repr(names[index[1]]) if names else index[1]}"
+    return f"{row_name(index[0])}, {column_names(index[1:2], names)}"
 
 
 def reject_missing(name: str, missing: Array, names: Names = None) -> None:
@@ -136,7 +136,7 @@ def require_matrix(shape: tuple[int, ...]) -> None:
         raise ValueError(f"X must be 2-D (n_samples, n_features), got shape {shape}; {remedy}")
 
 
-def _require_room(name: str, shape: tuple[int, ...]) -> None:
+def require_room(name: str, shape: tuple[int, ...]) -> None:
     require_memory(
         8.0 * shape[0] * shape[1],
         f"{name} as float64 ({shape[0]:,} x {shape[1]:,})",
@@ -145,7 +145,7 @@ def _require_room(name: str, shape: tuple[int, ...]) -> None:
 
 
 def frame_to_array(name: str, frame: frames.Frame) -> Array:
-    _require_room(name, shape := (frame.n_rows, len(frame.names)))
+    require_room(name, shape := (frame.n_rows, len(frame.names)))
     if (plain := frame.plain_values()) is not None:
         return plain
     result = np.empty(shape, order="F")
@@ -167,7 +167,7 @@ def finite_matrix(name: str, array: Array, names: Names = None) -> Array:
     """Return a 2-D array, or a 1-D one as a column, in the kernels' layout."""
     matrix = array if array.ndim == 2 else array[:, None]
     if not (matrix.dtype == np.float64 and matrix.flags.c_contiguous and matrix.flags.aligned):
-        _require_room(name, matrix.shape)
+        require_room(name, matrix.shape)
         require_numbers(name, array, names)
         try:
             with np.errstate(over="ignore"):  # reported below, with its place

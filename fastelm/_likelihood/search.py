@@ -35,17 +35,13 @@ def exactly(passes: Passes, readouts: Array, ridge: float) -> Iterator[Progress]
         for done, progress in enumerate(steps):
             if done or not count:
                 yield progress
-            if is_exact(passes, progress) or count + done >= _MOST_STEPS:
+            if progress.gain < _EXACT * passes.unit or count + done >= _MOST_STEPS:
                 return
             if done >= due and progress.gain > 0.1 * passes.unit:
                 break
         else:
             return
         readouts, count, due = progress.readouts, count + done, 3 * due
-
-
-def is_exact(passes: Passes, progress: Progress) -> bool:
-    return progress.gain < _EXACT * passes.unit
 
 
 class Found(NamedTuple):

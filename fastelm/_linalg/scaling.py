@@ -24,7 +24,7 @@ def center_and_spread(
     """Return weighted means and standard deviations; the latter are 0 for constant columns."""
     if isinstance(values, SparseRows):
         return values.center_and_spread(weights)
-    low, high = _extremes(values, n_threads)
+    low, high = extremes(values, n_threads)
     middle, radius = low / 2 + high / 2, high / 2 - low / 2
     # A column that varies only in its last bits, like 0.3 beside 0.1 + 0.2, is constant.
     constant = radius <= np.maximum(_EPS * np.abs(middle), 1e-307)
@@ -52,7 +52,8 @@ def _is_long_column(values: Array) -> bool:
     return values.shape[1] == 1 and len(values) > _LONG
 
 
-def _extremes(values: Array, n_threads: int) -> Array:
+def extremes(values: Array, n_threads: int = 1) -> Array:
+    """Return each column's least value above its greatest."""
     if _is_long_column(values):
         return np.array([[values.min()], [values.max()]])
 

@@ -28,7 +28,7 @@ class SparseRows:
         matrix = self.matrix
         shares = np.full(len(self), 1 / len(self)) if weights is None else weights / weights.sum()
         shares = np.repeat(shares, np.diff(matrix.indptr))
-        low, high = (end(axis=0).toarray().ravel() for end in (matrix.min, matrix.max))
+        low, high = self.extremes()
         unit = np.maximum(np.maximum(-low, high), 1e-300)
         values = matrix.data / unit[matrix.indices]
 
@@ -44,6 +44,9 @@ class SparseRows:
         )
         constant = high / 2 - low / 2 <= np.finfo(np.float64).eps * unit
         return unit * mean, np.where(constant, 0.0, unit * np.sqrt(variance))
+
+    def extremes(self) -> Array:
+        return np.vstack([end(axis=0).toarray() for end in (self.matrix.min, self.matrix.max)])
 
     def sizes(self) -> Array:
         """Each column's mean absolute entry, among those that are stored."""

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._kernels.moments import both_ranges, column_range
+from fastelm._kernels.moments import both_ranges
+from fastelm._linalg.scaling import extremes
+from fastelm._linalg.sparse import SparseRows
 from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.messages import column_names, row_name, warn
 
@@ -15,21 +17,11 @@ _FAR_OUTPUT, _FAR_FEATURE = 0.5, 0.25  # as shares of the range's width
 _MOST_NAMED, _MOST_EXAMINED = 3, 200
 
 
-def range_of(values: Any, most_rows: float = np.inf) -> Array:
-    """Return each column's least value above its greatest, in about `most_rows` rows at most."""
-    if len(values) > most_rows:
-        values = values[:: int(len(values) // most_rows) | 1]
-    if not isinstance(values, np.ndarray):
-        return frozen(
-            np.vstack([end(axis=0).toarray() for end in (values.matrix.min, values.matrix.max)])
-        )
-    if len(values) > _RANGE_ROWS and values.shape[1] == 1:  # the kernel runs along each row
-        return frozen(np.array([[values.min()], [values.max()]]))
-    ends = values[:1].repeat(2, axis=0)
-    column_range(
-        values if values.flags.c_contiguous else read_only(values.copy()), ends[0], ends[1]
+def _sampled_range(X: Array | SparseRows) -> Array:
+    X = X[:: len(X) // _RANGE_ROWS | 1]
+    return (
+        X.extremes() if isinstance(X, SparseRows) else extremes(read_only(np.ascontiguousarray(X)))
     )
-    return frozen(ends)
 
 
 def training_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
@@ -39,10 +31,10 @@ def training_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
         both_ranges(X, Y, ends)
         ends.setflags(write=False)
         return ends[:, : X.shape[1]], ends[:, X.shape[1] :]
-    ends = range_of(Y)
+    ends = extremes(Y)
     if not intercept:  # such a model falls back on 0
-        ends = range_of(frozen(np.vstack([ends, 0 * ends])))
-    return range_of(X, _RANGE_ROWS), ends
+        ends = np.array([np.minimum(ends[0], 0), np.maximum(ends[1], 0)])
+    return frozen(_sampled_range(X)), frozen(ends)
 
 
 def output_limits(target_range: Array) -> Array:
@@ -59,7 +51,7 @@ def warn_of_strays(
 ) -> None:
     """Unless `always`, stray outputs are let pass where no single column is far out."""
     (low, high), limits = ranges[0], output_limits(ranges[1])
-    ends = range_of(read_only(outputs))
+    ends = extremes(read_only(outputs))
     if (limits[0] <= ends[0]).all() and (ends[1] <= limits[1]).all():
         return
     with np.errstate(all="ignore"):

@@ -17,6 +17,7 @@ from fastelm._nodes.mixture import Mixture
 from fastelm._nodes.search import Search
 from fastelm._nodes.wide import fit_wide
 from fastelm._operator.class_sums import MANY_CLASSES
+from fastelm._ridge.path import joint_error
 from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.records import altered
 
@@ -111,7 +112,7 @@ class AdaptedSource:
         sizes = np.where(sizes > 1e-299, sizes, np.median(sizes[sizes > 1e-299]))
         mean, _ = center_and_spread(sample.X, sample.weights)
         slopes, errors = fit_wide(rows, mean, varying / sizes, sample.Y.shape[1])
-        error = errors.sum() if sample.classifies else np.exp(np.log(errors + 1e-300).mean())
+        error = errors.sum() if sample.classifies else joint_error(errors)
         if error < pilot_error and slopes.any():
             slopes = 0.05 * slopes.T
             self._first_nodes = np.column_stack(

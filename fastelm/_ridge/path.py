@@ -22,11 +22,19 @@ class Request(NamedTuple):
     intercept: bool
     dtype: np.dtype[Any]
     classes: bool
-    shared: bool
     n_threads: int = 1
     rounded: bool = False  # whether the summary is of values rounded to integers
     rough: bool = False  # whether any Gram solve that succeeds will do, as for a pilot
     with_fold_fits: bool = False
+
+    @property
+    def shared(self) -> bool:
+        return self.classes or self.rough
+
+
+def joint_error(errors: Array) -> Array:
+    """One figure for the outputs on the last axis: a geometric mean, so no noisy one decides."""
+    return np.asarray(np.exp(np.log(errors + 1e-300).mean(axis=-1)))
 
 
 class RidgePath(NamedTuple):
@@ -46,8 +54,8 @@ class RidgePath(NamedTuple):
     def best(self, shared: bool) -> Array:
         """Return the place of each output's ridge, or of one for all."""
         errors = self.errors
-        if shared and errors.shape[1] > 1:  # in logarithms, so that a noisy output cannot decide
-            errors = np.exp(np.log(errors + 1e-300).mean(axis=1, keepdims=True))
+        if shared and errors.shape[1] > 1:
+            errors = joint_error(errors)[:, None]
         is_good = errors <= (1 + _SLACK) * errors.min(axis=0)
         return np.asarray(len(errors) - 1 - is_good[::-1].argmax(axis=0))
 

@@ -13,7 +13,7 @@ from fastelm._linalg.lapack import solve_transposed
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.summary import RowSummary
-from fastelm._ridge.path import Request, RidgePath
+from fastelm._ridge.path import Request, RidgePath, joint_error
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.threads import by_parts
 
@@ -88,9 +88,7 @@ class RidgeFit:
     @property
     def error(self) -> float:
         """One figure to compare fits by, in which every output counts by its own gain."""
-        return (
-            math.inf if self.errors is None else float(np.exp(np.log(self.errors + 1e-300).mean()))
-        )
+        return math.inf if self.errors is None else float(joint_error(self.errors))
 
     def left_out(self, mapper: Mapper, sample: Validation) -> Array:
         """Return the outputs that the rows get from fits that have not seen them; else NaN."""

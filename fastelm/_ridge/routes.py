@@ -45,11 +45,10 @@ def fit_ridge(
     rounds H to integers, or is of a tally that did.
     """
     mapper, rows = H.mapper, H.rows
-    request, sample = (
-        request_for(mapper, rows, ridge, intercept, rough),
-        sample if ridge is None else None,
+    request = request_for(mapper, rows, ridge, intercept, rough)._replace(
+        with_fold_fits=with_fold_fits
     )
-    request, fit = request._replace(with_fold_fits=with_fold_fits), None
+    fit, sample = None, sample if ridge is None else None
     if isinstance(H, TalliedMatrix):
         if ridge != 0 and H.suits_gram(fast):
             fit = _by_gram(H, request._replace(rounded=fast), sample)
@@ -84,14 +83,12 @@ def request_for(
     intercept: bool,
     rough: bool = False,
 ) -> Request:
-    classes = rows.classifies
     return Request(
         mapper.n_hidden,
         ridge,
         intercept,
         mapper.dtype,
-        classes,
-        classes or rough,
+        rows.classifies,
         rows.n_threads,
         rough=rough,
     )

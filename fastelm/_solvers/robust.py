@@ -18,12 +18,16 @@ _OUTLYING = 7.0  # times the median absolute residual: 4.7 standard deviations o
 _WIDEST_RANGE = 1e30  # of y over its unit; more would overflow float32 and squared terms
 
 
+def weighted_quantile(values: Array, weights: Array, quantile: float) -> Array:
+    return np.asarray(np.quantile(values, quantile, axis=0, weights=weights, method="inverted_cdf"))
+
+
 def _median(values: Array, weights: Array | None) -> Array:
     if weights is None:
         return np.asarray(
             np.partition(values, (len(values) - 1) // 2, axis=0)[(len(values) - 1) // 2]
         )
-    return np.asarray(np.quantile(values, 0.5, axis=0, weights=weights, method="inverted_cdf"))
+    return weighted_quantile(values, weights, 0.5)
 
 
 def typical_size(values: Array, weights: Array | None) -> Array:

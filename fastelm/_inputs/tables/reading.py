@@ -8,11 +8,10 @@ import numpy as np
 
 from fastelm._inputs import frames
 from fastelm._inputs.frames import Column
-from fastelm._inputs.numbers import is_sparse, require_matrix
+from fastelm._inputs.numbers import is_sparse, require_matrix, require_room
 from fastelm._inputs.tables.cells import Instant, as_text, plain
 from fastelm._inputs.tables.table import Layout, Storage, Table
 from fastelm._runtime.arrays import Array
-from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import column_names, row_name
 
 _EXACT = 2**53  # larger integers are kept as text, since they may be codes
@@ -98,7 +97,7 @@ def read_table(X: Any, like: Layout | None = None, unread: Container[int] = ()) 
     cells = np.empty(0) if frame else as_cells(X)
     shape = (frame.n_rows, len(frame.names)) if frame else cells.shape
     require_matrix(shape)
-    require_memory(8.0 * shape[0] * shape[1], "X as float64", "use fewer rows")
+    require_room("X", shape)
     names = frame.names if frame else None
     order = like.places_in(names, shape[1]) if like else range(shape[1])
     names = (like and like.names) or names

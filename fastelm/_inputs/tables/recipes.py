@@ -21,7 +21,7 @@ def _number(
     name: str, column: int, values: Array, is_trend: bool = False, minus: int = -1
 ) -> Recipe:
     """Outliers are squeezed, and the rest is left straight."""
-    sample = np.sort(values[:: -(-len(values) // _SCALING_ROWS)])[:, None]
+    sample = values[:: -(-len(values) // _SCALING_ROWS), None]
     _, spread = center_and_spread(read_only(values[:, None]), None)
     (center,), (scale,) = robust_center_and_spread(sample, spread)
     if not spread[0]:  # a stream must be able to see it vary

@@ -64,8 +64,8 @@ class Table:
     names: tuple[str, ...] | None
 
     @classmethod
-    def of_numbers(cls, X: Array, names: tuple[str, ...] | None = None) -> "Table":
-        return cls(np.array(X.T, np.float64, order="C"), (Storage("number"),) * X.shape[1], names)
+    def of_numbers(cls, X: Array) -> "Table":
+        return cls(np.array(X.T, np.float64, order="C"), (Storage("number"),) * X.shape[1], None)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -16,16 +16,12 @@ from fastelm._ridge.routes import fit_ridge
 from fastelm._runtime.arrays import Array, frozen_copy, read_only
 from fastelm._runtime.monitor import Monitor
 from fastelm._solvers.problem import Problem
-from fastelm._solvers.robust import Guide, loss_weights, typical_size
+from fastelm._solvers.robust import Guide, loss_weights, typical_size, weighted_quantile
 
 _WIDTH = 0.25  # of the rounded corner, in median absolute residuals
 _FARTHEST = (
     20.0  # beyond this many units, an outlier has the same slope and would only hide the others
 )
-
-
-def _quantile(values: Array, weights: Array, quantile: float) -> Array:
-    return np.asarray(np.quantile(values, quantile, axis=0, weights=weights, method="inverted_cdf"))
 
 
 def with_pinball_slopes(guide: Guide, quantile: float) -> Problem:
@@ -37,7 +33,7 @@ def with_pinball_slopes(guide: Guide, quantile: float) -> Problem:
     if sample.classifies or quantile == 0.5:
         return replace(sample, Y=guide.cleaned)
     residuals = sample.Y - guide.fitted
-    above = residuals > _quantile(residuals, sample.all_weights(), quantile)
+    above = residuals > weighted_quantile(residuals, sample.all_weights(), quantile)
     slopes = (above - (1 - quantile)) / np.sqrt(quantile * (1 - quantile))
     return replace(sample, Y=read_only(np.hstack([guide.cleaned, slopes])))
 
@@ -67,7 +63,7 @@ def _choose(data: Problem, cleaned: Problem, mapper: Mapper, quantile: float) ->
     passes = Passes(
         mapper, data, SmoothPinball(quantile, _WIDTH * size), summary, data.intercept, "gram"
     )
-    shift = _quantile(residuals, weights, quantile) * data.intercept
+    shift = weighted_quantile(residuals, weights, quantile) * data.intercept
     starts = np.array(
         [passes.packed(slopes, constant + shift) for slopes, constant in fit.fold_fits]
     )
