@@ -15,6 +15,7 @@ from fastelm._problem import Settings, check_settings, read_problem
 from fastelm._runtime.arrays import frozen_copy
 from fastelm._runtime.monitor import Step
 from fastelm._runtime.records import altered, public, unchecked
+from fastelm._solvers.conformal import fit_intervals
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.serial import warn_if_serial
@@ -149,6 +150,9 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
         intercept=intercept[0, ...] if problem.flat else intercept,
         report=report,
         is_clipped=is_clipped,
+        link=solution.link,
+        intervals=solution.held_out
+        and fit_intervals(solution.held_out, target_range if is_clipped else None),
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         feature_range=feature_range,
         target_range=target_range,

@@ -1,6 +1,7 @@
 """The fitted model."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from fastelm._inputs.numbers import require_finite
 from fastelm._inputs.targets import require_comparable
 from fastelm._kernels.rows import all_finite
 from fastelm._network.hidden import HiddenLayer, check_parameter
+from fastelm._network.intervals import Intervals
+from fastelm._network.links import LINKS, linked
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.probabilities import scores_per_class, softmax
 from fastelm._network.ranges import output_limits, warn_of_strays
@@ -60,6 +63,10 @@ class Model:
         of outputs that are more than half of y's range outside it.
     is_clipped : bool
         Whether outputs are held within `target_range`, as for raw tables without a trend.
+    link : {"identity", "log"}
+        With "log", as for counts and costs, predictions are the exponential of the outputs.
+    intervals : object or None
+        The calibration for `predict_interval`.
     """
 
     hidden: HiddenLayer
@@ -72,6 +79,8 @@ class Model:
     feature_range: Array | None = None
     target_range: Array | None = None
     is_clipped: bool = False
+    link: str = "identity"
+    intervals: Intervals | None = None
 
     def __post_init__(self) -> None:
         outputs = np.shape(self.output_weights)[1:2]
@@ -84,6 +93,7 @@ class Model:
         if outputs == (0,):
             raise ValueError("output_weights must have at least one column")
         check_choice("dtype", self.dtype, ("float64", "float32"))
+        check_choice("link", self.link, LINKS if self.classes is None else LINKS[:1])
         vars(self).update(
             sharpness=check_number("sharpness", self.sharpness, 0, strict=True),
             output_weights=check_parameter(
@@ -96,10 +106,15 @@ class Model:
             # A model that `dataclasses.replace` has given another shape has no use for them.
             fits = np.shape(getattr(self, name)) == (2, width)
             vars(self)[name] = check_parameter(name, getattr(self, name)) if fits else None
+        if self.intervals and not (self.classes is None and self.intervals.suits(*widths.values())):
+            vars(self)["intervals"] = None
 
     @cached
     def _network(self) -> Network:
         limits = None if self.target_range is None else output_limits(self.target_range)
+        if self.link == "log":  # none is too low, since a mean of 0 is near any range
+            highest = np.full(self.intercept.size, 1e300) if limits is None else limits[1]
+            limits = np.array([np.full(len(highest), -np.inf), np.log(highest)])
         return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept, limits)
 
     @property
@@ -123,25 +138,35 @@ class Model:
         X, _ = check_features(X, self.hidden)
         return _without_overflow(self._network.mapper.transform(X, resolve_threads(n_threads)))
 
+    def _features(self, X: Any, n_threads: int) -> Any:
+        """Return X as the layer takes it. Whether an array is finite is left to check."""
+        checked = as_clean_features(X, self.hidden)
+        return check_features(X, self.hidden, n_threads)[0] if checked is None else checked
+
     def _outputs(self, X: Any, n_threads: int | None) -> Array:
         n_threads = resolve_threads(n_threads)
-        checked = as_clean_features(X, self.hidden)
-        if checked is None:
-            checked, _ = check_features(X, self.hidden, n_threads)
-        if isinstance(checked, np.ndarray):
-            if (outputs := self._network.outputs_of_few(checked)) is not None:
-                return self._clipped(outputs)
-            require_finite("X", checked)
-        outputs = self._clipped(_without_overflow(self._network.outputs(checked, n_threads)))
+        return self._outputs_of(self._features(X, n_threads), n_threads)
+
+    def _outputs_of(self, features: Any, n_threads: int) -> Array:
+        """Return the scores of classes, or the predicted values; 2-D."""
+        if isinstance(features, np.ndarray):
+            if (outputs := self._network.outputs_of_few(features)) is not None:
+                return self._finished(outputs)
+            require_finite("X", features)
+        outputs = _without_overflow(self._network.outputs(features, n_threads))
+        outputs = self._finished(outputs)
+        if self.link != "identity":
+            _without_overflow(outputs)
         if self.feature_range is not None and self.target_range is not None:
             # With a given ridge or no intercept, wild outputs between the rows may be meant.
             is_tuned = getattr(self.report, "ridges", None) is not None
             is_tuned = is_tuned and bool(self.intercept.any())
             ranges = self.feature_range, self.target_range
-            warn_of_strays(checked, outputs, ranges, self.hidden.feature_names, is_tuned)
+            warn_of_strays(features, outputs, ranges, self.hidden.feature_names, is_tuned)
         return outputs
 
-    def _clipped(self, outputs: Array) -> Array:
+    def _finished(self, outputs: Array) -> Array:
+        outputs = linked(outputs, self.link)
         if self.is_clipped and self.target_range is not None:
             np.minimum(
                 np.maximum(outputs, self.target_range[0], out=outputs),
@@ -154,22 +179,64 @@ class Model:
         """Return the readout's raw outputs.
 
         There is one column per class, except that two classes share a 1-D score that is positive
-        for ``classes[1]``. For regression this equals `predict`.
+        for ``classes[1]``. For regression this equals `predict`, or with a log link its log.
         """
         if is_chunked(X):
             return map_chunks(self.decision_function, X, self.hidden, n_threads)
-        outputs = self._outputs(X, n_threads)
+        if self.link == "identity":
+            return self._shaped(self._outputs(X, n_threads))
+        outputs = self._network.outputs(
+            check_features(X, self.hidden)[0], resolve_threads(n_threads)
+        )
+        return self._shaped(_without_overflow(outputs))
+
+    def _shaped(self, outputs: Array) -> Array:
         return outputs.reshape(-1) if self.output_weights.ndim == 1 else outputs
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return predicted values, or for classification the predicted labels."""
         if is_chunked(X):
             return map_chunks(self.predict, X, self.hidden, n_threads)
-        scores = self.decision_function(X, n_threads=n_threads)
+        return self._predictions(self._outputs(X, n_threads))
+
+    def _predictions(self, outputs: Array) -> Array:
+        scores = self._shaped(outputs)
         if self.classes is None:
             return scores
         codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         return np.asarray(self.classes[codes])
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, n_threads: int | None = None
+    ) -> tuple[Array, Array]:
+        """Return (low, high), each shaped like the predictions, between which new y's will lie.
+
+        The bounds are calibrated on the training rows' out-of-sample errors. They hold `coverage`
+        of new rows on average, if those are drawn as validation assumed: like the training rows,
+        or as `groups` and `ordered` say. Each output is covered by itself.
+        """
+        if self.classes is not None:
+            raise ValueError("predict_interval needs a regression model; use predict_proba")
+        if self.intervals is None:
+            raise ValueError(
+                "this model has no calibration for intervals; fit it again on two or more rows, "
+                "with "
+                "the default solver, or with least squares or a GLM and ridge='auto'"
+            )
+        bounds = self._bounds(X, coverage=coverage, n_threads=n_threads)
+        return bounds[:, 0], bounds[:, 1]
+
+    def _bounds(self, X: Any, *, coverage: float, n_threads: int | None = None) -> Array:
+        if is_chunked(X):
+            return map_chunks(partial(self._bounds, coverage=coverage), X, self.hidden, n_threads)
+        assert self.intervals is not None
+        features = self._features(X, n_threads := resolve_threads(n_threads))
+        bounds = self.intervals.bounds(features, self._outputs_of(features, n_threads), coverage)
+        if self.link == "log":
+            np.maximum(bounds, 0, out=bounds)
+        elif self.is_clipped and self.target_range is not None:
+            np.maximum(bounds, np.where(self.target_range[0] < 0, -np.inf, 0), out=bounds)
+        return np.moveaxis(bounds, 0, 1).reshape(-1, 2, *self.intercept.shape)
 
     def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return probabilities of shape (n_samples, n_classes), in the order of `classes`."""
@@ -180,7 +247,10 @@ class Model:
             )
         if is_chunked(X):
             return map_chunks(self.predict_proba, X, self.hidden, n_threads)
-        scores = scores_per_class(self._outputs(X, n_threads))
+        return self._probabilities(self._outputs(X, n_threads))
+
+    def _probabilities(self, outputs: Array) -> Array:
+        scores = scores_per_class(outputs)
         probabilities = softmax(scores, self.sharpness)
         # Scores a rounding error apart give equal probabilities; `predict` still has a winner.
         winners = scores.argmax(axis=1)
@@ -195,6 +265,9 @@ class Model:
         predicted, values, weights, *_ = map_beside(
             self.predict, X, y, sample_weight, self.task, n_threads
         )
+        return self._score_of(predicted, values, weights)
+
+    def _score_of(self, predicted: Array, values: Array, weights: Array | None) -> float:
         if weights is not None and not weights.any():
             raise no_rows_error()
         if self.classes is None:
@@ -279,6 +352,8 @@ def _fields_from(entries: Entries) -> dict[str, Any]:
         "hidden": layer_from(values["hidden"]),
         "report": report,
         "is_clipped": bool(values["is_clipped"]),
+        "link": values["link"] or "identity",
+        "intervals": values["intervals"] and Intervals(**values["intervals"]),
     }
 
 

@@ -131,12 +131,12 @@ def check_settings(
     encode: bool | str = "auto",
     categorical: Any = None,
 ) -> Settings:
-    hidden = check_hidden(hidden)
+    hidden, solver = check_hidden(hidden), check_solver(solver)
     return Settings(
-        check_solver(solver),
+        solver,
         None if n_hidden is None else check_integer("n_hidden", n_hidden, 1, 2**31 - 1),
         hidden,
-        check_choice("task", task, TASKS),
+        solver._task_for(check_choice("task", task, TASKS)),
         check_flag("intercept", intercept),
         class_weight,
         check_dtype("dtype", dtype),
@@ -155,7 +155,7 @@ def read_problem(
     if is_folded and not solver._validates_on_folds:
         raise ValueError(
             f"the {type(solver).__name__} solver cannot validate on groups or with ordered=True; "
-            "leave them out, or use solver='auto', 'least_squares', 'logistic' or 'quantile'"
+            "leave them out, or use solver='auto', 'least_squares', 'quantile' or a GLM"
         )
     if is_chunked(X):
         chunks = open_chunks(X, (y, sample_weight, groups), settings.monitor, settings.n_threads)
@@ -227,7 +227,8 @@ def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool
     """Return a problem on a sample of the rows, with a way to all of them unless it has all."""
     given, task = settings.given_layer, settings.task
     layer = for_columns(given, chunks.n_features, chunks.feature_names)
-    chooses = given is None or is_folded or settings.solver._cross_validates()
+    solver = settings.solver
+    chooses = given is None or is_folded or solver._cross_validates() or solver._looks_at_rows
     seed = settings.randomness.side_seed()
     found = survey(chunks, y, layer, task, seed, chooses=chooses, encode=settings.encode)
     sample = found.sample.rows._replace(feature_names=layer.feature_names)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastelm._explain import importance
 from fastelm._fit import fit
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._nodes.schemes import RandomNodes
@@ -61,6 +62,10 @@ def warmup() -> None:
         )
     fit(X[:100], y[:100] > 0, solver=LeastSquares(1), n_hidden=5, hidden="normal", rng=rng)
     fit(X, y > 0, n_hidden=5, encode=True, rng=rng).predict(X[:1])
+    for ridge in (0, 1):  # large weights take float64
+        importance(
+            fit(X, y, solver=LeastSquares(ridge), hidden="linear", n_hidden=100, rng=rng), X, y
+        )
     for solver in SOLVERS:
         fit(X[:100], y[:100], solver=solver, n_hidden=5, rng=rng, progress=False)
     for search in (Genetic(generations=1), Genetic.paper(generations=1)):

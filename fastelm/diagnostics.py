@@ -1,4 +1,4 @@
-"""Rank and stability analysis of a fitted model (Fu et al. 2014, sections 3 to 5).
+"""Explanations of a fitted model, and its rank and stability (Fu et al. 2014, sections 3 to 5).
 
 The inputs A become S = A·W, which cannot raise the rank or lower the residual, and then
 H = activation(S + bias), which can.
@@ -13,6 +13,7 @@ import numpy as np
 import scipy.linalg
 
 from fastelm._data.storage import gather
+from fastelm._explain import Effect, Importance, effect, importance
 from fastelm._inputs.coding import code_like
 from fastelm._inputs.features import check_features
 from fastelm._inputs.numbers import check_columns
@@ -22,7 +23,18 @@ from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number, check_rng
 from fastelm._runtime.memory import require_memory
 
-__all__ = ["Diagnosis", "Stability", "Stage", "diagnose", "numerical_rank", "stability"]
+__all__ = [
+    "Diagnosis",
+    "Effect",
+    "Importance",
+    "Stability",
+    "Stage",
+    "diagnose",
+    "effect",
+    "importance",
+    "numerical_rank",
+    "stability",
+]
 
 _FLAT_SHARE = 0.95
 _FLAT_PARTS: dict[

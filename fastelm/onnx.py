@@ -77,6 +77,8 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     weights, intercept = model.output_weights, model.intercept
     if model.classes is None:
         value = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
+        if model.link == "log":
+            value = graph.apply("Exp", value)
         if model.is_clipped and model.target_range is not None:
             low, high = model.target_range.reshape(2, *intercept.shape)
             value = graph.apply("Min", graph.apply("Max", value, low), high)

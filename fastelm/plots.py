@@ -1,29 +1,41 @@
 """Plots of a model. Each draws on `ax`, or on a new figure's axes, and returns those axes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fastelm import IncrementalReport, LeastSquaresReport
+from fastelm import IncrementalReport, LeastSquaresReport, diagnostics
+from fastelm._explain import Effect, Importance, columns_for_effects, effect_in
 from fastelm._model import Model, require_model
+from fastelm._runtime.checks import place_of
 from fastelm._runtime.extras import needs_extra
-from fastelm.diagnostics import numerical_rank
 
 with needs_extra("plots", "matplotlib"):
     from matplotlib.axes import Axes
 
-__all__ = ["convergence", "growth_curve", "ridge_path", "singular_values"]
+__all__ = ["convergence", "effects", "growth_curve", "importance", "ridge_path", "singular_values"]
 
 _STEP_NAMES = {"incremental": "nodes", "genetic": "generation", "quantile": "iteration"}
+_AS_IT_IS: dict[str, Any] = {"parse_math": False, "usetex": False}  # for the user's text
+_MOST_BARS, _MOST_EFFECTS, _MOST_CURVES = 25, 6, 10
+_INCHES_A_LETTER, _INCHES_A_LINE = 0.085, 0.25
+
+
+def _new_axes(count: int, size: tuple[float, float] | None = None) -> list[Axes]:
+    """`size` is that of each, in inches."""
+    from matplotlib import pyplot  # only now, because it picks a backend
+
+    across = min(count, 3 if count > 4 else 2)
+    down = -(-count // across)
+    figure = pyplot.figure(
+        figsize=size and (across * size[0], down * size[1]), layout="constrained"
+    )
+    return [figure.add_subplot(down, across, place + 1) for place in range(count)]
 
 
 def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot  # only now, because it picks a backend
-
-    new: Axes = pyplot.subplots(layout="constrained")[1]
-    return new
+    return _new_axes(1)[0] if ax is None else ax
 
 
 def _mark(ax: Axes, x: float, label: str) -> Axes:
@@ -66,7 +78,7 @@ def singular_values(model: Model, X: Any, ax: Axes | None = None) -> Axes:
     values, ax = np.linalg.svd(H.astype(np.float64), compute_uv=False), _axes(ax)
     ax.semilogy(np.arange(len(values)) + 1, values, marker=".")
     ax.set(xlabel="index", ylabel="singular value of H")
-    return _mark(ax, rank := numerical_rank(H), f"numerical rank {rank}")
+    return _mark(ax, rank := diagnostics.numerical_rank(H), f"numerical rank {rank}")
 
 
 def ridge_path(model: Model, ax: Axes | None = None) -> Axes:
@@ -85,3 +97,105 @@ def ridge_path(model: Model, ax: Axes | None = None) -> Axes:
     for ridge in np.unique(report.ridge).tolist():
         _mark(ax, ridge, f"chosen: {ridge:.3g}")
     return ax
+
+
+def _room_for(labels: Sequence[str]) -> tuple[float, float]:
+    """The size of axes that have these labels down their side."""
+    return 3.5 + _INCHES_A_LETTER * max(map(len, labels)), max(
+        3.0, 1 + _INCHES_A_LINE * len(labels)
+    )
+
+
+def _label_rows(ax: Axes, labels: Sequence[str]) -> None:
+    ax.set_yticks(range(len(labels)), labels, **_AS_IT_IS)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def importance(
+    model: Model | Importance, X: Any = None, y: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Plot the 25 most important columns, with the spread over the shuffles.
+
+    For other settings, pass the result of `diagnostics.importance` alone.
+    """
+    if isinstance(model, Importance) != (X is None and y is None):
+        raise TypeError("pass a model with X and y, or the result of diagnostics.importance alone")
+    found = model if isinstance(model, Importance) else diagnostics.importance(model, X, y)
+    shown = np.argsort(-found.importances_mean, kind="stable")[:_MOST_BARS]
+    labels = [found.columns[column] for column in shown]
+    ax = _new_axes(1, _room_for(labels))[0] if ax is None else ax
+    ax.barh(range(len(shown)), found.importances_mean[shown], xerr=found.importances_std[shown])
+    _label_rows(ax, labels)
+    ax.set_xlabel("fall in the score when shuffled")
+    ax.locator_params(axis="x", nbins=5)
+    return ax
+
+
+def _size_of(effect: Effect) -> float:
+    middle = np.average(effect.average, axis=0, weights=effect.shares)
+    return float(np.max(effect.shares @ np.abs(effect.average - middle)))
+
+
+def _draw_effect(ax: Axes, effect: Effect, model: Model) -> None:
+    curves, values = effect.average.reshape(len(effect.values), -1).T, effect.values
+    names = (
+        [f"output {k}" for k in range(len(curves))]
+        if model.classes is None
+        else list(map(str, model.classes))
+    )
+    measure = "mean prediction" if model.task == "regression" else "mean probability"
+    if model.classes is not None and len(curves) == 2:
+        curves, measure = curves[1:], f"{measure} of {names[1]}"
+    shown = np.sort(np.argsort(-np.ptp(curves, axis=1), kind="stable")[:_MOST_CURVES])
+    if values.dtype.kind == "U":
+        lines = ax.plot(curves[shown].T, range(len(values)), "o")
+        _label_rows(ax, values.tolist())
+        ax.grid(axis="y", linestyle=":")
+        ax.locator_params(axis="x", nbins=5)
+        ax.set_xlabel(measure, **_AS_IT_IS)
+    else:
+        if values.dtype.kind == "m":
+            values = values / np.timedelta64(1, "D")
+            ax.set_xlabel("days")
+        lines = ax.plot(values, curves[shown].T, marker=".")
+        if values.dtype.kind == "M":
+            ax.tick_params(axis="x", labelrotation=30)
+        ax.set_ylabel(measure, **_AS_IT_IS)
+    ax.set_title(effect.column, **_AS_IT_IS)
+    if len(curves) > 1:
+        for text in ax.legend(lines, [names[k] for k in shown]).get_texts():
+            text.set(**_AS_IT_IS)
+
+
+def effects(
+    model: Model, X: Any, columns: str | int | Sequence[str | int] | None = None, ax: Any = None
+) -> Any:
+    """Plot the partial dependence on columns of X; see `diagnostics.effect`.
+
+    One name or position takes, and returns, one Axes. A list of them goes with a list of Axes. By
+    default the six columns with the largest effects are shown, or as many as there are Axes.
+    """
+    rows, given = columns_for_effects(model, X), None if ax is None else list(np.ravel(ax))
+    if columns is None:
+        found = [effect_in(rows, c) for c in range(len(rows.names)) if len(rows.usable(c))]
+        found.sort(key=_size_of, reverse=True)
+        found = found[: len(given) if given else _MOST_EFFECTS]
+    else:
+        listed: Any = [columns] if np.ndim(columns) == 0 else columns
+        found = [
+            effect_in(rows, place_of("columns", c, rows.names, len(rows.names))) for c in listed
+        ]
+    if not found or (given and len(given) < len(found)):
+        raise ValueError(
+            f"there are {len(found)} columns to plot; give at least one, and an Axes for each"
+        )
+    rooms = [
+        _room_for(e.values.tolist() if e.values.dtype.kind == "U" else [" " * 8]) for e in found
+    ]
+    width, height = np.max(rooms, axis=0)
+    axes = given or _new_axes(
+        len(found), (max(width, 1 + 0.1 * max(len(e.column) for e in found)), height)
+    )
+    for own, effect in zip(axes, found, strict=False):
+        _draw_effect(own, effect, model)
+    return axes[0] if columns is not None and np.ndim(columns) == 0 else axes

@@ -20,6 +20,7 @@ from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number
 from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.threads import resolve_threads
+from fastelm._solvers import LOG_FAMILIES
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import (
@@ -64,6 +65,11 @@ class ELMRegressor(RegressorMixin, Predictor):
         self._update(*self._validated(X, y, sample_weight, **options), task="regression")
         return self
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+        """Return (low, high), as `fastelm.Model.predict_interval` does."""
+        X = self._checked(X)
+        return self.model_.predict_interval(X, coverage, n_threads=self.n_threads)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R²."""
         return float(super().score(*gather(X, y, sample_weight)))
@@ -71,6 +77,7 @@ class ELMRegressor(RegressorMixin, Predictor):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = getattr(self.solver, "family", self.solver) in LOG_FAMILIES
         return tags
 
 

@@ -17,7 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 import fastelm
-from asv_bench.compare.data import rmse
+from asv_bench.compare.data import CLASSIFICATION, REGRESSION, read, rmse
 from asv_bench.compare.harness import Row, Threaded, duration, race
 from fastelm._problem import check_settings, read_problem
 
@@ -80,6 +80,13 @@ def tables(data: Path) -> Iterator[RawTable]:
         yield RawTable(
             entry.name, X, y, entry.task, list(filter(None, entry.numeric_codes.split(";")))
         )
+
+
+def numeric_tables(data: Path) -> Iterator[RawTable]:
+    for name in (*REGRESSION, *CLASSIFICATION):
+        X, y = read(data, name, labels=name in CLASSIFICATION)
+        task = "classification" if name in CLASSIFICATION else "regression"
+        yield RawTable(name, pd.DataFrame(X).add_prefix("x"), pd.Series(y), task, [])
 
 
 def measure(table: RawTable) -> tuple[float, float, list[float]]:

@@ -32,6 +32,8 @@ class Dataset:
     monitor: Monitor
     groups: Array | None = field(default=None, kw_only=True)  # or positions, given a folding
     folding: Folding | None = field(default=None, kw_only=True)
+    # Where set, Y is y / mean - 1 under a log link, whose loss bends as this power of the mean.
+    curvature_power: int | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(

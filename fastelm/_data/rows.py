@@ -90,6 +90,7 @@ class ChunkedRows:
     encode: Callable[[Batch], Batch] | None = None
     units: tuple[Array, Array] | None = None
     folding: Folding | None = None
+    change: Callable[[Dataset], Dataset] | None = None  # applied to each chunk
 
     @property
     def classifies(self) -> bool:
@@ -106,4 +107,19 @@ class ChunkedRows:
         reader = _ChunkReader(
             self.layer, self.task, self.coding, self.units, self.folding, self.encode, n_threads
         )
+        work = partial(_on_changed, self.change, work) if self.change else work
         return self.chunks.reduce(partial(reader.apply, work), combine)
+
+
+def _on_changed(
+    change: Callable[[Dataset], Dataset], work: Callable[[Dataset], Result], data: Dataset
+) -> Result:
+    return work(change(data))
+
+
+def changed_rows(rows: Rows, change: Callable[[Dataset], Dataset]) -> Rows:
+    """Return the rows as `change`, which must pickle, makes them."""
+    if isinstance(rows, Dataset):
+        return change(rows)
+    assert isinstance(rows, ChunkedRows)
+    return replace(rows, change=change)

@@ -95,6 +95,16 @@ def model_schema(solver: object, task: object) -> Schema:
         "feature_range": Maybe(_MATRIX),
         "target_range": Maybe(_MATRIX),
         "is_clipped": Maybe(_FLAG),
+        "link": Maybe(_TEXT),
+        "intervals": Maybe(
+            {
+                "columns": _INDICES,
+                "ends": _MATRIX,
+                "weights": _MATRIX,
+                "quantiles": _MATRIX,
+                "n_rows": _NUMBER,
+            }
+        ),
         "hidden": _LAYER,
         "report": {**_REPORT, **_REPORTS[solver]},
     }

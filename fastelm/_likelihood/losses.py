@@ -21,6 +21,11 @@ class Loss(ABC):
     def curvatures(self, outputs: Array, Y: Array) -> Array:
         """Return the second derivative by each output."""
 
+    def curvature_along(self, parts: Array, outputs: Array, Y: Array, weights: Array) -> Array:
+        """Return the Hessian of one fit's total loss in the directions `parts`."""
+        flat = parts.reshape(len(parts), -1)
+        return np.asarray(flat * (self.curvatures(outputs, Y) * weights).ravel() @ flat.T)
+
 
 def _softplus(z: Array) -> tuple[Array, Array]:
     """Return log(1 + exp(z)) and its slope, the sigmoid."""
@@ -34,11 +39,11 @@ def _sigmoid_slope(z: Array) -> Array:
 
 
 class Binomial(Loss):
-    """log(1 + exp(-y·η)) for y = ±1."""
+    """log(1 + exp(-y·η)) for y = ±1, summed over the outputs."""
 
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         losses, slopes = _softplus(-Y * outputs)
-        return losses[:, 0], -Y * slopes
+        return losses.sum(axis=1), -Y * slopes
 
     def curvatures(self, outputs: Array, Y: Array) -> Array:
         return _sigmoid_slope(outputs)
@@ -66,6 +71,37 @@ class Multinomial(Loss):
     def curvatures(self, outputs: Array, Y: Array) -> Array:
         probabilities, _ = self._softmax(outputs)
         return np.asarray(probabilities * (1 - probabilities))
+
+    def curvature_along(self, parts: Array, outputs: Array, Y: Array, weights: Array) -> Array:
+        probabilities, flat = self._softmax(outputs)[0][0], parts.reshape(len(parts), -1)
+        means = np.einsum("jki,ki->ji", parts, probabilities)
+        return np.asarray(
+            flat * (probabilities * weights).ravel() @ flat.T - means * weights @ means.T
+        )
+
+
+class Poisson(Loss):
+    """Half the deviance, μ - y + y·log(y / μ), for μ = exp(η); its terms need float64."""
+
+    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
+        slopes = np.exp(outputs, dtype=np.float64) - Y
+        losses = slopes + Y * (np.log(np.where(Y > 0, Y, 1), dtype=np.float64) - outputs)
+        return losses.sum(axis=1), slopes.astype(outputs.dtype)
+
+    def curvatures(self, outputs: Array, Y: Array) -> Array:
+        return np.asarray(np.exp(outputs, dtype=np.float64))
+
+
+class Gamma(Loss):
+    """Half the deviance, y / μ - 1 - log(y / μ), for μ = exp(η)."""
+
+    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
+        logs = np.log(Y, dtype=np.float64) - outputs
+        excess = np.expm1(logs)
+        return (excess - logs).sum(axis=1), -excess.astype(outputs.dtype)
+
+    def curvatures(self, outputs: Array, Y: Array) -> Array:
+        return np.asarray(np.exp(np.log(Y, dtype=np.float64) - outputs))
 
 
 @dataclass(frozen=True)

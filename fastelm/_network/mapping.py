@@ -41,14 +41,26 @@ class Mapper:
         standardize(X, self.layer.center, self.layer.scale, scaled)
         return scaled
 
+    def node_inputs(self, X: Array | SparseRows, out: Array | None = None) -> Array:
+        """Return the nodes' inputs without their biases, laid out like a tile."""
+        if not isinstance(X, SparseRows):
+            return np.asarray(np.matmul(self._weights, self.scaled(X).T, out=out))
+        product = X.divided(self.layer.scale) @ self.layer.weights
+        out = np.empty((self.n_hidden, len(X)), self.dtype) if out is None else out
+        return np.asarray(np.subtract(product.T, self._shift[:, None], out=out))
+
+    def input_changes(self, features: Array, before: Array, after: Array) -> tuple[Array, Array]:
+        """Return weights and changes, whose product is how far the nodes' inputs move."""
+        changes = (after - before) / self.layer.scale[features]
+        return np.ascontiguousarray(self._weights[:, features]), changes.astype(self.dtype)
+
+    def activate(self, tile: Array, nodes: Array) -> None:
+        """Turn the inputs of some nodes, in ascending order, into their values."""
+        self._activate(tile, read_only(self._bias[nodes]))
+
     def tile(self, X: Array | SparseRows, out: Array | None = None) -> Array:
         """Return Hᵀ for the rows X, C-ordered: each node's values are contiguous."""
-        if isinstance(X, SparseRows):
-            product = X.divided(self.layer.scale) @ self.layer.weights
-            out = np.empty((self.n_hidden, len(X)), self.dtype) if out is None else out
-            tile: Array = np.subtract(product.T, self._shift[:, None], out=out)
-        else:
-            tile = np.matmul(self._weights, self.scaled(X).T, out=out)
+        tile = self.node_inputs(X, out)
         self._activate(tile, self._bias)
         return tile
 
@@ -100,7 +112,7 @@ class Network:
     ) -> None:
         layer = mapper.layer
         self.mapper, self._limits = mapper, limits
-        self._readout = self._output_weights = output_weights.reshape(layer.n_hidden, -1)
+        self._readout = self.output_weights = output_weights.reshape(layer.n_hidden, -1)
         self._intercept = intercept
         operations = mapper.operations_per_row + _READOUT_OPERATIONS * output_weights.size
         # That kernel works in float64, which on few rows is as quick as float32.
@@ -113,7 +125,7 @@ class Network:
     @cached
     def _parameters(self) -> Array:
         layer = self.mapper.layer
-        parts = (layer.center, layer.scale, layer.bias, layer.weights, self._output_weights.T)
+        parts = (layer.center, layer.scale, layer.bias, layer.weights, self.output_weights.T)
         unlimited = np.repeat([-np.inf, np.inf], self._readout.shape[1])
         limits = unlimited if self._limits is None else self._limits
         return np.concatenate([*parts, limits, self._intercept], axis=None)

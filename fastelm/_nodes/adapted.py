@@ -74,8 +74,11 @@ class AdaptedSource:
         self._varying = varying[used]
         self._first_nodes, self.has_fitted_nodes = np.empty((0, len(used) + 1)), False
         if self._varying.any():
+            is_wide = tuned_on and min(varying.sum(), tuned_on.n_rows) > max(size, _WIDE)
+            if is_wide:  # the pilots are to be compared with a least-squares fit
+                data = replace(data, curvature_power=None)
             error = self._place(data, size, given is None, tuned_on is not None)
-            if tuned_on and error and min(varying.sum(), tuned_on.n_rows) > max(size, _WIDE):
+            if tuned_on and is_wide and error:
                 self._weigh_wide(tuned_on, whole_sample, varying, error)
 
     def _place(self, sample: Dataset, size: int, may_be_linear: bool, tuned: bool) -> float | None:
@@ -85,7 +88,7 @@ class AdaptedSource:
             mixtures = self._rng.standard_normal((n_outputs, MANY_CLASSES)) / math.sqrt(
                 MANY_CLASSES
             )
-            sample = replace(sample, Y=read_only(sample.Y @ mixtures))
+            sample = replace(sample, Y=read_only(sample.Y @ mixtures), curvature_power=None)
         shares = np.ones(len(sample.X)) if sample.weights is None else sample.weights
         Z = Mapper(self._own).scaled(sample.X)
         placer = Placer(Z, sample.Y, self._varying, shares / shares.sum(), self._rng)

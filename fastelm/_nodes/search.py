@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.validation import PILOT_VALIDATION_ROWS, validation_of
 from fastelm._network.hidden import HiddenLayer
+from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.mixture import Mixture
 from fastelm._ridge.result import RidgeFit
 from fastelm._ridge.routes import fit_pilot
@@ -36,11 +36,13 @@ class Search:
         make_layer: Callable[[Array, Array | None], HiddenLayer],
     ) -> None:
         self.mixture, self._sample, self._make_layer = mixture, sample, make_layer
-        self._judged = validation_of(sample, PILOT_VALIDATION_ROWS)
+        self._target = Linearised(sample)
         self.least_error = math.inf
 
     def _fit(self, nodes: Array, linear: Array | None = None) -> tuple[RidgeFit, Array]:
-        fit, fitted = fit_pilot(self._make_layer(nodes, linear), self._sample, self._judged)
+        fit, fitted = fit_pilot(
+            self._make_layer(nodes, linear), self._target.rows, self._target.judged
+        )
         self.least_error = min(self.least_error, fit.error)
         return fit, fitted
 
@@ -50,14 +52,16 @@ class Search:
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
-        sample = self._sample
         for round_ in range(_PILOT_ROUNDS):
             nodes, kinds = self.mixture.draw(self._pilot_size(size))
             fit, fitted = self._fit(nodes)
-            self.mixture.learn(nodes, kinds, fit.usefulness(), sample.Y - fitted)
+            residuals = self._target.residuals(fitted)
+            self.mixture.learn(nodes, kinds, fit.usefulness(), residuals)
             if round_ in _SCREENED_ROUNDS:
-                self.mixture.screen(sample.Y - fitted)
+                self.mixture.screen(residuals)
             self.mixture.favour_effects()
+            if round_ < _PILOT_ROUNDS - 1:  # later pilots are compared with the last
+                self._target.step(fitted)
         return fit.error
 
     def weigh_linear(self, size: int, pilot_error: float, tuned: bool) -> tuple[Array, int]:

@@ -32,8 +32,13 @@ def fit_without_folds(
 @np.errstate(all="ignore")
 def assessed(fit: RidgeFit, summary: RowSummary, request: Request, judge: Judge) -> RidgeFit:
     """Return the fit with its errors, and with what gave them."""
+    if fit.by_ridge:
+        return replace(
+            fit,
+            by_ridge=tuple((own, assessed(f, summary, request, judge)) for own, f in fit.by_ridge),
+        )
     if isinstance(judge, LeaveFoldsOut):
-        fit = replace(fit, fold_fits=fit_without_folds(judge, request, float(fit.ridge)))
+        fit = replace(fit, fold_fits=fit_without_folds(judge, request, float(np.max(fit.ridge))))
         parts, outputs = (
             [judge.parts[fold] for fold in judge.folding.held],
             np.arange(len(fit.intercept)),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -84,6 +84,9 @@ class RidgeFit:
     errors: Array | None = None  # each output's mean squared error on new rows; one for classes
     fold_fits: tuple[tuple[Array, Array], ...] = ()  # without each held fold
     held_out: Array | None = None  # what `left_out` gives, where it has been needed already
+    by_ridge: tuple[
+        tuple[Array, "RidgeFit"], ...
+    ] = ()  # with several ridges: each one's outputs and fit
 
     @property
     def error(self) -> float:
@@ -93,6 +96,9 @@ class RidgeFit:
     def left_out(self, mapper: Mapper, sample: Validation) -> Array:
         """Return the outputs that the rows get from fits that have not seen them; else NaN."""
         data = sample.data
+        if self.by_ridge:
+            outputs, fits = zip(*self.by_ridge, strict=True)
+            return np.asarray(np.select(outputs, [fit.left_out(mapper, sample) for fit in fits]))
         if self.held_out is not None:
             return self.held_out
         if data.folding is None:
@@ -126,21 +132,29 @@ def at_best_ridges(
 ) -> RidgeFit | None:
     """Solve once for each ridge that some output prefers, and give each output its own."""
     places = path.best(request.shared)
-    joined = None
+    fits = []
     for place in dict.fromkeys(places.tolist()):
         if (fit := solve(float(path.ridges[place]))) is None:
             return None
-        if fit.errors is None:
-            fit = replace(fit, errors=path.errors[place])
-        if joined is not None:
-            names = ("output_weights", "intercept", "objectives", "errors")
-            own = {n: np.where(places == place, getattr(fit, n), getattr(joined, n)) for n in names}
-            fit = replace(joined, **own)
-        joined = fit
-    assert joined is not None
-    return replace(
-        joined, path=path, ridge=path.ridges[places] if len(places) > 1 else joined.ridge
+        fits.append(
+            (
+                places == place,
+                replace(fit, errors=path.errors[place]) if fit.errors is None else fit,
+            )
+        )
+    joined = replace(
+        fits[0][1], path=path, ridge=path.ridges[places] if len(places) > 1 else fits[0][1].ridge
     )
+    if len(fits) == 1:
+        return joined
+    names, outputs = (
+        ("output_weights", "intercept", "objectives", "errors"),
+        [own for own, _ in fits],
+    )
+    parts: dict[str, Any] = {
+        n: np.select(outputs, [getattr(fit, n) for _, fit in fits]) for n in names
+    }
+    return replace(joined, by_ridge=tuple(fits), **parts)
 
 
 def intercept_for(mean: Array, output_weights: Array, intercept: bool) -> Array:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
@@ -93,3 +93,13 @@ class Randomness:
         except TypeError:  # it was not seeded through a SeedSequence
             side = copy.deepcopy(self.generator)
         return int(side.integers(2**63))
+
+
+def place_of(name: str, column: object, names: Sequence[str] | None, n_columns: int) -> int:
+    """Return the position of a column that is given by its name or its position."""
+    if not isinstance(column, str):
+        return check_integer(name, column, 0, n_columns - 1)
+    if column not in (names or ()):
+        known = f"they are {', '.join(map(repr, names[:20]))}" if names else "they have no names"
+        raise ValueError(f"{name} names {column!r}, which is not among the columns; {known}")
+    return list(names or ()).index(column)

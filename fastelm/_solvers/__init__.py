@@ -8,7 +8,15 @@ from fastelm._runtime.checks import check_choice
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.report import Report
 
-__all__ = ["FAMILIES", "SOLVERS", "Solver", "check_solver", "report_type", "solver_type"]
+__all__ = [
+    "FAMILIES",
+    "LOG_FAMILIES",
+    "SOLVERS",
+    "Solver",
+    "check_solver",
+    "report_type",
+    "solver_type",
+]
 
 # Each name is also that of a folder here, which is imported on first use.
 # It holds the class of the settings, and that class's name plus "Report".
@@ -21,7 +29,8 @@ SOLVERS = {
     "refine": "Refine",
 }
 _FOLDERS = SOLVERS | {"auto": "Auto", "glm": "GLM"}
-FAMILIES = ("logistic",)  # each is the name of a GLM, which suits only some targets
+LOG_FAMILIES = ("poisson", "gamma")
+FAMILIES = ("logistic", *LOG_FAMILIES)  # each names a GLM, which suits only some targets
 
 
 @functools.cache

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from fastelm._data.validation import VALIDATION_ROWS
+from fastelm._likelihood.blend import fit_blend
+from fastelm._likelihood.losses import Binomial, Multinomial
 from fastelm._linalg.sparse import SparseRows
+from fastelm._network.links import linked
 from fastelm._network.mapping import Mapper
-from fastelm._network.probabilities import fit_blend, fit_sharpness, log_loss, scores_per_class
+from fastelm._network.probabilities import fit_sharpness, log_loss, scores_per_class
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._runtime.arrays import Array, frozen, read_only
-from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.problem import HeldOut, Problem, Solution
 
 Solve = Callable[[Problem], Solution]
 
@@ -51,8 +54,13 @@ def calibrated(
             scores = outputs_on(problem, solution)
         elif is_estimated:
             report: Any = solution.report
-            error = max(report.estimated_error, _error(scores, problem))
-            solution = solution._replace(report=replace(report, estimated_error=error))
+            if (error := _error(scores, problem)) > report.estimated_error:
+                held = solution.held_out and HeldOut(
+                    problem.X, problem.Y, scores, problem.all_weights()
+                )
+                solution = solution._replace(
+                    report=replace(report, estimated_error=error), held_out=held
+                )
     elif problem.all_rows or problem.n_rows > VALIDATION_ROWS:
         picked = problem.validation()
         sample, shares = problem.take(picked.rows), picked.shares
@@ -99,9 +107,13 @@ def blend(
 ) -> Array:
     """Return a factor for each set of scores, and one for the log base rates."""
     parts = np.array(
-        [scores_per_class(s) for s in (*scores, np.broadcast_to(rates, scores[0].shape))]
+        [scores_per_class(s).T for s in (*scores, np.broadcast_to(rates, scores[0].shape))]
     )
-    return fit_blend(parts, codes, np.ones(len(codes)) if shares is None else shares, usual, trust)
+    weights = np.ones(len(codes)) if shares is None else shares / shares.mean()
+    is_own = codes == np.arange(parts.shape[1])[:, None]
+    if len(is_own) == 2:
+        return fit_blend(Binomial(), 2 * parts[:, 1:], 2.0 * is_own[1:] - 1, weights, usual, trust)
+    return fit_blend(Multinomial(), parts, is_own, weights, usual, trust)
 
 
 def judged(scores: Array, codes: Any, shares: Array | None) -> tuple[Array, Array, Array | None]:
@@ -122,7 +134,10 @@ def error_rate(scores: Array, codes: Any, shares: Array | None) -> float:
 def _error(scores: Array, problem: Problem) -> float:
     if problem.classifies:
         return error_rate(scores, problem.codes, problem.weights)
-    outputs, Y, shares = judged(scores, problem.Y, problem.weights)
+    return rmse(*judged(scores, problem.Y, problem.weights))
+
+
+def rmse(outputs: Array, Y: Array, shares: Array | None) -> float:
     unit = float(np.abs(outputs - Y).max()) or 1.0  # squares of raw values could overflow
     return unit * math.sqrt(
         np.average(np.square((outputs - Y) / unit).mean(axis=1), weights=shares)
@@ -131,7 +146,7 @@ def _error(scores: Array, problem: Problem) -> float:
 
 def outputs_on(rows: Problem, solution: Solution) -> Array:
     H = HiddenMatrix(Mapper(solution.hidden, rows.dtype), rows)
-    return H.times(solution.output_weights, solution.intercept)
+    return linked(H.times(solution.output_weights, solution.intercept), solution.link)
 
 
 def _cross_fit(solve: Solve, problem: Problem) -> Array:
@@ -147,5 +162,6 @@ def _cross_fit(solve: Solve, problem: Problem) -> Array:
         : math.ceil(_FOLDS * VALIDATION_ROWS / problem.n_rows / 1.5)
     ]:
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        scores[unseen] = outputs_on(problem.take(unseen), solve(problem.take(seen)))
+        if problem.Y[seen].any(axis=0).all():  # counts that are all 0 have no log
+            scores[unseen] = outputs_on(problem.take(unseen), solve(problem.take(seen)))
     return scores

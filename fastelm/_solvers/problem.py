@@ -51,6 +51,10 @@ class Problem(Dataset):
     def n_samples(self) -> int:
         return (self.all_rows or self).n_rows
 
+    @property
+    def total_weight(self) -> float:
+        return float((self.all_rows.totals if self.all_rows else self.all_weights()).sum())
+
     def hidden_matrix(self, layer: HiddenLayer) -> HiddenMatrix | TalliedMatrix:
         """Return H on all the rows, wherever they are."""
         mapper, rows = Mapper(layer, self.dtype), self.all_rows or self
@@ -127,6 +131,15 @@ class Problem(Dataset):
         return altered(self, groups=groups, folding=folding, all_rows=all_rows)
 
 
+class HeldOut(NamedTuple):
+    """Rows of a regression, and their predictions from fits that have not seen them; else NaN."""
+
+    X: Any
+    Y: Array
+    predicted: Array
+    shares: Array
+
+
 class Solution(NamedTuple):
     """The readout is finite and read-only, since the model takes it as it is."""
 
@@ -138,3 +151,5 @@ class Solution(NamedTuple):
     n_parameters: int = 0  # fitted for each output, and not allowed for by those scores
     summary: RowSummary | None = None  # of [H | unit targets], from which a stream can go on
     sharpness: float | None = None  # None where it is still to be calibrated
+    link: str = "identity"
+    held_out: HeldOut | None = None  # in the caller's units

@@ -17,12 +17,17 @@ class Solver(ABC):
     """
 
     _reads_in_parts: ClassVar[bool] = False  # whether it needs only `Problem.hidden_matrix`
+    _looks_at_rows: ClassVar[bool] = False  # whether it needs a sample of X even to choose nothing
     _takes_sparse: ClassVar[bool] = True
     _validates_on_folds: ClassVar[bool] = False  # whether it honours `groups` and `ordered`
 
     def _cross_validates(self) -> bool:
         """Whether a choice depends on how many independent rows there are."""
         return True
+
+    def _task_for(self, task: str) -> str:
+        """Return the task, which a solver for one kind of y settles."""
+        return task
 
     def _fit(self, problem: Problem) -> Solution:
         with serial_blas:

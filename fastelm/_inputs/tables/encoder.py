@@ -18,7 +18,7 @@ from fastelm._kernels.encoding import OPERATIONS, encode
 from fastelm._network.hidden import check_parameter
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
-from fastelm._runtime.records import cached, public, unchecked
+from fastelm._runtime.records import altered, cached, public, unchecked
 from fastelm._runtime.threads import by_parts
 
 _FEW_ROWS = 8  # up to here, going cell by cell is quicker than a column at a time
@@ -205,6 +205,13 @@ class Encoder:
         by_parts(work, n_rows, 200 * n_features, n_threads)
         require_finite("X", features := read_only(features), n_threads=n_threads)
         return features
+
+    def _part_for(self, column: int) -> tuple["Encoder", Array]:
+        """Return an encoder for just the features that depend on a column, and their places."""
+        reads = np.array([column in (recipe.column, recipe.minus) for recipe in self._recipes])
+        steps, constants, _ = self._program
+        places = np.flatnonzero(np.repeat(reads, [len(recipe.names) for recipe in self._recipes]))
+        return altered(self, _program=(steps[reads], constants, len(places))), places
 
     @cached
     def _description(self) -> str:

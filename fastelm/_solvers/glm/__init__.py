@@ -8,14 +8,17 @@ import numpy as np
 from fastelm._likelihood.descent import descend
 from fastelm._likelihood.search import exactly, roughly, search_ridge
 from fastelm._network.hidden import check_parameter
+from fastelm._network.links import linked
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
 from fastelm._solvers import FAMILIES
+from fastelm._solvers.glm.likelihood import Likelihood
+from fastelm._solvers.glm.log_link import LogLink
 from fastelm._solvers.glm.logistic import Logistic
-from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.problem import HeldOut, Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.ridge_report import LeastSquaresReport
 
@@ -49,17 +52,21 @@ class GLM(Solver):
 
     Parameters
     ----------
-    family : {"logistic"}
-        "logistic" is for two or more classes; its scores are log odds.
+    family : {"logistic", "poisson", "gamma"}
+        "logistic" is for two or more classes; its scores are log odds. "poisson" is for counts and
+        rates, and "gamma" for positive amounts. Their scores are logs, and `predict` gives the
+        mean.
     ridge : "auto" or float
-        λ, which is 1/C in scikit-learn's `LogisticRegression`. "auto" chooses it by the loss on
-        held-out rows, stops once further steps are lost in the noise, and calibrates the result.
+        λ. In scikit-learn it is 1/C of `LogisticRegression`, or the total weight times the `alpha`
+        of `PoissonRegressor` and `GammaRegressor`. "auto" chooses it by the loss on held-out rows,
+        stops once further steps are lost in the noise, and calibrates the result.
     """
 
     _reads_in_parts: ClassVar[bool] = True
+    _looks_at_rows: ClassVar[bool] = True
     _validates_on_folds: ClassVar[bool] = True
 
-    family: Literal["logistic"]
+    family: Literal["logistic", "poisson", "gamma"]
     ridge: Literal["auto"] | float = "auto"
 
     def __post_init__(self) -> None:
@@ -69,30 +76,40 @@ class GLM(Solver):
     def _cross_validates(self) -> bool:
         return self.ridge == "auto"
 
-    def _solve(self, problem: Problem) -> Solution:
-        if not problem.classifies:
+    def _task_for(self, task: str) -> str:
+        if self.family == "logistic":
+            return task
+        if task not in ("auto", "regression"):
             raise ValueError(
-                "the logistic solver needs classes, but y is taken as numbers; pass "
-                "task='classification'"
+                f"the {self.family} solver fits quantities, so task cannot be {task!r}"
             )
+        return "regression"
+
+    def _solve(self, problem: Problem) -> Solution:
+        family = Logistic(problem) if self.family == "logistic" else LogLink(problem, self.family)
         n_outputs, chooses = problem.Y.shape[1], self._cross_validates()
+        if chooses and problem.n_rows < 2:
+            raise ValueError(
+                "ridge='auto' cannot be chosen on 1 sample, or its copies; give a ridge"
+            )
         if size := problem.n_hidden:
             require_least_squares_memory(size + n_outputs, 4 * size)
-        layer, source = problem.layer_and_source(default_size(problem.n_samples, n_outputs))
+        size = default_size(problem.n_samples, n_outputs if problem.classifies else 1)
+        layer, source = family.for_nodes().layer_and_source(size)
         if chooses:
             problem = problem.folded(max(1, _MOST_COLUMNS // n_outputs))
-        logistic = Logistic(problem, layer, None if chooses else float(self.ridge))
+        fit = Likelihood(family, problem, layer, None if chooses else float(self.ridge))
         problem.monitor.begin(None, "step")
-        passes, found, readouts, ridge = logistic.passes, None, logistic.start(), logistic.ridge
+        passes, found, readouts, ridge = fit.passes, None, fit.start(), fit.ridge
         is_cheap = n_outputs <= _FEW_OUTPUTS
         most_steps = _MOST_STEPS if is_cheap else _MOST_STEPS // 2
         if problem.folding:
-            starts = logistic.fold_starts()
+            starts = fit.fold_starts()
             found = search_ridge(
                 passes,
                 starts,
                 ridge,
-                logistic.held_out_loss,
+                fit.held_out_loss,
                 problem.monitor,
                 walks=chooses and is_cheap,
                 most_steps=most_steps,
@@ -115,9 +132,14 @@ class GLM(Solver):
                 f"the {self.family} fit did not converge; try a larger ridge",
                 ConvergenceWarning,
             )
-        readout, error = passes.unpacked(progress.readouts[0]), None
+        readout, error, held_out = progress.readouts[0], None, None
         if found:
-            readout, error = logistic.calibrated(readout, found.readouts, blends=chooses)
+            readout, scores = fit.calibrated(readout, found.readouts, blends=chooses)
+            error = family.error(scores, fit.judged)
+            if family.link == "log":
+                rows, shares = fit.judged
+                held_out = HeldOut(rows.X, rows.Y, linked(scores, family.link), shares)
+        weights, intercept = passes.unpacked(readout)
         report = GLMReport(
             stop_reason=stop_reason,
             objective=history[-1],
@@ -130,14 +152,16 @@ class GLM(Solver):
             method="lbfgs",
             ridges=found.ridges if found and chooses else None,
             ridge_criterion=found.losses if found and chooses else None,
-            precision="fast" if chooses and logistic.is_fast else "exact",
+            precision="fast" if chooses and fit.is_fast else "exact",
         )
         return Solution(
             layer,
-            check_parameter("output_weights", readout[0]),
-            check_parameter("intercept", readout[1]),
+            check_parameter("output_weights", weights),
+            check_parameter("intercept", intercept),
             report,
             n_parameters=problem.n_choices(source) * chooses,
-            summary=logistic.summary,
-            sharpness=logistic.sharpness,
+            summary=fit.summary if problem.classifies else None,
+            sharpness=family.sharpness,
+            link=family.link,
+            held_out=held_out,
         )

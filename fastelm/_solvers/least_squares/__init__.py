@@ -20,7 +20,7 @@ from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.calibration import calibrated, error_rate
 from fastelm._solvers.least_squares.small import fit_small, is_small
-from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.problem import HeldOut, Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.ridge_report import LeastSquaresReport
 from fastelm._solvers.units import UnitTargets
@@ -93,7 +93,7 @@ class LeastSquares(Solver):
             problem.intercept,
             sample,
             fast=fast,
-            with_fold_fits=problem.classifies,
+            with_fold_fits=sample is not None,
         )
 
     def _solve_small(self, problem: Problem) -> Solution | None:
@@ -114,8 +114,8 @@ class LeastSquares(Solver):
             nodes=source.summary() if source else "given",
             ridge=fit.ridge,
             estimated_error=fit.rmse
-            if fit.left_out is None
-            else error_rate(fit.left_out, problem.codes, problem.weights),
+            if problem.codes is None
+            else error_rate(np.asarray(fit.left_out), problem.codes, problem.weights),
             method="cholesky",
             rank=size if ridge == 0 else None,
         )
@@ -124,8 +124,14 @@ class LeastSquares(Solver):
                 report, ridges=frozen_copy(path.ridges), ridge_criterion=frozen_copy(path.criterion)
             )
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
-        solution = Solution(layer, fit.output_weights, fit.intercept, report, fit.left_out)
-        return solution if problem.codes is None else self._calibrated(solution, problem)
+        solution = Solution(layer, fit.output_weights, fit.intercept, report)
+        if problem.classifies:
+            return self._calibrated(solution._replace(left_out=fit.left_out), problem)
+        if fit.left_out is None:
+            return solution
+        return solution._replace(
+            held_out=HeldOut(problem.X, problem.Y, fit.left_out, problem.all_weights())
+        )
 
     def _solve(
         self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
@@ -145,12 +151,18 @@ class LeastSquares(Solver):
         sample = problem.validation(copies=self._cross_validates()) if is_judged else None
         fit = self._fit_ridge(H, problem, sample, fast)
 
-        left_out = estimated_error = None
+        left_out = estimated_error = held_out = None
         if sample and problem.classifies:
             left_out = fit.left_out(H.mapper, sample)
             estimated_error = error_rate(left_out, sample.data.codes, sample.shares)
         elif fit.errors is not None:
             estimated_error = targets.rmse(fit.errors)
+            if sample:
+                Y, outputs = (
+                    targets.center + targets.scale * v
+                    for v in (sample.data.Y, fit.left_out(H.mapper, sample))
+                )
+                held_out = HeldOut(sample.data.X, Y, outputs, sample.shares)
         path = fit.path if self._cross_validates() else None
         root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(
@@ -170,4 +182,12 @@ class LeastSquares(Solver):
         )
         problem.monitor.should_stop(1, report.objective)
         readout = targets.restore(fit.output_weights, fit.intercept)
-        return Solution(layer, *readout, report, left_out, problem.n_choices(source), fit.summary)
+        return Solution(
+            layer,
+            *readout,
+            report,
+            left_out,
+            problem.n_choices(source),
+            fit.summary,
+            held_out=held_out,
+        )

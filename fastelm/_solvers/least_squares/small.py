@@ -32,7 +32,7 @@ class SmallFit(NamedTuple):
     intercept: Array
     ridge: float
     objective: float
-    left_out: Array | None  # for classes, each row's leave-one-out scores
+    left_out: Array | None  # for classes or a chosen ridge, each row's leave-one-out outputs
     path: RidgePath | None
     rmse: float | None  # as the path estimates it
 
@@ -74,12 +74,12 @@ def fit_small(layer: HiddenLayer, data: Problem, ridge: float | None) -> SmallFi
         return None
     readout.setflags(write=False)
     left_out = rmse = None
-    if data.codes is not None:
+    if data.codes is not None or path:
         least_free = -math.inf if ridge > _TRACE_OF_RIDGE else 1e-9
         left_out = leave_out(table, Y, weights, intercept, work, least_free)
         if least_free > 0 and np.isnan(left_out).any():
             return None
-    elif path:
+    if path and data.codes is None:
         rmse = work[-1, size] * math.sqrt(path.errors[best, 0])
     return SmallFit(readout[:size], readout[size], ridge, objective, left_out, path, rmse)
 

@@ -1,0 +1,81 @@
+"""Prediction intervals: a model of the errors' local size, and the quantiles of errors over it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastelm._kernels.jit import Array
+from fastelm._linalg.sparse import SparseRows
+from fastelm._network.hidden import check_parameter
+from fastelm._runtime.arrays import frozen_copy
+from fastelm._runtime.checks import check_number
+from fastelm._runtime.messages import warn
+
+# The levels at which quantiles are kept; they are densest in the tails.
+LEVELS = np.sin(np.linspace(0, np.pi / 2, 131)[1:-1]) ** 2
+
+
+def dense_columns(X: Array | SparseRows, columns: Array) -> Array:
+    return np.asarray(
+        X[:, columns] if isinstance(X, np.ndarray) else X.matrix[:, columns].toarray()
+    )
+
+
+@np.errstate(all="ignore")
+def ramps(values: Array, ends: Array) -> Array:
+    """Return, for each column, how far its values are from its lower end to its upper."""
+    return np.asarray(np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """A bound is the prediction plus exp(ramps @ weights) times a quantile.
+
+    Ramp i runs between the `ends` in features[columns[i]]; the predictions follow the features.
+    """
+
+    columns: Array  # ascending
+    ends: Array  # (2, n_ramps)
+    weights: Array  # (n_ramps, n_outputs)
+    quantiles: Array  # (len(LEVELS), n_outputs)
+    n_rows: float  # as many of equal weight as the quantiles are worth
+
+    def __post_init__(self) -> None:
+        size, n_outputs = len(self.columns), np.shape(self.quantiles)[-1]
+        shapes = {
+            "ends": (2, size),
+            "weights": (size, n_outputs),
+            "quantiles": (len(LEVELS), n_outputs),
+        }
+        vars(self).update(
+            {n: check_parameter(n, getattr(self, n), shape) for n, shape in shapes.items()}
+        )
+        vars(self)["columns"] = frozen_copy(self.columns, np.intp)
+        rising = np.append(0, self.columns), self.quantiles
+        if (
+            any((part[1:] < part[:-1]).any() for part in rising)
+            or not (self.ends[0] < self.ends[1]).all()
+        ):
+            raise ValueError("the intervals' columns, ends and quantiles must each ascend")
+
+    def suits(self, n_features: int, n_outputs: int) -> bool:
+        return self.quantiles.shape[1] == n_outputs and bool(
+            (self.columns < n_features + n_outputs).all()
+        )
+
+    def bounds(self, X: Array | SparseRows, predicted: Array, coverage: float) -> Array:
+        """Return the lower and the upper bounds, stacked."""
+        tail = (1 - check_number("coverage", coverage, 0, 1 - 2 * LEVELS[0], strict=True)) / 2
+        if tail * (self.n_rows + 1) < 1 - 1e-9:
+            warn(
+                f"a coverage of {coverage:g} needs {math.ceil(1 / tail - 1 - 1e-9):,} rows to "
+                f"calibrate on, but "
+                f"the model had {self.n_rows:,.0f}; the bounds assume normal tails, and may be "
+                f"too narrow"
+            )
+        own, of_outputs = np.split(self.columns, [self.columns.searchsorted(X.shape[1])])
+        values = np.hstack([dense_columns(X, own), predicted[:, of_outputs - X.shape[1]]])
+        sizes = np.exp(ramps(values, self.ends) @ self.weights)
+        ends = np.transpose([np.interp([tail, 1 - tail], LEVELS, q) for q in self.quantiles.T])
+        return np.asarray(predicted + sizes * ends[:, None])

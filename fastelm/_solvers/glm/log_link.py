@@ -1,0 +1,101 @@
+"""The families for counts and costs, whose mean is the exponential of the score."""
+
+from functools import partial
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._data.rows import Rows, changed_rows
+from fastelm._kernels.jit import Array
+from fastelm._likelihood.losses import Gamma, Poisson
+from fastelm._likelihood.passes import Passes
+from fastelm._linalg.scaling import center_and_spread
+from fastelm._network.links import linked
+from fastelm._runtime.arrays import read_only
+from fastelm._runtime.records import altered
+from fastelm._solvers.calibration import rmse
+from fastelm._solvers.glm.by_output import ByOutput
+from fastelm._solvers.glm.family import Blend, Judged
+from fastelm._solvers.problem import Problem
+from fastelm._solvers.units import UnitTargets
+
+_NUDGE = 0.01
+
+
+def _start_rows(power: int, floor: Array, mean: Array, data: Dataset) -> Dataset:
+    """Return log y, weighted by the loss's curvature there. `floor` lifts counts of 0."""
+    lifted = data.Y + floor
+    weights = (
+        read_only(data.all_weights() * (lifted / mean).mean(axis=1) * mean.mean())
+        if power
+        else data.weights
+    )
+    return altered(data, Y=read_only(np.log(lifted)), weights=weights)
+
+
+class LogLink(ByOutput):
+    link = "log"
+    judged_rows = 12_000  # where most counts are 0, a row tells little
+
+    def __init__(self, problem: Problem, name: str) -> None:
+        super().__init__(problem)
+        # A sample of rows on disk has the least y of all.
+        Y, is_poisson = problem.Y, name == "poisson"
+        if (least := Y.min()) < 0 or (least == 0 and not is_poisson):
+            count = np.count_nonzero(Y < 0 if is_poisson else Y <= 0)
+            needs = "counts or rates of at least 0" if is_poisson else "positive amounts"
+            remedy = "solver='poisson', which allows 0" if least == 0 else "solver='least_squares'"
+            raise ValueError(
+                f"the {name} solver needs {needs}, but y has {least:g}"
+                f"{f' among {count:,} such values' * int(count > 1)}; drop those rows, or use "
+                f"{remedy}"
+            )
+        self._mean, _ = center_and_spread(Y, problem.weights)
+        if not (Y.any(axis=0).all() and 1e-100 < self._mean.min() <= Y.max() < 1e100):
+            raise ValueError(
+                f"the {name} solver needs a positive mean for each output, and values between "
+                f"1e-100 and "
+                f"1e100, but y has a mean of {self._mean.min():g} and reaches {Y.max():g}"
+            )
+        self.loss, self._power = (Poisson(), 1) if is_poisson else (Gamma(), 0)
+        self.null = np.log(self._mean) * problem.intercept
+        self.fits_float32 = bool(Y[Y > 0].min() > 1e-12 and Y.max() < 1e12)
+
+    def for_nodes(self) -> Problem:
+        units = UnitTargets(read_only(self.problem.Y / self._mean - 1), self._mean, self._mean)
+        return altered(units.applied_to(self.problem), curvature_power=self._power)
+
+    def for_start(self, rows: Rows) -> Rows:
+        floor = np.array([np.quantile(y[y > 0], 0.1) / 2 for y in self.problem.Y.T]) * self._power
+        return changed_rows(rows, partial(_start_rows, self._power, floor, self._mean))
+
+    def _dispersion(self, scores: Array, Y: Array, shares: Array) -> float:
+        with np.errstate(over="ignore"):
+            losses, _ = self.loss.terms(scores[None, None], Y[None])
+        return float(
+            np.clip(
+                2 * np.average(losses[0], weights=shares),
+                1e-12 * self._mean.min() ** self._power,
+                1e300,
+            )
+        )
+
+    def rough_scaling(self, scores: Array, judged: Judged) -> Blend:
+        return self._about_null(np.ones(len(self.null)), scores, judged)
+
+    def ridge_gain(self, gain: float, variance: float, scores: Array, judged: Judged) -> float:
+        dispersion = 2 * self.mean_loss(scores, judged) / len(self.null)
+        return dispersion / (max(gain, 0.5) ** 2 * variance + 1e-300)
+
+    def error(self, scores: Array, judged: Judged) -> float:
+        return rmse(linked(scores.copy(), self.link), judged.data.Y, judged.shares)
+
+    def finished(self, passes: Passes, readout: Array) -> Array:
+        """Fit the constants to all the rows, by a secant step, so that the totals come out
+        right."""
+        if self.problem.intercept:
+            pair = np.array([readout, readout])
+            pair[1, :, -1] += _NUDGE
+            here, there = passes.evaluate(pair, False)[1][:, :, -1]
+            readout[:, -1] -= np.clip(_NUDGE * here / (there - here), -1, 1)
+        return readout

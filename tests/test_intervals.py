@@ -1,0 +1,134 @@
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+
+import fastelm
+from fastelm.sklearn import ELMRegressor
+from tests.reference import random_layer
+from tests.tables.houses import houses
+from tests.test_compatibility import FORMAT_1
+
+
+def uneven(n_rows, seed=0, n_features=5):
+    """The noise follows a feature that the mean does not."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (n_rows, n_features))
+    spread = 0.2 * np.exp(X[:, -1])
+    return X, np.sin(X[:, 0] * X[:, 1]) + spread * rng.standard_normal(n_rows), spread
+
+
+def covers(model, X, y, coverage=0.9):
+    low, high = model.predict_interval(X, coverage)
+    assert (low <= high).all()
+    return (low <= y) & (y <= high)
+
+
+@pytest.mark.parametrize("n_features", [5, 60])
+def test_the_width_follows_the_noise(n_features):
+    model = fastelm.fit(*uneven(3000, 0, n_features)[:2], rng=0)
+    X, y, spread = uneven(10_000, 1, n_features)
+    for coverage in (0.5, 0.9, 0.99):
+        assert covers(model, X, y, coverage).mean() == pytest.approx(
+            coverage, abs=0.1 * (1.1 - coverage) + 0.01
+        )
+    noisy, calm = spread > np.quantile(spread, 0.8), spread < np.quantile(spread, 0.2)
+    assert covers(model, X, y)[noisy].mean() > 0.84
+    widths = np.diff(model.predict_interval(X), axis=0)[0]
+    assert widths[noisy].mean() > 2.5 * widths[calm].mean()
+
+
+@pytest.mark.parametrize("solver", ["auto", "gamma"])
+def test_the_bounds_follow_the_skew(solver, rng):
+    X = rng.standard_normal((8000, 2))
+    y = np.exp(np.tanh(X[:, 0])) * rng.exponential(size=len(X))
+    model, new = fastelm.fit(X[:3000], y[:3000], solver=solver, rng=0), X[3000:]
+    (low, high), middle = model.predict_interval(new), model.predict(new)
+    assert np.mean(high - middle) > 1.7 * np.mean(middle - low)
+    assert_allclose([np.mean(y[3000:] < low), np.mean(y[3000:] > high)], 0.05, atol=0.02)
+
+
+def test_groups_give_bounds_for_new_groups(rng):
+    groups = np.arange(6000) // 20
+    X = np.c_[rng.standard_normal((300, 4))[groups] + 0.2 * rng.standard_normal((6000, 4))]
+    y = X[:, 0] + rng.standard_normal(300)[groups] + 0.1 * rng.standard_normal(6000)
+    seen = groups < 150
+    model = fastelm.fit(X[seen], y[seen], groups=groups[seen], rng=0)
+    assert covers(model, X[~seen], y[~seen]).mean() == pytest.approx(0.9, abs=0.06)
+
+
+def test_ordered_rows_give_bounds_from_the_later_errors(rng):
+    X = rng.standard_normal((3000, 2))
+    y = X[:, 0] + np.where(np.arange(3000) < 1000, 0.1, 1) * rng.standard_normal(3000)
+    model = fastelm.fit(X[:2000], y[:2000], ordered=True, rng=0)
+    assert covers(model, X[2000:], y[2000:]).mean() == pytest.approx(0.9, abs=0.04)
+
+
+@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize("n_hidden", [30, 700])
+def test_each_output_has_its_own_bounds(folded, n_hidden, rng):
+    X = rng.uniform(-1, 1, (4000, 2))
+    Y = np.c_[np.sin(3 * X[:, 0]), X[:, 1]] + [1e-4, 1] * rng.standard_normal((4000, 2))
+    Y *= [1, 1e150]
+    model = fastelm.fit(
+        X[:600], Y[:600], n_hidden=n_hidden, groups=np.arange(600) if folded else None, rng=0
+    )
+    assert_allclose(covers(model, X, Y)[600:].mean(axis=0), 0.9, atol=0.05)
+
+
+def test_few_rows_cover_as_often_as_theory_says():
+    layer, hits = random_layer(5, 4), []
+    for seed in range(150):
+        X, y, _ = uneven(239, seed)
+        hits.append(covers(fastelm.fit(X[:39], y[:39], hidden=layer), X[39:], y[39:]).mean())
+    assert np.mean(hits) == pytest.approx(0.9, abs=0.015)
+
+
+def test_a_model_that_has_learnt_nothing_still_covers(rng):
+    X, y = rng.standard_normal((2, 5000, 1))
+    hits = [covers(fastelm.fit(X[i::10], y[i::10], rng=0), X, y).mean() for i in range(6)]
+    assert np.mean(hits) == pytest.approx(0.9, abs=0.015)
+
+
+def test_every_kind_of_rows_is_calibrated_and_predicted(monkeypatch):
+    monkeypatch.setattr("fastelm._data.survey._SAMPLE_ROWS", 1000)
+    (X, y, _), (new, truth, _) = uneven(2000), uneven(3000, 1)
+    settings = {"n_hidden": 100, "rng": 0}
+    for model in (
+        fastelm.fit(csr_array(X), y, **settings),
+        fastelm.fit(da.from_array(X, (500, 5)), y, **settings),
+        fastelm.Stream(**settings).update(X, y).model(),
+    ):
+        assert covers(model, new, truth).mean() == pytest.approx(0.9, abs=0.035)
+    for rows in (csr_array(new), da.from_array(new, (1000, 5))):
+        assert_allclose(model.predict_interval(rows), model.predict_interval(new), atol=1e-9)
+
+
+def test_the_bounds_of_a_raw_table_travel(tmp_path):
+    (frame, y), (new, truth) = houses(), houses(2000, seed=1)
+    estimator = ELMRegressor(categorical=["code"], random_state=0).fit(frame, y)
+    assert covers(estimator, new, truth).mean() == pytest.approx(0.9, abs=0.04)
+    estimator.model_.save(tmp_path / "model")
+    for copy in (fastelm.load(tmp_path / "model"), pickle.loads(pickle.dumps(estimator))):
+        assert_array_equal(copy.predict_interval(new), estimator.predict_interval(new))
+
+
+def test_what_cannot_be_honoured_is_said():
+    X, y, _ = uneven(15)
+    model = fastelm.fit(X, y, rng=0)
+    with pytest.warns(UserWarning, match="needs 19 rows to calibrate on, but the model had 15"):
+        model.predict_interval(X)
+    for coverage in (0, 1, 90):
+        with pytest.raises(ValueError, match="coverage must be"):
+            model.predict_interval(X, coverage)
+    for other in (
+        fastelm.load(FORMAT_1 / "model_least_squares_regression.npz"),
+        fastelm.fit(X, y, solver="refine"),
+    ):
+        with pytest.raises(ValueError, match=r"no calibration.*default solver"):
+            other.predict_interval(X)
+    with pytest.raises(ValueError, match="predict_proba"):
+        fastelm.fit(X, y > 0).predict_interval(X)
