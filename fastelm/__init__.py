@@ -33,6 +33,7 @@ if _typing.TYPE_CHECKING:
     from fastelm._solvers.genetic import Genetic, GeneticReport
     from fastelm._solvers.glm import GLM, GLMReport
     from fastelm._solvers.incremental import Incremental, IncrementalReport
+    from fastelm._solvers.prune import Prune, PruneReport
     from fastelm._solvers.quantile import Quantile, QuantileReport
     from fastelm._solvers.refine import Refine, RefineReport
     from fastelm._stream.stream import Stream
@@ -60,6 +61,8 @@ __all__ = [
     "LeastSquaresReport",
     "MemoryLimitError",
     "Model",
+    "Prune",
+    "PruneReport",
     "Quantile",
     "QuantileReport",
     "RandomNodes",
@@ -89,6 +92,8 @@ _HOMES = {
     "IncrementalReport": "_solvers.incremental",
     "GLM": "_solvers.glm",
     "GLMReport": "_solvers.glm",
+    "Prune": "_solvers.prune",
+    "PruneReport": "_solvers.prune",
     "Quantile": "_solvers.quantile",
     "QuantileReport": "_solvers.quantile",
     "Refine": "_solvers.refine",

@@ -218,7 +218,7 @@ class Predictor(Estimator):
         fitted, solver = fit_rows(X, y, sample_weight, checked, groups), checked.solver
         self._stream = (
             stream_after(fitted, solver, self.n_threads)
-            if isinstance(solver, LeastSquares)
+            if isinstance(solver, LeastSquares) and not fitted.problem.is_multilabel
             else None
         )
         self._first_settings = self._model_settings()
@@ -239,7 +239,8 @@ class Predictor(Estimator):
             )
         elif self._stream is None:
             raise ValueError(
-                "partial_fit can follow only a least-squares fit of dense X, not of a single class"
+                "partial_fit can follow only a least-squares fit of dense X, not one of a single "
+                "class or of several labels a row"
             )
         elif changed := [n for n in current if not _same(current[n], self._first_settings[n])]:
             raise ValueError(

@@ -59,9 +59,9 @@ def fit(
         The number of hidden nodes. By default it is chosen from the data.
     hidden : str, RandomNodes or HiddenLayer
         How to draw the nodes (a string is a `RandomNodes` scheme), or a finished layer.
-    task : {"auto", "regression", "classification"}
+    task : {"auto", "regression", "classification", "multilabel"}
         "auto" takes text, booleans, categoricals and integers with at most 20 distinct values as
-        classes, and warns where it has to guess.
+        classes, and warns where it has to guess. "multilabel" takes a 0-or-1 column for each label.
     intercept : bool
         Whether to fit a constant term. It is never penalised.
     sample_weight : array-like of shape (n_samples,), optional
@@ -136,7 +136,7 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
     weights, intercept = solution.output_weights, solution.intercept
     feature_range = target_range = None
     # A pass that chooses nothing reads no X.
-    if problem.classes is None and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
+    if problem.is_regression and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
         feature_range, target_range = training_ranges(problem.X, problem.Y, problem.intercept)
     hidden, report, is_clipped = solution.hidden, solution.report, False
     if encoder := problem.encoder:
@@ -150,7 +150,7 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
         intercept=intercept[0, ...] if problem.flat else intercept,
         report=report,
         is_clipped=is_clipped,
-        link=solution.link,
+        link="logit" if problem.is_multilabel else solution.link,
         intervals=solution.held_out
         and fit_intervals(solution.held_out, target_range if is_clipped else None),
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),

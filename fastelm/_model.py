@@ -1,5 +1,6 @@
 """The fitted model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
@@ -22,19 +23,26 @@ from fastelm._inputs.features import (
 from fastelm._inputs.numbers import require_finite
 from fastelm._inputs.targets import require_comparable
 from fastelm._kernels.rows import all_finite
+from fastelm._linalg.r_squared import r_squared
+from fastelm._network.derivatives import Gradient
 from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._network.intervals import Intervals
 from fastelm._network.links import LINKS, linked
 from fastelm._network.mapping import Mapper, Network
-from fastelm._network.probabilities import scores_per_class, softmax
+from fastelm._network.probabilities import (
+    label_probabilities,
+    probability_slopes,
+    scores_per_class,
+    softmax,
+)
 from fastelm._network.ranges import output_limits, warn_of_strays
-from fastelm._runtime.arrays import Array, frozen_copy, read_only
+from fastelm._runtime.arrays import Array, frozen_copy
 from fastelm._runtime.checks import check_choice, check_number
-from fastelm._runtime.messages import row_name
 from fastelm._runtime.records import cached, public
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import report_type
 from fastelm._solvers.report import Report
+from fastelm._transform import read_along, transform, without_overflow
 
 
 @public
@@ -63,8 +71,9 @@ class Model:
         of outputs that are more than half of y's range outside it.
     is_clipped : bool
         Whether outputs are held within `target_range`, as for raw tables without a trend.
-    link : {"identity", "log"}
-        With "log", as for counts and costs, predictions are the exponential of the outputs.
+    link : {"identity", "log", "logit"}
+        With "log", as for counts and costs, predictions are the exponential of the outputs. "logit"
+        is for a multilabel task, where each output is the score of one label against its absence.
     intervals : object or None
         The calibration for `predict_interval`.
     """
@@ -123,8 +132,10 @@ class Model:
 
     @property
     def task(self) -> str:
-        """Either "regression" or "classification"."""
-        return "regression" if self.classes is None else "classification"
+        """One of "regression", "classification" and "multilabel"."""
+        if self.classes is None:
+            return "multilabel" if self.link == "logit" else "regression"
+        return "classification"
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -133,10 +144,7 @@ class Model:
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""
-        if is_chunked(X):
-            return map_chunks(self.transform, X, self.hidden, n_threads)
-        X, _ = check_features(X, self.hidden)
-        return _without_overflow(self._network.mapper.transform(X, resolve_threads(n_threads)))
+        return transform(self.hidden, X, dtype=self.dtype, n_threads=n_threads)
 
     def _features(self, X: Any, n_threads: int) -> Any:
         """Return X as the layer takes it. Whether an array is finite is left to check."""
@@ -153,10 +161,10 @@ class Model:
             if (outputs := self._network.outputs_of_few(features)) is not None:
                 return self._finished(outputs)
             require_finite("X", features)
-        outputs = _without_overflow(self._network.outputs(features, n_threads))
+        outputs = without_overflow(self._network.outputs(features, n_threads))
         outputs = self._finished(outputs)
         if self.link != "identity":
-            _without_overflow(outputs)
+            without_overflow(outputs)
         if self.feature_range is not None and self.target_range is not None:
             # With a given ridge or no intercept, wild outputs between the rows may be meant.
             is_tuned = getattr(self.report, "ridges", None) is not None
@@ -183,12 +191,12 @@ class Model:
         """
         if is_chunked(X):
             return map_chunks(self.decision_function, X, self.hidden, n_threads)
-        if self.link == "identity":
+        if self.link != "log":
             return self._shaped(self._outputs(X, n_threads))
         outputs = self._network.outputs(
             check_features(X, self.hidden)[0], resolve_threads(n_threads)
         )
-        return self._shaped(_without_overflow(outputs))
+        return self._shaped(without_overflow(outputs))
 
     def _shaped(self, outputs: Array) -> Array:
         return outputs.reshape(-1) if self.output_weights.ndim == 1 else outputs
@@ -202,7 +210,7 @@ class Model:
     def _predictions(self, outputs: Array) -> Array:
         scores = self._shaped(outputs)
         if self.classes is None:
-            return scores
+            return (scores > 0).astype(np.int64) if self.link == "logit" else scores
         codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         return np.asarray(self.classes[codes])
 
@@ -215,7 +223,7 @@ class Model:
         of new rows on average, if those are drawn as validation assumed: like the training rows,
         or as `groups` and `ordered` say. Each output is covered by itself.
         """
-        if self.classes is not None:
+        if self.task != "regression":
             raise ValueError("predict_interval needs a regression model; use predict_proba")
         if self.intervals is None:
             raise ValueError(
@@ -239,8 +247,8 @@ class Model:
         return np.moveaxis(bounds, 0, 1).reshape(-1, 2, *self.intercept.shape)
 
     def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
-        """Return probabilities of shape (n_samples, n_classes), in the order of `classes`."""
-        if self.classes is None:
+        """Return the probability of each class, in the order of `classes`, or of each label."""
+        if self.task == "regression":
             raise ValueError(
                 "predict_proba needs a classifier, but this model does regression; "
                 "fit with task='classification'"
@@ -250,6 +258,8 @@ class Model:
         return self._probabilities(self._outputs(X, n_threads))
 
     def _probabilities(self, outputs: Array) -> Array:
+        if self.classes is None:
+            return label_probabilities(outputs, self.sharpness)
         scores = scores_per_class(outputs)
         probabilities = softmax(scores, self.sharpness)
         # Scores a rounding error apart give equal probabilities; `predict` still has a winner.
@@ -258,10 +268,55 @@ class Model:
         probabilities[tied, winners[tied]] *= 1 + 2 * np.finfo(np.float64).eps
         return probabilities
 
+    def gradient(
+        self, X: Any, columns: Sequence[str | int] | None = None, *, n_threads: int | None = None
+    ) -> Array:
+        """Return the exact derivatives of the predictions by the columns of X, in their own units.
+
+        The shape is (n_samples, n_columns) for a 1-D y, and else (n_samples, n_outputs, n_columns).
+        A classifier's are those of its probabilities; with two classes, of that of ``classes[1]``.
+        `columns` picks some by name or position. A raw table needs that, since its categories and
+        dates have no derivative.
+        """
+        if is_chunked(X):
+            return map_chunks(partial(self.gradient, columns=columns), X, self.hidden, n_threads)
+        layer, n_threads = self.hidden, resolve_threads(n_threads)
+        if columns is None and not layer.encoder:
+            features = self._features(X, n_threads)
+            if isinstance(features, np.ndarray) and not all_finite(features):
+                require_finite("X", features)
+            slopes = self._gradient(features, n_threads)
+        else:
+            features, along = read_along(
+                layer,
+                X,
+                "columns",
+                range(layer.n_inputs) if columns is None else columns,
+                n_threads,
+            )
+            slopes = self._gradient(features, n_threads)[:, :, [d.feature for d in along]]
+            for column, direction in enumerate(along):
+                slopes[:, :, column] *= direction.slope[:, None] * layer.scale[direction.feature]
+        if self.is_clipped or self.link != "identity" or self.classes is not None:
+            slopes = self._through_link(slopes, self._outputs_of(features, n_threads))
+        return without_overflow(slopes[:, 0] if self.output_weights.ndim == 1 else slopes)
+
+    @cached
+    def _gradient(self) -> Gradient:
+        return Gradient(self._network.mapper, self.output_weights)
+
+    def _through_link(self, slopes: Array, outputs: Array) -> Array:
+        if self.task != "regression":
+            return probability_slopes(outputs, slopes, self.sharpness, self.task == "multilabel")
+        gains = outputs if self.link == "log" else np.ones(outputs.shape)
+        if self.is_clipped and self.target_range is not None:
+            gains = gains * ((self.target_range[0] < outputs) & (outputs < self.target_range[1]))
+        return np.asarray(slopes * gains[:, :, None])
+
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None
     ) -> float:
-        """Return the accuracy, or for regression R² averaged over the outputs."""
+        """Return the share of rows that are wholly right, or R² averaged over the outputs."""
         predicted, values, weights, *_ = map_beside(
             self.predict, X, y, sample_weight, self.task, n_threads
         )
@@ -272,7 +327,13 @@ class Model:
             raise no_rows_error()
         if self.classes is None:
             Y = Coding().code(values, None)[0]
-            return _r_squared(Y, predicted.reshape(len(Y), -1), weights)
+            if Y.shape != (predicted := predicted.reshape(len(Y), -1)).shape:
+                raise ValueError(
+                    f"y has {Y.shape[1]} outputs, but the model has {predicted.shape[1]}"
+                )
+            if self.link == "logit":
+                return float(np.average(((Y > 0) == predicted).all(axis=1), weights=weights))
+            return r_squared(Y, predicted, weights)
         require_comparable(values, self.classes)
         return float(np.average(values == predicted, weights=weights))
 
@@ -318,30 +379,6 @@ def require_model(model: object) -> Model:
             "a fitted scikit-learn estimator has one as model_"
         )
     return model
-
-
-def _without_overflow(values: Array) -> Array:
-    if not all_finite(read_only(values)):
-        row = np.argwhere(~np.isfinite(values))[0, 0]
-        raise ValueError(
-            f"X at {row_name(row)} is so far outside the training range that the model "
-            "overflows; check its units"
-        )
-    return values
-
-
-def _r_squared(Y: Array, predicted: Array, weights: Array | None) -> float:
-    if Y.shape != predicted.shape:
-        raise ValueError(f"y has {Y.shape[1]} outputs, but the model has {predicted.shape[1]}")
-    deviations = Y - Y[0]
-    deviations -= np.average(deviations, axis=0, weights=weights)
-    unit = np.abs(deviations).max(axis=0)  # squares of raw values could overflow
-    unit[unit == 0] = 1
-    total = np.average((deviations / unit) ** 2, axis=0, weights=weights)
-    left = np.average(((Y - predicted) / unit) ** 2, axis=0, weights=weights)
-    # As in scikit-learn, a constant target scores 1 if it is met and 0 otherwise.
-    unexplained = np.divide(left, total, out=(left > 0).astype(float), where=total > 0)
-    return float(np.mean(1 - unexplained))
 
 
 def _fields_from(entries: Entries) -> dict[str, Any]:

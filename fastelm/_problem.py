@@ -73,6 +73,7 @@ class Settings(NamedTuple):
             randomness=self.randomness,
             tunes_ridge=self.solver._validates_on_folds and self.solver._cross_validates(),
             class_order=batch.class_order,
+            is_multilabel=self.task == "multilabel",
         )
 
 

@@ -27,7 +27,11 @@ def warmup() -> None:
     for dtype in ("float64", "float32"):
         sigmoid(X.astype(dtype))
         for activation in ACTIVATE:
-            nodes = RandomNodes("normal", activation)
+            nodes = (
+                RandomNodes(activation)
+                if activation == "radial"
+                else RandomNodes("normal", activation)
+            )
             for solver in ("least_squares", "incremental"):
                 model = fit(
                     X,

@@ -19,6 +19,7 @@ from fastelm._inputs.features import check_features
 from fastelm._inputs.numbers import check_columns
 from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._model import Model, require_model
+from fastelm._network.mapping import Mapper
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number, check_rng
 from fastelm._runtime.memory import require_memory
@@ -44,6 +45,7 @@ _FLAT_PARTS: dict[
     "tanh": lambda z: np.abs(z) > 3,
     "gaussian": lambda z: np.abs(z) > 2.5,
     "relu": lambda z: z <= 0,
+    "radial": lambda z: z < -6,
     "sine": lambda z: np.zeros(z.shape, dtype=bool),
 }
 
@@ -263,11 +265,12 @@ def diagnose(
     X, _ = check_features(rows, layer)
     if not isinstance(X, np.ndarray):
         raise TypeError("X is sparse; pass a sample of its rows with .toarray()")
-    Y = code_like(y, len(X), model.classes)
+    Y = code_like(y, len(X), model.task, model.classes)
     require_memory(64.0 * len(X) * layer.n_hidden, "the diagnosis", "pass a sample of the rows")
     H = model.transform(rows if layer.encoder else X)
     A = (X - layer.center) / layer.scale
-    S = A @ layer.weights
+    mapper = Mapper(layer)
+    S = mapper.node_inputs(X).T
 
     def stage(matrix: Array) -> tuple[Stage, Array]:
         values = scipy.linalg.svdvals(matrix.astype(np.float64, copy=False))
@@ -282,7 +285,7 @@ def diagnose(
     last, values = stage(H)
     noise = check_rng(rng).standard_normal(H.shape)
     noise *= perturbation * values[0] / scipy.linalg.svdvals(noise)[0]
-    flat_share = _FLAT_PARTS[layer.activation](S + layer.bias).mean(axis=0)
+    flat_share = _FLAT_PARTS[layer.activation](S + mapper.bias).mean(axis=0)[: mapper.n_activated]
     return Diagnosis(
         A=stage(A)[0],
         S=stage(S)[0],

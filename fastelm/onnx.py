@@ -7,6 +7,8 @@ from numpy.typing import DTypeLike
 
 from fastelm._files.atomic import FilePath, replacing
 from fastelm._model import Model, require_model
+from fastelm._network.hidden import HiddenLayer
+from fastelm._network.mapping import Mapper
 from fastelm._onnx.encoder import ML_DOMAIN, ML_OPSET, add_encoder
 from fastelm._onnx.graph import Graph, declare
 from fastelm._runtime.arrays import Array
@@ -19,7 +21,14 @@ with needs_extra("onnx", "onnx"):
 __all__ = ["export"]
 
 _OPSET, _IR_VERSION = 17, 8
-_OPERATORS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "sine": "Sin"}
+_OPERATORS = {
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+    "relu": "Relu",
+    "sine": "Sin",
+    "gaussian": "Exp",
+    "radial": "Exp",
+}
 
 
 def _label_tensor(classes: Array) -> Array:
@@ -32,6 +41,23 @@ def _label_tensor(classes: Array) -> Array:
             f"ONNX has no type for these {classes.dtype} labels; fit with float64 ones"
         )
     return labels
+
+
+def _add_nodes(graph: Graph, layer: HiddenLayer, scaled: str) -> str:
+    mapper, parts = Mapper(layer), []
+    if mapper.is_radial:
+        scaled = graph.apply(
+            "Concat", scaled, graph.apply("ReduceSumSquare", scaled, axes=[1]), axis=1
+        )
+    for nodes in (slice(mapper.n_activated), slice(mapper.n_activated, None)):
+        if len(bias := mapper.bias[nodes]):
+            value = graph.apply("Add", graph.apply("MatMul", scaled, mapper.weights[nodes].T), bias)
+            if nodes.start is None and layer.activation == "gaussian":
+                value = graph.apply("Neg", graph.apply("Mul", value, value))
+            parts.append(
+                graph.apply(_OPERATORS[layer.activation], value) if nodes.start is None else value
+            )
+    return graph.apply("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
 
 
 def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None) -> None:
@@ -61,21 +87,22 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     else:
         inputs = [declare("X", input_dtype, layer.n_features)]
         value = graph.apply("Cast", "X", to=helper.np_dtype_to_tensor_dtype(np.dtype(np.float64)))
-    steps = (
-        ("Sub", layer.center),
-        ("Div", layer.scale),
-        ("MatMul", layer.weights),
-        ("Add", layer.bias),
+    value = _add_nodes(
+        graph, layer, graph.apply("Div", graph.apply("Sub", value, layer.center), layer.scale)
     )
-    for operator, constant in steps:
-        value = graph.apply(operator, value, constant)
-    if layer.activation == "gaussian":
-        value = graph.apply("Exp", graph.apply("Neg", graph.apply("Mul", value, value)))
-    else:
-        value = graph.apply(_OPERATORS[layer.activation], value)
-
     weights, intercept = model.output_weights, model.intercept
-    if model.classes is None:
+    if model.task == "multilabel":
+        scores = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
+        whole = helper.np_dtype_to_tensor_dtype(np.dtype(np.int64))
+        graph.apply("Cast", graph.apply("Greater", scores, 0.0), name="labels", to=whole)
+        graph.apply(
+            "Sigmoid", graph.apply("Mul", scores, 2 * model.sharpness), name="probabilities"
+        )
+        outputs = [
+            declare("labels", np.int64, len(intercept)),
+            declare("probabilities", np.float64, len(intercept)),
+        ]
+    elif model.classes is None:
         value = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
         if model.link == "log":
             value = graph.apply("Exp", value)

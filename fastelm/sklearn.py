@@ -29,6 +29,7 @@ with needs_extra("sklearn", "scikit-learn"):
         RegressorMixin,
         TransformerMixin,
     )
+    from sklearn.utils import multiclass
     from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
@@ -84,6 +85,8 @@ class ELMRegressor(RegressorMixin, Predictor):
 class ELMClassifier(ClassifierMixin, Predictor):
     """An ELM for classification, with the parameters of `ELMRegressor` and `class_weight`.
 
+    A y of 0-or-1 columns is a multilabel task; `classes_` is then their positions.
+
     Attributes
     ----------
     classes_ : ndarray
@@ -138,8 +141,16 @@ class ELMClassifier(ClassifierMixin, Predictor):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        X, y, weights = self._validated(X, y, sample_weight, accept_sparse=self._sparse_form())
+        X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
+        is_multilabel = multiclass.is_multilabel(y)
+        X, y, weights = self._validated(
+            X, y, sample_weight, accept_sparse=self._sparse_form(), multi_output=is_multilabel
+        )
         check_classification_targets(y)
+        if is_multilabel:
+            self._fit(X, y, weights, groups, task="multilabel", class_weight=self.class_weight)
+            self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
+            return self
         labels = np.unique(y)
         if isinstance(self.class_weight, Mapping):  # refuses what looks like a misspelt label
             compute_class_weight(dict(self.class_weight), classes=labels, y=y)
@@ -184,7 +195,10 @@ class ELMClassifier(ClassifierMixin, Predictor):
 
     def predict(self, X: Any) -> Array:
         """Return the predicted labels."""
-        return super().predict(X).astype(self.classes_.dtype, copy=False)
+        labels = super().predict(X)
+        return labels.astype(
+            self._label_type if labels.ndim == 2 else self.classes_.dtype, copy=False
+        )
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability, in the order of `classes_`."""
@@ -195,6 +209,11 @@ class ELMClassifier(ClassifierMixin, Predictor):
         """Return each class's score; two classes share one."""
         X = self._checked(X)
         return self.model_.decision_function(X, n_threads=self.n_threads)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
 
 class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

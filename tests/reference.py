@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import orth
 from scipy.optimize import linprog
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 import fastelm
@@ -31,8 +32,15 @@ def random_layer(n_features, n_hidden, gain=1.0, activation="sigmoid", seed=1):
 
 
 def hidden_matrix(layer, X):
-    z = (X - layer.center) / layer.scale @ layer.weights + layer.bias
-    return ACTIVATIONS[layer.activation](z)
+    Z, count = (X - layer.center) / layer.scale, layer.n_hidden - layer.n_direct
+    H = Z @ layer.weights + layer.bias
+    if layer.activation == "radial":
+        H[:, :count] = np.exp(
+            -layer.bias[:count] * cdist(Z, layer.weights.T[:count], "sqeuclidean")
+        )
+    else:
+        H[:, :count] = ACTIVATIONS[layer.activation](H[:, :count])
+    return H
 
 
 def weighted_design(H, y, weights=None, intercept=True):

@@ -21,7 +21,7 @@ with np.load(FORMAT_1 / "expected.npz") as file:
 X, Y, LABELS = EXPECTED["X"], EXPECTED["y"], EXPECTED["labels"]
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", [name for name in SOLVERS if name != "prune"])
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_a_model_of_format_1_opens_whole(solver, task):
     name = f"model_{solver}_{task}"

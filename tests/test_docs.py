@@ -13,6 +13,8 @@ PAGES = [
     if "```python" in p.read_text("utf-8")
 ]
 EXAMPLES = {
+    "optimise_a_surrogate": r"smooth nodes.*\n.*minimum -1\.0316[23]",
+    "poisson_equation": r"largest error \d\.\de-(0[7-9]|1\d)",
     "quickstart": r"digits: held-out accuracy 0\.9[6-9].*\ndiabetes: held-out R² 0\.[34]",
     "rank_and_stability": r"(?s)H +\(150, 200\) +149.*\n\n(Reproduces[^\n]*\n){4}"
     r"(Reproduces[^\n]*\n(Does not[^\n]*\n){2}Reproduces[^\n]*\n){2}",

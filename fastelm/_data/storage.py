@@ -50,9 +50,7 @@ def map_chunks(
         return map_on_disk(partial(function, n_threads=n_threads), X)
     require_columns(lazy.shape[-1], layer)
     with muted():
-        empty = function(
-            np.full((1, layer.n_inputs), np.nan) if layer.encoder else layer.center[None]
-        )[:0]
+        empty = function(layer.encoder._usual_row() if layer.encoder else layer.center[None])[:0]
     # Dask runs the chunks side by side, so each gets one thread.
     result: Array = map_dask(partial(function, n_threads=n_threads or 1), lazy, empty)
     return result

@@ -24,6 +24,7 @@ _LAYER: Schema = {
     "scale": _VECTOR,
     "feature_names": Maybe(_NAMES),
     "encoder": Maybe({"description": _BYTES, "tables": _MATRIX}),
+    "n_direct": Maybe(_COUNT),
 }
 
 _REPORT: Schema = {
@@ -70,6 +71,7 @@ _REPORTS: dict[str, Schema] = {
         "ridge": _NUMBER,
     },
     "refine": {"decay": _NUMBER, "method": _TEXT},
+    "prune": {"ridge": _NUMBER, "ranking": _INDICES, "validation_rmse": _VECTOR},
 }
 
 
@@ -78,12 +80,12 @@ def layer_from(values: dict[str, Any]) -> HiddenLayer:
         from fastelm._inputs.tables.encoder import Encoder  # a model of numbers opens without it
 
         values = values | {"encoder": Encoder(**values["encoder"])}
-    return HiddenLayer(**values)
+    return HiddenLayer(**{name: value for name, value in values.items() if value is not None})
 
 
 def model_schema(solver: object, task: object) -> Schema:
     solver = check_choice("its solver", str(solver), _REPORTS)
-    task = check_choice("its task", str(task), ("regression", "classification"))
+    task = check_choice("its task", str(task), ("regression", "classification", "multilabel"))
     return {
         "solver": _TEXT,
         "task": _TEXT,
@@ -145,7 +147,13 @@ _ONCE_SUMMARISED: Schema = {
 
 
 def stream_schema(given: bool, n_seen: int, n_pending: int) -> Schema:
-    nodes: Schema = {"scheme": _TEXT, "activation": _TEXT, "standardize": _FLAG}
+    nodes: Schema = {
+        "scheme": _TEXT,
+        "activation": _TEXT,
+        "standardize": _FLAG,
+        "scale": Maybe(_NUMBER),
+        "direct": Maybe(_FLAG),
+    }
     return {
         "settings": _SETTINGS,
         **({"given": _LAYER} if given else {"drawn": nodes}),

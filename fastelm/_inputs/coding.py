@@ -133,7 +133,9 @@ def decide_coding(
     if class_weight is None:
         return Coding(classes)
     if classes is None:
-        raise ValueError("class_weight needs classes; pass task='classification', or leave it out")
+        raise ValueError(
+            "class_weight needs one class a row; pass task='classification', or leave it out"
+        )
     if isinstance(class_weight, Mapping):
         return Coding(classes, _stated_factors(class_weight, classes.tolist()))
     check_choice("class_weight", class_weight, ("balanced",))
@@ -149,11 +151,9 @@ def _stated_factors(class_weight: Mapping[Any, float], labels: list[Any]) -> Arr
     return np.array([check_number(name, value, 1e-30, 1e30) for name, value in factors.items()])
 
 
-def code_like(y: Any, n_samples: int, classes: Array | None) -> Array:
-    """Check y, and return Y for a model with these classes, or for a regression model."""
-    values = check_targets(
-        y, n_samples, "regression" if classes is None else "classification"
-    ).values
+def code_like(y: Any, n_samples: int, task: str, classes: Array | None) -> Array:
+    """Check y, and return Y for a model with this task and these classes."""
+    values = check_targets(y, n_samples, task).values
     if classes is not None:
         require_known(values, classes)
     return Coding(classes).code(values, None)[0]

@@ -12,12 +12,13 @@ from fastelm._inputs.numbers import (
     finite_matrix,
     frame_to_array,
     is_missing,
+    is_sparse,
     reject_missing,
 )
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.messages import row_name
 
-TASKS = ("auto", "regression", "classification")
+TASKS = ("auto", "regression", "classification", "multilabel")
 
 
 def _plain_objects(values: Array) -> Array:
@@ -76,11 +77,35 @@ def _read(y: Any, n_samples: int) -> Targets:
     return Targets(values, flat, True, order)
 
 
+def _is_one_hot(values: Array) -> bool:
+    return bool(((values == 1).sum(axis=1) == 1).all() and np.isin(values, (0, 1)).all())
+
+
+def _signs_of_labels(y: Any, n_samples: int) -> Targets:
+    """Return a 0-or-1 matrix as ±1 columns, which are fitted as two classes are."""
+    values = _read(y.toarray() if is_sparse(y) else y, n_samples).values
+    if values.ndim != 2:
+        raise ValueError(
+            "task='multilabel' needs a 0-or-1 column for each of two or more labels, but y has one "
+            "column; use task='classification'"
+        )
+    values = finite_matrix("y", values)
+    if len(odd := np.argwhere((values != 0) & (values != 1))):
+        row, column = odd[0]
+        raise ValueError(
+            f"task='multilabel' needs 0 or 1, but y has {values[row, column]:g} at "
+            f"{row_name(row)}, column {column}"
+        )
+    return Targets(2 * values - 1, flat=False)
+
+
 def check_labels(values: Array) -> None:
     if values.ndim != 1:
         raise ValueError(
             f"y has {values.shape[1]} columns, but classification takes one label a row; "
-            "for one-hot columns pass y.argmax(axis=1), or use task='regression'"
+            "use task='multilabel' for 0-or-1 columns, or task='regression' for numbers"
+            + "; these are one-hot, so y.argmax(axis=1) gives each row's class"
+            * _is_one_hot(values)
         )
     if values.dtype.kind == "f":
         finite_matrix("y", values)
@@ -114,6 +139,8 @@ def holds_labels(values: Array, task: str, categorical: bool) -> bool:
 
 
 def check_targets(y: Any, n_samples: int, task: str) -> Targets:
+    if task == "multilabel":
+        return _signs_of_labels(y, n_samples)
     is_ready = type(y) is np.ndarray and y.shape == (n_samples,)
     given, flat, categorical, order = (y, True, False, None) if is_ready else _read(y, n_samples)
     values = (

@@ -99,6 +99,7 @@ ACTIVATE: dict[str, dict[int, Loop]] = {
     "relu": {8: _activate_relu, 4: _activate_relu},
     "sine": {8: _activate_sine, 4: _activate_sine},
     "gaussian": {8: _tile_loop(elementary.gaussian64), 4: _tile_loop(elementary.gaussian32)},
+    "radial": {8: _tile_loop(elementary.radial64), 4: _tile_loop(elementary.radial32)},
 }
 SIGMOID: dict[int, Loop] = {
     8: _flat_loop(elementary.sigmoid64),

@@ -105,9 +105,25 @@ def gaussian64(z: Real) -> Real:
 
 
 @inline
-def gaussian32(z: Real) -> Real:
-    power, odd, base = _exp_parts32(clamp(-z * z, f32(-88), f32(0)))
+def decay32(t: Real) -> Real:
+    power, odd, base = _exp_parts32(clamp(t, f32(-88), f32(0)))
     return power * ((base + odd) / base)
+
+
+@inline
+def gaussian32(z: Real) -> Real:
+    return decay32(-z * z)
+
+
+# Most of a radial node is tail, which is cut before its squares become denormal, and slow.
+@inline
+def radial64(t: Real) -> Real:
+    return 0.0 if t < -150.0 else decay64(t)
+
+
+@inline
+def radial32(t: Real) -> Real:
+    return decay32(clamp(t, f32(-20), f32(0)))
 
 
 @inline

@@ -15,6 +15,7 @@ from fastelm._kernels.elementary import (
     clamp,
     f32,
     gaussian32,
+    radial32,
     relu,
     short_sigmoid32,
     sine,
@@ -231,4 +232,5 @@ PACK = {
     "relu": _packer(relu),
     "sine": _packer(_sine),
     "gaussian": _packer(_gaussian),
+    "radial": _packer(radial32),
 }

@@ -86,3 +86,9 @@ def stack_rows(parts: Sequence[Any]) -> Any:
     from scipy.sparse import csr_array, vstack  # already imported, by whoever made the part
 
     return SparseRows(vstack([csr_array(getattr(part, "matrix", part)) for part in parts], "csr"))
+
+
+def dense_columns(X: Array | SparseRows, columns: Array) -> Array:
+    return np.asarray(
+        X[:, columns] if isinstance(X, np.ndarray) else X.matrix[:, columns].toarray()
+    )

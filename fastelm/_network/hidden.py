@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._runtime.arrays import Array, frozen, frozen_copy
-from fastelm._runtime.checks import check_choice
+from fastelm._runtime.checks import check_choice, check_integer
 from fastelm._runtime.records import altered, public
 
 if TYPE_CHECKING:
@@ -41,14 +41,17 @@ class HiddenLayer:
     ----------
     weights : array of shape (n_features, n_hidden)
     bias : array of shape (n_hidden,)
-    activation : {"sigmoid", "tanh", "relu", "sine", "gaussian"}
-        "gaussian" is exp(-z²).
+    activation : {"sigmoid", "tanh", "relu", "sine", "gaussian", "radial"}
+        "gaussian" is exp(-z²). A "radial" node is instead exp(-bias · ‖z - weights‖²), for the
+        scaled row z: its weights are its centre, and its bias is positive.
     center, scale : arrays of shape (n_features,), optional
         Input scaling; 0 and 1 if omitted.
     feature_names : sequence of str, optional
         If given, the columns of a data frame are matched to these by name.
     encoder : Encoder, optional
         If given, X is a raw table, and the features are what this makes of it.
+    n_direct : int
+        So many of the last nodes are direct links: z @ weights + bias, with no activation.
     """
 
     weights: Array
@@ -58,6 +61,7 @@ class HiddenLayer:
     scale: Array
     feature_names: tuple[str, ...] | None
     encoder: "Encoder | None" = None
+    n_direct: int = 0
 
     def __init__(
         self,
@@ -69,6 +73,7 @@ class HiddenLayer:
         *,
         feature_names: Sequence[str] | None = None,
         encoder: "Encoder | None" = None,
+        n_direct: int = 0,
     ) -> None:
         weights = check_parameter("weights", weights)
         if weights.ndim != 2 or weights.size == 0:
@@ -98,7 +103,10 @@ class HiddenLayer:
             scale=scale,
             feature_names=feature_names,
             encoder=encoder,
+            n_direct=check_integer("n_direct", n_direct, 0, n_hidden),
         )
+        if activation == "radial" and not (self.bias[: n_hidden - n_direct] > 0).all():
+            raise ValueError("the bias of a radial node is 1 / its width², so it must be positive")
 
     @property
     def n_features(self) -> int:
@@ -112,6 +120,29 @@ class HiddenLayer:
     @property
     def n_hidden(self) -> int:
         return int(self.weights.shape[1])
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether every node is the activation of a weighted sum."""
+        return not self.n_direct and self.activation != "radial"
+
+    def transform(
+        self, X: Any, derivative: Sequence[int | str] | None = None, *, n_threads: int | None = None
+    ) -> Array:
+        """Return H, of shape (n_samples, n_hidden), or its derivative.
+
+        Parameters
+        ----------
+        X : array-like
+            As for `fit`.
+        derivative : sequence of int or str, optional
+            The columns of X to differentiate by, in their own units: (0,) gives ∂H/∂x₀, (0, 0)
+            ∂²H/∂x₀², and (0, 1) ∂²H/∂x₀∂x₁.
+        n_threads : int, optional
+        """
+        from fastelm._transform import transform  # reading X is the work of higher layers
+
+        return transform(self, X, derivative=derivative, n_threads=n_threads)
 
     def _named(self, feature_names: Sequence[str] | None) -> "HiddenLayer":
         """Return this layer with the given feature names, unless it has some already."""
@@ -136,6 +167,12 @@ def with_nodes(layer: HiddenLayer, weights: Array, bias: Array) -> HiddenLayer:
     )
 
 
+def some_nodes(layer: HiddenLayer, nodes: Array) -> HiddenLayer:
+    """Return the layer with only these nodes, which are in ascending order."""
+    n_direct = int(np.count_nonzero(nodes >= layer.n_hidden - layer.n_direct))
+    return altered(with_nodes(layer, layer.weights[:, nodes], layer.bias[nodes]), n_direct=n_direct)
+
+
 def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
     """Express the nodes of `layer` with the center and scale of `other`."""
     weights = layer.weights * (other.scale / layer.scale)[:, None]
@@ -145,7 +182,7 @@ def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
 
 
 def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
-    if n_hidden not in (None, layer.n_hidden):
+    if n_hidden not in (None, layer.n_hidden, layer.n_hidden - layer.n_direct):
         raise ValueError(
             f"n_hidden={n_hidden}, but the given hidden layer has {layer.n_hidden} nodes; "
             "leave n_hidden out"
@@ -154,7 +191,7 @@ def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
 
 def same_nodes(first: HiddenLayer, second: HiddenLayer) -> bool:
     names = first.feature_names, second.feature_names
-    parts = ("weights", "bias", "center", "scale", "activation")
+    parts = ("weights", "bias", "center", "scale", "activation", "n_direct")
     same = all(np.array_equal(getattr(first, part), getattr(second, part)) for part in parts)
     return same and first.encoder == second.encoder and (None in names or names[0] == names[1])
 

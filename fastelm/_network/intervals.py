@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastelm._kernels.jit import Array
-from fastelm._linalg.sparse import SparseRows
+from fastelm._linalg.sparse import SparseRows, dense_columns
 from fastelm._network.hidden import check_parameter
 from fastelm._runtime.arrays import frozen_copy
 from fastelm._runtime.checks import check_number
@@ -14,12 +14,6 @@ from fastelm._runtime.messages import warn
 
 # The levels at which quantiles are kept; they are densest in the tails.
 LEVELS = np.sin(np.linspace(0, np.pi / 2, 131)[1:-1]) ** 2
-
-
-def dense_columns(X: Array | SparseRows, columns: Array) -> Array:
-    return np.asarray(
-        X[:, columns] if isinstance(X, np.ndarray) else X.matrix[:, columns].toarray()
-    )
 
 
 @np.errstate(all="ignore")

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
-from fastelm._kernels.rows import standardize
+from fastelm._kernels.rows import all_finite, standardize
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array, read_only
+from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import cached
@@ -22,18 +22,35 @@ _ROW_BY_ROW_OPERATIONS = 2_000_000  # below this, one kernel call beats several 
 _READOUT_OPERATIONS = 25  # what a term of that kernel's serial sums costs
 
 
+def _expanded(layer: HiddenLayer) -> tuple[Array, Array]:
+    """Return a radial layer's weights on z and ‖z‖², with a row for each node, and its biases."""
+    is_radial = np.arange(layer.n_hidden) < layer.n_hidden - layer.n_direct
+    narrowness, centres = layer.bias * is_radial, layer.weights
+    weights = np.vstack([centres * np.where(is_radial, 2 * narrowness, 1), -narrowness])
+    return weights.T, frozen(
+        np.where(is_radial, -narrowness * np.square(centres).sum(axis=0), layer.bias)
+    )
+
+
 class Mapper:
-    """A hidden layer prepared for one floating-point type. X is C-ordered, read-only float64."""
+    """A hidden layer prepared for one floating-point type. X is C-ordered, read-only float64.
+
+    A node's input is `weights` @ terms + `bias`. The terms are the scaled features z, and for a
+    radial layer also ‖z‖², since -γ·‖z - c‖² is a weighted sum of those.
+    """
 
     def __init__(self, layer: HiddenLayer, dtype: DTypeLike = np.float64) -> None:
         self.layer = layer
         self.dtype = np.dtype(dtype)
         n_features, self.n_hidden = layer.weights.shape
+        self.n_activated = self.n_hidden - layer.n_direct
         self.operations_per_row = self.n_hidden * (2 * n_features + _ACTIVATION_OPERATIONS)
-        self._weights, self._bias = layer.weights.T, layer.bias
+        self.is_radial = layer.activation == "radial"
+        self.weights, self.bias = (
+            _expanded(layer) if self.is_radial else (layer.weights.T, layer.bias)
+        )
         if self.dtype.itemsize != 8:
-            self._weights = layer.weights.astype(dtype).T
-            self._bias = read_only(layer.bias.astype(dtype))
+            self.weights, self.bias = self.weights.astype(dtype), read_only(self.bias.astype(dtype))
         self._activate = ACTIVATE[layer.activation][self.dtype.itemsize]
 
     def scaled(self, X: Array) -> Array:
@@ -41,41 +58,66 @@ class Mapper:
         standardize(X, self.layer.center, self.layer.scale, scaled)
         return scaled
 
+    def terms(self, X: Array) -> Array:
+        Z = self.scaled(X)
+        return np.column_stack([Z, np.einsum("ij,ij->i", Z, Z)]) if self.is_radial else Z
+
     def node_inputs(self, X: Array | SparseRows, out: Array | None = None) -> Array:
         """Return the nodes' inputs without their biases, laid out like a tile."""
         if not isinstance(X, SparseRows):
-            return np.asarray(np.matmul(self._weights, self.scaled(X).T, out=out))
-        product = X.divided(self.layer.scale) @ self.layer.weights
+            return np.asarray(np.matmul(self.weights, self.terms(X).T, out=out))
+        rows, (weights, origin, shift) = X.divided(self.layer.scale), self._uncentred
+        product = rows @ weights[: X.shape[1]]
+        if self.is_radial:
+            norms = np.ravel(rows.power(2).sum(axis=1)) - 2 * (rows @ origin) + origin @ origin
+            product += np.outer(norms, weights[-1])
         out = np.empty((self.n_hidden, len(X)), self.dtype) if out is None else out
-        return np.asarray(np.subtract(product.T, self._shift[:, None], out=out))
+        return np.asarray(np.subtract(product.T, shift[:, None], out=out))
+
+    @cached
+    def _uncentred(self) -> tuple[Array, Array, Array]:
+        """Centring would make sparse rows dense, so it moves into the nodes."""
+        layer, origin = self.layer, self.layer.center / self.layer.scale
+        weights = _expanded(layer)[0].T if self.is_radial else layer.weights
+        return weights, origin, origin @ weights[: len(origin)]
 
     def input_changes(self, features: Array, before: Array, after: Array) -> tuple[Array, Array]:
         """Return weights and changes, whose product is how far the nodes' inputs move."""
-        changes = (after - before) / self.layer.scale[features]
-        return np.ascontiguousarray(self._weights[:, features]), changes.astype(self.dtype)
+        center, scale = self.layer.center[features], self.layer.scale[features]
+        changes = (after - before) / scale
+        if self.is_radial and len(features):
+            squares = changes * (changes + 2 * (before - center) / scale)
+            features, changes = np.append(features, -1), np.dstack([changes, squares.sum(axis=2)])
+        return np.ascontiguousarray(self.weights[:, features]), changes.astype(self.dtype)
 
-    def activate(self, tile: Array, nodes: Array) -> None:
-        """Turn the inputs of some nodes, in ascending order, into their values."""
-        self._activate(tile, read_only(self._bias[nodes]))
+    def activate(self, tile: Array, nodes: Array | None = None) -> Array:
+        """Turn the inputs of all nodes, or of some in ascending order, into their values."""
+        bias = self.bias if nodes is None else read_only(self.bias[nodes])
+        if self.layer.n_direct:
+            count = self.n_activated if nodes is None else int(nodes.searchsorted(self.n_activated))
+            self._activate(tile[:count], bias[:count])
+            tile[count:] += bias[count:, None]
+        else:
+            self._activate(tile, bias)
+        return tile
 
     def tile(self, X: Array | SparseRows, out: Array | None = None) -> Array:
         """Return Hᵀ for the rows X, C-ordered: each node's values are contiguous."""
-        tile = self.node_inputs(X, out)
-        self._activate(tile, self._bias)
-        return tile
-
-    @cached
-    def _shift(self) -> Array:
-        """Centring would make sparse rows dense, so it moves into the nodes."""
-        return np.asarray(self.layer.center / self.layer.scale @ self.layer.weights)
+        return self.activate(self.node_inputs(X, out))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mapper, (self.layer, self.dtype)  # a pickled kernel would be compiled again
 
     def for_each_tile(
-        self, X: Array, consume: Callable[[slice, Array], object], n_threads: int
+        self,
+        X: Array,
+        consume: Callable[[slice, Array], object],
+        n_threads: int,
+        *,
+        activated: bool = True,
     ) -> None:
-        """Call consume(rows, Hᵀ of those rows) from several threads; the tile is then reused."""
+        """Call consume(rows, their Hᵀ or node inputs) from several threads; the tile is reused."""
+        fill = self.tile if activated else self.node_inputs
         operations = len(X) * self.operations_per_row
         n_threads = useful_threads(n_threads, operations)
         tiles = split_rows(len(X), max(_TILE_VALUES // self.n_hidden, 200), n_threads)
@@ -85,20 +127,24 @@ class Mapper:
             with np.errstate(all="ignore"):  # callers check for overflow, and name the row
                 for rows in run:
                     out = tile_view(buffer, self.n_hidden, rows)
-                    consume(rows, self.tile(X[rows], out))
+                    consume(rows, fill(X[rows], out))
 
         with serial_blas:
             share_out(work, tiles, n_threads)
 
-    def transform(self, X: Array, n_threads: int, *, transposed: bool = False) -> Array:
-        """Return the whole of H, or of Hᵀ, C-ordered."""
+    def empty_matrix(self, n_rows: int, *, transposed: bool = False) -> Array:
         require_memory(
-            len(X) * self.n_hidden * self.dtype.itemsize,
-            f"H for {len(X):,} rows and {self.n_hidden:,} nodes",
+            n_rows * self.n_hidden * self.dtype.itemsize,
+            f"H for {n_rows:,} rows and {self.n_hidden:,} nodes",
             "use fewer rows or a smaller n_hidden",
         )
-        shape = (self.n_hidden, len(X)) if transposed else (len(X), self.n_hidden)
-        result = np.empty(shape, self.dtype)
+        return np.empty(
+            (self.n_hidden, n_rows) if transposed else (n_rows, self.n_hidden), self.dtype
+        )
+
+    def transform(self, X: Array, n_threads: int, *, transposed: bool = False) -> Array:
+        """Return the whole of H, or of Hᵀ, C-ordered."""
+        result = self.empty_matrix(len(X), transposed=transposed)
         by_node = result if transposed else result.T
         self.for_each_tile(X, lambda rows, tile: np.copyto(by_node[:, rows], tile), n_threads)
         return result
@@ -131,12 +177,20 @@ class Network:
         return np.concatenate([*parts, limits, self._intercept], axis=None)
 
     def outputs_of_few(self, X: Array) -> Array | None:
-        """Return the outputs by one kernel call; None for many rows, or if any is out of limits."""
+        """Return the outputs in a few calls, unless rows are many or any is out of limits."""
         if len(X) > self._few_rows:
             return None
+        if not self.mapper.layer._is_plain:
+            return self._few_by_products(X)
         result = np.empty((len(X), self._readout.shape[1]))
         network = ROW_NETWORK[self.mapper.layer.activation]
         return result if network(X, self._parameters, len(self._readout), result) else None
+
+    @np.errstate(all="ignore")
+    def _few_by_products(self, X: Array) -> Array | None:
+        result = np.asarray(self.mapper.tile(X).T @ self.output_weights + self._intercept)
+        low, high = (-np.inf, np.inf) if self._limits is None else self._limits
+        return result if all_finite(X) and ((low < result) & (result < high)).all() else None
 
     def outputs(self, X: Array, n_threads: int) -> Array:
         """Return H @ output_weights + intercept, 2-D and in float64."""

@@ -11,10 +11,10 @@ from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._nodes.blind import require_layer_memory
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.mixture import Mixture
 from fastelm._nodes.search import Search
+from fastelm._nodes.source import NodeSource, require_layer_memory
 from fastelm._nodes.wide import fit_wide
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._ridge.path import joint_error
@@ -28,8 +28,8 @@ _WIDE = 500  # with more features than this and than nodes, no random node can u
 _STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
 
 
-class AdaptedSource:
-    """Draws nodes for one data set, whose targets are of unit size. Its layers share one scaling.
+class AdaptedSource(NodeSource):
+    """Draws nodes for one data set, whose targets are of unit size.
 
     `size` is how many nodes the caller has in mind; `best_size` may come out smaller. Given a
     layer, it draws nodes that can join that layer. `tuned_on` holds all the rows, where a ridge
@@ -125,7 +125,7 @@ class AdaptedSource:
 
     @property
     def n_linear(self) -> int:
-        """How many of the next nodes are the linear ones."""
+
         return len(self._first_nodes)
 
     def _activated(self, placed: Array) -> Array:
@@ -164,7 +164,7 @@ class AdaptedSource:
         return layer if self._output is None else in_scaling_of(self._output, layer)
 
     def summary(self) -> str:
-        """The nodes drawn so far, by family."""
+
         counts = sorted(self._drawn.items(), key=lambda item: -item[1])
         return ", ".join(f"{count} {family}" for family, count in counts if count)
 
@@ -178,8 +178,8 @@ class AdaptedSource:
 
 
 def follows_trend(layer: HiddenLayer) -> bool:
-    """Whether the layer starts with a node that was made gentle enough to extrapolate."""
-    return bool(
-        layer.bias[0] == _STRAIGHT_AT[layer.activation]
+    """Whether the layer has direct links, or starts with a node gentle enough to extrapolate."""
+    return bool(layer.n_direct) or bool(
+        layer.bias[0] == _STRAIGHT_AT.get(layer.activation)
         and 0 < np.linalg.norm(layer.weights[:, 0]) < 0.05
     )

@@ -9,22 +9,12 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._network.hidden import HiddenLayer
+from fastelm._nodes.source import NodeSource, require_layer_memory
 from fastelm._runtime.arrays import Array, frozen_copy
-from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import unchecked
 
 BLIND_SCHEMES = ("uniform", "normal")
 _BLOCK_VALUES = 1_000_000
-
-
-def require_layer_memory(n_hidden: int, n_features: int) -> None:
-    require_memory(
-        48.0 * n_hidden * (n_features + 40),
-        "a layer of {:,} nodes on {:,} features",
-        "use a smaller n_hidden",
-        n_hidden,
-        n_features,
-    )
 
 
 @functools.lru_cache(maxsize=8)
@@ -32,11 +22,7 @@ def _no_scaling(n_features: int) -> tuple[Array, Array]:
     return frozen_copy(np.zeros(n_features)), frozen_copy(np.ones(n_features))
 
 
-class BlindSource:
-    """A source of nodes for the blind schemes, with the methods of `AdaptedSource`."""
-
-    n_linear, has_fitted_nodes = 0, False
-
+class BlindSource(NodeSource):
     def __init__(
         self,
         scheme: str,
@@ -87,6 +73,3 @@ class BlindSource:
 
     def summary(self) -> str:
         return f"{self._n_drawn} {self._scheme}"
-
-    def relevance(self) -> Array | None:
-        return None

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,11 +12,12 @@ from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.adapted import AdaptedSource
 from fastelm._nodes.blind import BLIND_SCHEMES, BlindSource
 from fastelm._nodes.kinds import FAMILIES
-from fastelm._runtime.checks import check_choice, check_flag
+from fastelm._nodes.radial import RadialSource
+from fastelm._nodes.source import Modified, NodeSource
+from fastelm._runtime.checks import check_choice, check_flag, check_number
 from fastelm._runtime.records import public
 
-NodeSource: TypeAlias = AdaptedSource | BlindSource
-_SCHEMES = ("auto", *BLIND_SCHEMES, *FAMILIES, "linear")
+_SCHEMES = ("auto", *BLIND_SCHEMES, *FAMILIES, "linear", "radial")
 _USUAL_SIZE = 900
 
 
@@ -29,7 +29,7 @@ class RandomNodes:
     Parameters
     ----------
     scheme : str
-        - "auto": a mixture of the last five, adapted to the data by small pilot fits.
+        - "auto": a mixture of "dense" to "linear", adapted to the data by small pilot fits.
         - "uniform": weights and biases from U(-1, 1), as in the papers.
         - "normal": weights from N(0, 4 / n_features), biases from N(0, 1).
         - "dense": random directions through training rows, at several steepnesses.
@@ -37,20 +37,38 @@ class RandomNodes:
         - "ramps": steep steps in one feature, placed by rank.
         - "pairs": steps between two rows whose targets differ.
         - "linear": one nearly straight node for each feature; any further nodes are "dense".
+        - "radial": bumps exp(-γ·‖z - c‖²) centred on training rows. Pilot fits choose their width,
+          and how much each feature counts in the distance. They take no `activation`.
     activation : {"sigmoid", "tanh", "relu", "sine", "gaussian"}
     standardize : bool
         Centre and scale each feature first, and store that in the layer. "uniform" and "normal"
         use the mean and standard deviation; the others use quantiles, and suit the data either way.
+    scale : float
+        A factor on the drawn weights and biases: nodes get steeper, or radial ones narrower, in
+        the same places.
+    direct : bool
+        Also wire each scaled feature to the readout (RVFL). The links follow the `n_hidden` nodes,
+        and count in the model's `n_hidden`.
     """
 
     scheme: str = "auto"
     activation: str = "sigmoid"
     standardize: bool = True
+    scale: float = 1.0
+    direct: bool = False
 
     def __post_init__(self) -> None:
         check_choice("scheme", self.scheme, _SCHEMES)
-        check_choice("activation", self.activation, ACTIVATE)
+        if self.activation == "radial" or (
+            self.scheme == "radial" and self.activation != "sigmoid"
+        ):
+            raise ValueError(
+                "radial nodes are a scheme with its own activation; write RandomNodes('radial')"
+            )
+        check_choice("activation", self.activation, [name for name in ACTIVATE if name != "radial"])
         check_flag("standardize", self.standardize)
+        check_number("scale", self.scale, 1e-100, 1e100)
+        check_flag("direct", self.direct)
 
 
 def check_hidden(hidden: object) -> RandomNodes | HiddenLayer:
@@ -84,8 +102,19 @@ def node_source(
     if isinstance(hidden, HiddenLayer):
         # The seed that drew the given layer must not draw the same nodes again.
         rng = np.random.default_rng([int(rng.integers(2**63)), hidden.n_hidden])
+        if hidden.activation == "radial":
+            return RadialSource(True, data, size, rng, hidden)
         return AdaptedSource("auto", hidden.activation, True, data, size, rng, hidden)
+    source: NodeSource
     settings = hidden.scheme, hidden.activation, hidden.standardize
     if hidden.scheme in BLIND_SCHEMES:
-        return BlindSource(*settings, data, size, rng)
-    return AdaptedSource(*settings, data, size, rng, tuned_on=tuned_on)
+        source = BlindSource(*settings, data, size, rng)
+    elif hidden.scheme == "radial":
+        source = RadialSource(hidden.standardize, data, size, rng)
+    else:
+        source = AdaptedSource(*settings, data, size, rng, tuned_on=tuned_on)
+    return (
+        source
+        if hidden.scale == 1 and not hidden.direct
+        else Modified(source, hidden.scale, hidden.direct)
+    )

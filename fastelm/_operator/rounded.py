@@ -13,7 +13,6 @@ from fastelm._data.dataset import Dataset
 from fastelm._kernels.integer_gram import GROUP, PANEL, add_products
 from fastelm._kernels.rounding import PACK, TILE_ROWS, Nodes
 from fastelm._kernels.vectors import VECTOR_BYTES
-from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.accumulate import (
     Accumulator,
@@ -40,25 +39,35 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return space[-space.ctypes.data % VECTOR_BYTES :][:n_bytes].view(dtype).reshape(shape)
 
 
-def _nodes(layer: HiddenLayer, X: Array, padding: int) -> Nodes:
-    # Measured from a typical row, a feature with a large offset keeps its digits in float32.
-    sample = np.sort(X[:: -(-len(X) // _ORIGIN_ROWS)], axis=0)
-    origin, n_panels = sample[len(sample) // 2], -(-(padding + layer.n_hidden) // PANEL)
-    table = np.zeros((layer.n_features + 1, n_panels * PANEL), np.float32)
-    table[:-1, padding : padding + layer.n_hidden] = layer.weights
-    table[-1, padding : padding + layer.n_hidden] = (
-        layer.bias + (origin - layer.center) / layer.scale @ layer.weights
+def _nodes(mapper: Mapper, X: Array, padding: int) -> Nodes:
+    """Return the nodes that have an activation. A radial layer's are for its `terms`."""
+    layer, size = mapper.layer, mapper.n_activated
+    if mapper.is_radial:
+        origin, gain, bias = (
+            np.zeros(layer.n_features + 1),
+            np.ones(layer.n_features + 1),
+            mapper.bias,
+        )
+    else:  # measured from a typical row, a feature with a large offset keeps its digits in float32
+        sample = np.sort(X[:: -(-len(X) // _ORIGIN_ROWS)], axis=0)
+        origin, gain = sample[len(sample) // 2], 1 / layer.scale
+        bias = layer.bias + (origin - layer.center) / layer.scale @ layer.weights
+    n_panels = -(-(padding + size) // PANEL)
+    table = np.zeros((len(origin) + 1, n_panels * PANEL), np.float32)
+    table[:-1, padding : padding + size], table[-1, padding : padding + size] = (
+        mapper.weights[:size].T,
+        bias[:size],
     )
     weights = aligned_zeros((n_panels, len(table), PANEL), np.float32)
     weights[:] = table.reshape(len(table), n_panels, PANEL).transpose(1, 0, 2)
-    return Nodes(origin, 1 / layer.scale, weights, padding)
+    return Nodes(origin, gain, weights, padding)
 
 
 class _Pass:
     """One pass over some rows. The tiles' scatters go into Gram matrices, and their means here."""
 
     def __init__(self, mapper: Mapper, data: Dataset) -> None:
-        self._mapper, self._data = mapper, data
+        self._mapper, self._data, self._exact = mapper, data, Mapper(mapper.layer)
         size = mapper.n_hidden + data.Y.shape[1]
         self.padding = -size % PANEL
         self.width, self.n_tiles = self.padding + size, -(-data.n_rows // TILE_ROWS)
@@ -66,7 +75,7 @@ class _Pass:
         # The kernel maps dense rows itself. Otherwise H is made beforehand, and handed on like Y.
         self._is_fused = isinstance(data.X, np.ndarray)
         if self._is_fused:
-            self._nodes = _nodes(mapper.layer, data.X, self.padding)
+            self._nodes = _nodes(mapper, data.X, self.padding)
         else:
             self._nodes = Nodes(
                 np.empty(0), np.empty(0), np.empty((0, 1, PANEL), np.float32), self.padding
@@ -88,6 +97,14 @@ class _Pass:
                 tile = self._mapper.tile(X)
             X, given = read_only(np.empty((len(given), 0))), np.vstack([tile, given.T]).T
             given = read_only(np.ascontiguousarray(given))
+        elif not (layer := self._mapper.layer)._is_plain:
+            links, exact = slice(self._mapper.n_activated, None), self._exact
+            with np.errstate(all="ignore"):
+                terms = exact.terms(X)
+                given = read_only(
+                    np.hstack([terms @ exact.weights[links].T + layer.bias[links], given])
+                )
+            X = read_only(terms) if exact.is_radial else X
         weights = UNWEIGHTED if weights is None else weights
         pack = PACK[self._mapper.layer.activation]
         pack(

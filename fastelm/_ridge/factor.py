@@ -64,7 +64,11 @@ def solve_factor(summary: RowSummary, request: Request, judge: Judge | None = No
     if judge is None or not (len(s) and 1e-140 < s[-1] <= s[0] < 1e140):
         return solve(request.ridge or 0.0)
     if request.ridge is None:
-        lowest = max((100 * float(np.finfo(dtype).eps) * s[0]) ** 2, 1e-4 * s[-1] ** 2)
+        # Where the rows are more than the nodes can fit, what is left over shows how little noise
+        # there is.
+        noise = float(np.min(unexplained / (np.square(targets).sum(axis=0) + 1e-300)))
+        share = min(1e-4, noise) if 2 * len(s) < summary.n_rows else 1e-4
+        lowest = max((100 * float(np.finfo(dtype).eps) * s[0]) ** 2, share * s[-1] ** 2)
         ridges = ridge_grid(lowest, 1e3 * float(s @ s))
     else:
         ridges = frozen(np.array([request.ridge]))

@@ -27,6 +27,7 @@ SOLVERS = {
     "genetic": "Genetic",
     "back_allocation": "BackAllocation",
     "refine": "Refine",
+    "prune": "Prune",
 }
 _FOLDERS = SOLVERS | {"auto": "Auto", "glm": "GLM"}
 LOG_FAMILIES = ("poisson", "gamma")

@@ -1,6 +1,7 @@
 """The default solver, which picks the readout and the precision."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from fastelm._ridge.result import RidgeFit
 from fastelm._ridge.tally import TalliedMatrix
 from fastelm._solvers.calibration import calibrated
 from fastelm._solvers.least_squares import LeastSquares
-from fastelm._solvers.problem import Problem, Solution
+from fastelm._solvers.problem import Drawn, Problem, Solution
+from fastelm._solvers.surrogate import smoothed
 
 _MOST_LOGISTIC_NODES = 2000  # unless there are more rows; least squares then has its dual form
 _CLEAR_OF_ROUNDING = 30.0  # with this much more ridge than rounding adds, the fits are alike
@@ -27,11 +29,15 @@ class Auto(LeastSquares):
         is_affordable = problem.Y.shape[1] <= MANY_CLASSES and size <= max(
             _MOST_LOGISTIC_NODES, problem.n_samples
         )
-        if problem.classifies and is_affordable:
+        if problem.is_multilabel or (problem.classifies and is_affordable):
             from fastelm._solvers.glm import GLM  # regression starts without it
 
             return GLM("logistic")._fit(problem)
         return super()._fit(problem)
+
+    def _best_solution(self, problem: Problem, drawn: Drawn | None) -> Solution:
+        solution = super()._best_solution(problem, drawn)
+        return smoothed(problem, solution, partial(LeastSquares()._best_solution, problem))
 
     def _calibrated(self, solution: Solution, problem: Problem) -> Solution:
         return calibrated(solution, problem, self._solve, base_rates=True)

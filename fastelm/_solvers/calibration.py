@@ -43,6 +43,8 @@ def calibrated(
 
     With `base_rates`, each class's constant is calibrated too, if that helps.
     """
+    if problem.is_multilabel:
+        return _calibrated_labels(solution, problem)
     is_estimated = getattr(solution.report, "estimated_error", None) is not None
     refits = _must_refit(solution, problem) and (problem.classifies or is_estimated)
     if not (refits or (problem.classifies and solution.sharpness is None)):
@@ -84,6 +86,24 @@ def calibrated(
     return solution._replace(
         sharpness=sharpness, intercept=frozen(solution.intercept + prior / sharpness * rates)
     )
+
+
+def _calibrated_labels(solution: Solution, problem: Problem) -> Solution:
+    """Each label of each row counts as a row of two classes."""
+    if solution.sharpness is not None:
+        return solution
+    if (held := solution.held_out) is None:
+        sample = problem.validation()
+        held = HeldOut(
+            None, sample.data.Y, outputs_on(problem.take(sample.rows), solution), sample.shares
+        )
+    scores, Y, shares = judged(held.predicted, held.Y, held.shares)
+    codes, shares = (Y > 0).astype(np.intp).ravel(), np.repeat(np.asarray(shares), Y.shape[1])
+    report: Any = solution.report
+    if getattr(report, "estimated_error", None) is not None:
+        report = replace(report, estimated_error=error_rate(scores.reshape(-1, 1), codes, shares))
+    sharpness = fit_sharpness(scores_per_class(scores.reshape(-1, 1)), codes, shares)
+    return solution._replace(report=report, sharpness=sharpness, held_out=None)
 
 
 def log_base_rates(problem: Problem) -> Array:

@@ -1,7 +1,7 @@
 """What a solver is given, and what it gives back."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from fastelm._data.validation import VALIDATION_ROWS, Validation, folded_freely,
 from fastelm._network.hidden import HiddenLayer, require_size
 from fastelm._network.mapping import Mapper, require_finite_nodes
 from fastelm._nodes.blind import BLIND_SCHEMES
-from fastelm._nodes.schemes import NodeSource, RandomNodes, node_source
+from fastelm._nodes.schemes import RandomNodes, node_source
+from fastelm._nodes.source import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.summary import RowSummary
 from fastelm._ridge.tally import TalliedMatrix, TalliedRows
@@ -22,6 +23,9 @@ from fastelm._solvers.report import Report
 
 if TYPE_CHECKING:
     from fastelm._inputs.tables.encoder import Encoder
+
+
+Drawn: TypeAlias = tuple[HiddenLayer, NodeSource | None]
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Problem(Dataset):
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
     all_rows: ChunkedRows | TalliedRows | None = None
     encoder: "Encoder | None" = None  # what has made X of a raw table
+    is_multilabel: bool = False  # Y is then ±1, and there are no codes
 
     @property
     def rng(self) -> np.random.Generator:
@@ -50,6 +55,10 @@ class Problem(Dataset):
     @property
     def n_samples(self) -> int:
         return (self.all_rows or self).n_rows
+
+    @property
+    def is_regression(self) -> bool:
+        return self.classes is None and not self.is_multilabel
 
     @property
     def total_weight(self) -> float:
@@ -82,6 +91,23 @@ class Problem(Dataset):
         return self.n_hidden if self.hidden.scheme in BLIND_SCHEMES else None
 
     @property
+    def has_links(self) -> bool:
+        hidden = self.hidden
+        return bool(hidden.n_direct) if isinstance(hidden, HiddenLayer) else hidden.direct
+
+    def require_plain_nodes(self, solver: str, *, radial: bool = False) -> None:
+        """Refuse direct links and, unless they are allowed, radial nodes."""
+        kind = (
+            self.hidden.activation if isinstance(self.hidden, HiddenLayer) else self.hidden.scheme
+        )
+        if self.has_links or (kind == "radial" and not radial):
+            raise ValueError(
+                f"the {solver} solver cannot use "
+                f"{'direct links' if self.has_links else 'radial nodes'}; "
+                "use other nodes, or solver='auto' or 'prune'"
+            )
+
+    @property
     def small_network_size(self) -> int:
         """The default size for solvers that tune their nodes."""
         return max(10, 2 * self.Y.shape[1])
@@ -104,7 +130,7 @@ class Problem(Dataset):
         rows = self.all_rows if isinstance(self.all_rows, ChunkedRows) else self
         return node_source(self.hidden, self, size, self.rng, rows if self.tunes_ridge else None)
 
-    def layer_and_source(self, default_size: int) -> tuple[HiddenLayer, NodeSource | None]:
+    def layer_and_source(self, default_size: int) -> Drawn:
         if isinstance(self.hidden, RandomNodes):
             source = self.node_source(self.n_hidden or default_size)
             return source.draw(self.n_hidden or source.best_size), source

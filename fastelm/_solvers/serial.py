@@ -27,7 +27,7 @@ def warn_if_serial(problem: Problem, solution: Solution) -> None:
     X, Y = problem.X, problem.Y
     if (
         problem.folding
-        or problem.classifies
+        or not problem.is_regression
         or len(Y) < _FEWEST_ROWS
         or not isinstance(X, np.ndarray)
     ):

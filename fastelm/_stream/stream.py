@@ -15,13 +15,13 @@ from fastelm._files.formats import layer_from
 from fastelm._files.migrations import restore, with_header
 from fastelm._files.old_pickles import old_stream_entries
 from fastelm._files.schema import Entries, pack, unpack
-from fastelm._inputs.targets import check_classes
+from fastelm._inputs.targets import TASKS, check_classes
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer, require_size
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._operator.accumulate import require_summary_memory
 from fastelm._problem import check_settings
-from fastelm._runtime.checks import check_integer, check_number, check_rng
+from fastelm._runtime.checks import check_choice, check_integer, check_number, check_rng
 from fastelm._runtime.records import public
 from fastelm._runtime.threads import check_threads
 from fastelm._solvers.least_squares import LeastSquares
@@ -74,6 +74,7 @@ class Stream:
         categorical: Sequence[str | int] | None = None,
         encode: bool | Literal["auto"] = "auto",
     ) -> None:
+        check_choice("task", task, [name for name in TASKS if name != "multilabel"])
         solver = LeastSquares(ridge, precision=precision)
         settings = check_settings(
             solver,
@@ -160,7 +161,10 @@ class Stream:
     def _resume(self, n_threads: int | None, entries: Entries) -> Self:
         given, n_pending = "given.weights" in entries, len(entries.get("pending.weights", ()))
         values = unpack(formats.stream_schema(given, entries.get("n_seen", 0), n_pending), entries)
-        hidden = layer_from(values["given"]) if given else RandomNodes(**values["drawn"])
+        drawn = {
+            name: value for name, value in values.get("drawn", {}).items() if value is not None
+        }
+        hidden = layer_from(values["given"]) if given else RandomNodes(**drawn)
         settings = values["settings"]
         settings["encode"] = "auto" if settings["encode"] is None else settings["encode"]
         settings["categorical"] = json.loads(settings["categorical"] or "null")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from fastelm._kernels.encoding import OPERATIONS, encode
 from fastelm._network.hidden import check_parameter
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
+from fastelm._runtime.messages import row_name
 from fastelm._runtime.records import altered, cached, public, unchecked
 from fastelm._runtime.threads import by_parts
 
@@ -205,6 +207,45 @@ class Encoder:
         by_parts(work, n_rows, 200 * n_features, n_threads)
         require_finite("X", features := read_only(features), n_threads=n_threads)
         return features
+
+    def _direction(self, column: int, values: Array) -> tuple[int, Array, Array]:
+        """Return the one feature that moves with a column, and its first two derivatives by it."""
+        reader, cells = self._readers[column], values[column]
+        if (self.names[column] if self.names else column) not in (smooth := self._smooth_columns()):
+            kind = (
+                "numbers with a target mean for each value"
+                if reader.kind in ("number", "duration")
+                else reader.note
+            )
+            raise ValueError(
+                f"the model has no derivative by {reader.label} ({kind}); ask only for columns "
+                f"among {smooth}"
+            )
+        if (blank := np.isnan(cells)).any():
+            raise ValueError(
+                f"X is blank at {row_name(blank.argmax())}, {reader.label}, where no derivative "
+                f"exists"
+            )
+        feature = int(self._part_for(column)[1][0])
+        center, scale, softness = next(r.constants for r in self._recipes if r.column == column)
+        squeezed = (cells - center) / (scale * softness) if softness else np.zeros(1)
+        slope = 1 / (scale * np.hypot(1, squeezed))
+        return feature, slope, -squeezed * slope**3 * scale / (softness or 1)
+
+    def _usual_row(self) -> Array:
+        """A raw row that can be read, and differentiated: blank but for its plain numbers."""
+        return np.array(
+            [[{"number": 0.0, "duration": timedelta()}.get(r.kind) for r in self._readers]], object
+        )
+
+    def _smooth_columns(self) -> list[str | int]:
+        """The columns that are read as one number, with no target means of their values."""
+        stepped = {recipe.column for recipe in self._recipes if recipe.operation in LOOKUPS}
+        return [
+            self.names[column] if self.names else column
+            for column, reader in enumerate(self._readers)
+            if reader.kind in ("number", "duration") and column not in stepped
+        ]
 
     def _part_for(self, column: int) -> tuple["Encoder", Array]:
         """Return an encoder for just the features that depend on a column, and their places."""

@@ -151,6 +151,7 @@ class BackAllocation(Solver):
 
     def _check(self, problem: Problem) -> None:
         problem.require_float64("back_allocation")
+        problem.require_plain_nodes("back_allocation")
         if problem.hidden != RandomNodes():
             raise ValueError(
                 "back_allocation computes its own sigmoid nodes; leave hidden out, or use "

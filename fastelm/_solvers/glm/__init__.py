@@ -15,9 +15,11 @@ from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
 from fastelm._solvers import FAMILIES
+from fastelm._solvers.glm.family import Family
 from fastelm._solvers.glm.likelihood import Likelihood
 from fastelm._solvers.glm.log_link import LogLink
 from fastelm._solvers.glm.logistic import Logistic
+from fastelm._solvers.glm.multilabel import Multilabel
 from fastelm._solvers.problem import HeldOut, Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.ridge_report import LeastSquaresReport
@@ -53,9 +55,9 @@ class GLM(Solver):
     Parameters
     ----------
     family : {"logistic", "poisson", "gamma"}
-        "logistic" is for two or more classes; its scores are log odds. "poisson" is for counts and
-        rates, and "gamma" for positive amounts. Their scores are logs, and `predict` gives the
-        mean.
+        "logistic" is for classes, or several labels; its scores are log odds. "poisson" is for
+        counts and rates, and "gamma" for positive amounts. Their scores are logs, and `predict`
+        gives the mean.
     ridge : "auto" or float
         λ. In scikit-learn it is 1/C of `LogisticRegression`, or the total weight times the `alpha`
         of `PoissonRegressor` and `GammaRegressor`. "auto" chooses it by the loss on held-out rows,
@@ -85,8 +87,13 @@ class GLM(Solver):
             )
         return "regression"
 
+    def _family_for(self, problem: Problem) -> Family:
+        if self.family != "logistic":
+            return LogLink(problem, self.family)
+        return Multilabel(problem) if problem.is_multilabel else Logistic(problem)
+
     def _solve(self, problem: Problem) -> Solution:
-        family = Logistic(problem) if self.family == "logistic" else LogLink(problem, self.family)
+        family = self._family_for(problem)
         n_outputs, chooses = problem.Y.shape[1], self._cross_validates()
         if chooses and problem.n_rows < 2:
             raise ValueError(

@@ -8,16 +8,16 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._data.validation import validation_of
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.hidden import HiddenLayer, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.adapted import follows_trend
-from fastelm._nodes.schemes import NodeSource
+from fastelm._nodes.source import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._ridge.routes import fit_ridge
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_flag, check_integer, check_number, check_ridge
 from fastelm._runtime.records import public
-from fastelm._solvers.incremental.growth import Growth, Node
+from fastelm._solvers.growth import Growth, Node
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.report import Report
@@ -89,6 +89,7 @@ class Incremental(Solver):
         check_integer("candidates", self.candidates, 1, 10_000)
 
     def _solve(self, problem: Problem) -> Solution:
+        problem.require_plain_nodes("incremental", radial=True)
         given = problem.hidden if isinstance(problem.hidden, HiddenLayer) else None
         n_given = given.n_hidden if given else 0
         default_cap = max(1, min(_DEFAULT_CAP, _DEFAULT_CAP_VALUES // len(problem.X)))
@@ -117,7 +118,11 @@ class Incremental(Solver):
             stop_reason = "n_hidden" if len(nodes) == cap else "rank_exhausted"
         if self.early_stopping and stop_reason != "tol":
             nodes = nodes[: curves.best_size]
-        layer, *readout = growth.readout(nodes)
+        layer = with_nodes(
+            nodes[0].layer,
+            np.column_stack([node.layer.weights[:, node.position] for node in nodes]),
+            np.array([node.layer.bias[node.position] for node in nodes]),
+        )
         validated = hold_out or self.candidates == 1
         report = IncrementalReport(
             stop_reason=stop_reason,
@@ -130,7 +135,7 @@ class Incremental(Solver):
             validation_rmse=np.array(curves.validation_rmse) if validated else None,
         )
         left_out = None if problem.codes is None else growth.left_out(report.rank)
-        return Solution(layer, *targets.restore(*readout), report, left_out)
+        return Solution(layer, *targets.restore(*growth.solve(nodes)), report, left_out)
 
     def _nodes(
         self, growth: Growth, given: HiddenLayer | None, source: NodeSource | None, cap: int

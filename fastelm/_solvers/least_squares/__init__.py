@@ -6,8 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._data.validation import Validation
-from fastelm._network.hidden import HiddenLayer
-from fastelm._nodes.schemes import NodeSource, default_size
+from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._ridge import policy
@@ -19,8 +18,9 @@ from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.calibration import calibrated, error_rate
+from fastelm._solvers.least_squares.links import links_alone_if_enough
 from fastelm._solvers.least_squares.small import fit_small, is_small
-from fastelm._solvers.problem import HeldOut, Problem, Solution
+from fastelm._solvers.problem import Drawn, HeldOut, Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.ridge_report import LeastSquaresReport
 from fastelm._solvers.units import UnitTargets
@@ -99,7 +99,7 @@ class LeastSquares(Solver):
     def _solve_small(self, problem: Problem) -> Solution | None:
         """Fit in one kernel, without the cost of holding BLAS, if the problem allows it."""
         size, ridge = problem.blind_size, self._fixed_ridge
-        if not (size and is_small(problem, size)):
+        if not (size and is_small(problem, size)) or problem.is_multilabel or problem.has_links:
             return None
         layer, source = problem.layer_and_source(size)
         fit = fit_small(layer, problem, ridge)
@@ -133,9 +133,12 @@ class LeastSquares(Solver):
             held_out=HeldOut(problem.X, problem.Y, fit.left_out, problem.all_weights())
         )
 
-    def _solve(
-        self, problem: Problem, drawn: tuple[HiddenLayer, NodeSource | None] | None = None
-    ) -> Solution:
+    def _solve(self, problem: Problem, drawn: Drawn | None = None) -> Solution:
+        solution = self._best_solution(problem, drawn)
+        problem.monitor.should_stop(1, solution.report.objective)
+        return solution
+
+    def _best_solution(self, problem: Problem, drawn: Drawn | None) -> Solution:
         n_samples, n_outputs = problem.n_samples, problem.Y.shape[1]
         if size := problem.n_hidden:  # refuse what no route can hold before drawing any node
             require_least_squares_memory(size + n_outputs, min(n_samples, size + n_outputs))
@@ -150,6 +153,8 @@ class LeastSquares(Solver):
         is_judged = problem.classifies or self._cross_validates()
         sample = problem.validation(copies=self._cross_validates()) if is_judged else None
         fit = self._fit_ridge(H, problem, sample, fast)
+        if self._cross_validates() and 0 < layer.n_direct < layer.n_hidden:
+            fit = links_alone_if_enough(fit, H, problem.intercept, sample)
 
         left_out = estimated_error = held_out = None
         if sample and problem.classifies:
@@ -180,7 +185,6 @@ class LeastSquares(Solver):
             precision="exact" if fit.rounding_ridge is None else "fast",
             rounding_ridge=fit.rounding_ridge,
         )
-        problem.monitor.should_stop(1, report.objective)
         readout = targets.restore(fit.output_weights, fit.intercept)
         return Solution(
             layer,

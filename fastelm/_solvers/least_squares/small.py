@@ -56,7 +56,11 @@ def fit_small(layer: HiddenLayer, data: Problem, ridge: float | None) -> SmallFi
         np.empty((size + n_outputs, n_rows)),
         np.empty((size + n_outputs + 2, size + n_outputs)),
     )
-    if n_rows * layer.weights.size <= _MOST_PRODUCT_TERMS and type(data.X) is np.ndarray:
+    if (
+        n_rows * layer.weights.size <= _MOST_PRODUCT_TERMS
+        and type(data.X) is np.ndarray
+        and layer._is_plain
+    ):
         project_small(data.X, layer.center, layer.scale, layer.weights, table)
         ACTIVATE[layer.activation][8](table[:size], layer.bias)
     else:

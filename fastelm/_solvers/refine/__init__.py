@@ -89,6 +89,7 @@ class Refine(Solver):
 
     def _solve(self, problem: Problem) -> Solution:
         problem.require_float64("refine")
+        problem.require_plain_nodes("refine")
         targets = UnitTargets.of(problem)
         layer = _starting_layer(targets.applied_to(problem))
         nodes = np.column_stack([layer.weights.T, layer.bias])

@@ -9,21 +9,13 @@ from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.curvature import fill_derivatives
 from fastelm._linalg.svd import thin_svd
 from fastelm._linalg.tiled_gram import tiled_gram
+from fastelm._network.derivatives import SLOPES
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.records import cached
 from fastelm._runtime.threads import by_parts
 from fastelm._solvers.problem import Problem
-
-# Each takes h, and a function that gives the nodes' inputs z where h does not determine the slope.
-_SLOPES: dict[str, Callable[[Array, Callable[[], Array]], Array]] = {
-    "sigmoid": lambda h, z: h * (1 - h),
-    "tanh": lambda h, z: 1 - h * h,
-    "relu": lambda h, z: np.sign(h),
-    "sine": lambda h, z: np.cos(z()),
-    "gaussian": lambda h, z: -2 * z() * h,
-}
 
 
 class Point(NamedTuple):
@@ -89,7 +81,7 @@ class VariableProjection:
 
     def slopes(self, point: Point) -> Array:
         hidden = point.hidden[: len(point.nodes)]
-        return self._weighted(_SLOPES[self._activation](hidden, lambda: point.nodes @ self._inputs))
+        return self._weighted(SLOPES[self._activation](hidden, lambda: point.nodes @ self._inputs))
 
     def descent(self, point: Point, slopes: Array) -> Array:
         """Return minus half of the gradient. V's own change adds nothing, as V is optimal."""

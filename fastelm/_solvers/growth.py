@@ -1,4 +1,4 @@
-"""The stream of nodes behind the incremental solver: draw, select, add and measure."""
+"""A fit that takes in nodes one after another: draw, select, add and measure."""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ import numpy as np
 from fastelm._linalg import lapack
 from fastelm._linalg.basis import Basis
 from fastelm._linalg.growing_fit import BLOCK, GrowingFit, Progress, dependence_tolerance
-from fastelm._network.hidden import HiddenLayer, with_nodes
-from fastelm._nodes.schemes import NodeSource
+from fastelm._network.hidden import HiddenLayer, some_nodes, with_nodes
+from fastelm._nodes.source import NodeSource
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._solvers.problem import Problem
 
@@ -93,7 +93,7 @@ class Growth:
         self._fit = _start_fit(problem, Y, self._roots, ridge, cap)
         self._held_out = _HeldOut(problem, Y, self._roots, ridge, cap) if hold_out else None
 
-    def _add(self, layer: HiddenLayer, columns: Array) -> Iterator[Node]:
+    def add(self, layer: HiddenLayer, columns: Array) -> Iterator[Node]:
         penalties = np.full(len(columns), self._penalty)
         steps = self._fit.add(columns, penalties)
         if self._held_out:
@@ -106,9 +106,8 @@ class Growth:
     def given(self, layer: HiddenLayer) -> Iterator[Node]:
         """Add all the nodes of `layer`, dependent ones too."""
         for start in range(0, layer.n_hidden, BLOCK):
-            part = slice(start, start + BLOCK)
-            block = with_nodes(layer, layer.weights[:, part], layer.bias[part])
-            yield from self._add(block, self._problem.weighted_columns(block))
+            block = some_nodes(layer, np.arange(start, min(start + BLOCK, layer.n_hidden)))
+            yield from self.add(block, self._problem.weighted_columns(block))
 
     def drawn(self, source: NodeSource, count: int, candidates: int) -> Iterator[Node]:
         """Add up to `count` new nodes, skipping dependent ones; end early if only those come."""
@@ -123,23 +122,18 @@ class Growth:
                 chosen = judge.choose(columns[:, seen], self._penalty, candidates)
                 layer = with_nodes(layer, layer.weights[:, chosen], layer.bias[chosen])
                 columns = columns[chosen]
-            for node in self._add(layer, columns):
+            for node in self.add(layer, columns):
                 misses = 0 if node.progress.independent else misses + 1
                 if node.progress.independent:
                     count -= 1
                     yield node
 
-    def readout(self, nodes: list[Node]) -> tuple[HiddenLayer, Array, Array]:
-        """Return the layer, output weights and intercept for a prefix of the nodes handed out."""
+    def solve(self, nodes: list[Node]) -> tuple[Array, Array]:
+        """Return the output weights and the intercept for a prefix of the nodes handed out."""
         has_intercept = self._problem.intercept
         independent = [True] * has_intercept + [node.progress.independent for node in nodes]
         solved = self._fit.solve(np.array(independent))
-        layer = with_nodes(
-            nodes[0].layer,
-            np.column_stack([node.layer.weights[:, node.position] for node in nodes]),
-            np.array([node.layer.bias[node.position] for node in nodes]),
-        )
-        return layer, solved[has_intercept:], solved[0] * has_intercept
+        return solved[has_intercept:], solved[0] * has_intercept
 
     def left_out(self, rank: int) -> Array:
         """Return the validation rows' leave-one-out outputs with this many independent nodes."""

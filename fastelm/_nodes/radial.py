@@ -1,0 +1,98 @@
+"""Radial nodes, centred on training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._kernels.jit import Array
+from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
+from fastelm._linalg.sparse import dense_columns
+from fastelm._network.hidden import HiddenLayer, with_nodes
+from fastelm._network.mapping import Mapper
+from fastelm._nodes.linearised import Linearised
+from fastelm._nodes.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
+from fastelm._nodes.source import NodeSource, require_layer_memory
+from fastelm._ridge.routes import fit_pilot
+from fastelm._runtime.arrays import frozen, read_only
+from fastelm._runtime.records import altered
+
+_PILOT_ROWS, _PILOT_NODES, _MOST_PILOT_VALUES = 2000, 250, 20_000_000
+_MOST_ROUNDS = 5
+_UNEVEN = 0.2  # the widths' spread in logs, which also tells apart nodes that share a centre
+_IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it must not matter
+
+
+class RadialSource(NodeSource):
+    """Given a layer, it draws nodes that can join that layer. The targets are of unit size."""
+
+    def __init__(
+        self,
+        standardize: bool,
+        data: Dataset,
+        size: int,
+        rng: np.random.Generator,
+        given: HiddenLayer | None = None,
+    ) -> None:
+        n_features = data.X.shape[1]
+        require_layer_memory(size, n_features)
+        self._data, self._rng, self.best_size, self._n_drawn = data, rng, size, 0
+        self._order = rng.permutation(data.n_rows)
+        sample = data.sample(min(_PILOT_ROWS, max(20, _MOST_PILOT_VALUES // n_features)), rng)
+        sample = replace(
+            sample,
+            X=read_only(np.ascontiguousarray(dense_columns(sample.X, np.arange(n_features)))),
+        )
+        center, spread = robust_center_and_spread(
+            sample.X, center_and_spread(data.X, data.weights)[1]
+        )
+        scaling = (center, np.where(spread > 0, spread, _IGNORED)) if standardize else (None, None)
+        self._blank = given or HiddenLayer(
+            np.zeros((n_features, 1)), [1], "radial", *scaling, feature_names=data.feature_names
+        )
+        self._rows, target = sample.X, Linearised(sample)
+        centres = sample.X[rng.permutation(sample.n_rows)[: min(size, _PILOT_NODES)]]
+
+        def attempt(shape: Shape) -> Trial:
+            layer = self._layer(shape, centres, np.zeros(len(centres)))
+            fit, _ = fit_pilot(layer, target.rows, target.judged)
+            return Trial(fit.error, shape, layer, fit.output_weights)
+
+        best = with_best_steepness(attempt, attempt(Shape(1.0, np.ones(n_features))))
+        trial = best
+        for _ in range(_MOST_ROUNDS * (standardize and not given and n_features > 1)):
+            shares, before = (
+                shares_from(trial.layer, trial.output_weights, sample.X, spread, 1),
+                trial.error,
+            )
+            trial = with_best_steepness(
+                attempt, attempt(trial.shape._replace(shares=np.where(shares > 0, shares, 1)))
+            )
+            best = best_of(best, trial)
+            if trial.error > 0.98 * before:
+                break
+        self._shape = best.shape
+
+    def _layer(self, shape: Shape, centres: Array, unevenness: Array) -> HiddenLayer:
+        """At a steepness of 1, a node falls to 1/e at the usual distance between rows."""
+        layer = altered(self._blank, scale=frozen(self._blank.scale / shape.shares))
+        mapper, rows = Mapper(layer), self._rows[: 2 * _PILOT_NODES]
+        Z = mapper.scaled(read_only(rows))
+        squares = np.square(Z - np.roll(Z, len(Z) // 2, axis=0)).sum(axis=1)
+        usual = np.median(squares[squares > 0]) if squares.any() else 1.0
+        return with_nodes(
+            layer,
+            mapper.scaled(read_only(centres)).T,
+            shape.steepness**2 / usual * np.exp(unevenness),
+        )
+
+    def draw(self, count: int) -> HiddenLayer:
+        X = self._data.X
+        require_layer_memory(count, X.shape[1])
+        rows = self._order.take(np.arange(self._n_drawn, self._n_drawn + count), mode="wrap")
+        self._n_drawn += count
+        centres = np.ascontiguousarray(dense_columns(X[rows], np.arange(X.shape[1])))
+        return self._layer(self._shape, centres, 2 * _UNEVEN * self._rng.standard_normal(count))
+
+    def summary(self) -> str:
+        return f"{self._n_drawn} radial"
