@@ -9,7 +9,7 @@ import numpy as np
 
 from fastelm._data.near_copies import spread_rows
 from fastelm._data.storage import gather
-from fastelm._inputs.features import check_features, check_weights
+from fastelm._inputs.features import check_dense_features, check_weights
 from fastelm._inputs.tables.table import as_levels
 from fastelm._inputs.targets import check_targets
 from fastelm._kernels.jit import Array
@@ -36,9 +36,7 @@ class Columns:
             self.values = layer.encoder._values(self.table)
             names = self.table.names
         else:
-            features, names = check_features(X, layer)
-            if not isinstance(features, np.ndarray):
-                raise TypeError("X is sparse; pass a sample of its rows with .toarray()")
+            features, names = check_dense_features(X, layer)
             self.values = features.T
         self.names = model.feature_names or names or tuple(f"x{c}" for c in range(len(self.values)))
         self._values = self.values[
@@ -74,7 +72,7 @@ class Columns:
                 self._values[column] = cells[variant]
                 values[variant] = part._features(self._values)
             self._values[column] = own
-        return self.model._finished(self._variants.outputs(features, values))
+        return self.model._response.finished(self._variants.outputs(features, values))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,12 +146,13 @@ def importance(
         The shuffles of each column.
     scoring : callable, optional
         scoring(y, predicted), higher for better, where `predicted` is probabilities for a
-        classifier. It also gets any `sample_weight`, by that name. By default, `Model.score`.
+        classifier (of two classes, the second's). It also gets any `sample_weight`, by that name.
+        By default, `Model.score`.
     rng : int or numpy.random.Generator
     n_threads : int, optional
     """
     check_integer("n_repeats", n_repeats, 1)
-    if not (scoring is None or callable(scoring)):
+    if not (scoring is None or callable(scoring)) or hasattr(scoring, "_score_func"):
         raise TypeError(f"scoring must be a function of y and the predictions, got {scoring!r}")
     X, y, sample_weight = gather(X, y, sample_weight)
     columns = Columns(model, X, n_threads)
@@ -168,10 +167,13 @@ def importance(
 
     def score(outputs: Array) -> float:
         if scoring is None:
-            return model._score_of(model._predictions(outputs), values, weights)
-        predicted = (model._predictions if model.task == "regression" else model._probabilities)(
-            outputs
-        )
+            return model._score_of(model._response.predictions(outputs), values, weights)
+        predicted = (
+            model._response.predictions
+            if model.task == "regression"
+            else model._response.probabilities
+        )(outputs)
+        predicted = predicted[:, 1] if model.classes is not None and n_outputs == 1 else predicted
         return float(scoring(y, predicted, **{} if weights is None else {"sample_weight": weights}))
 
     whole, orders = score(columns.outputs), _shuffles(n_rows, n_repeats, rng)
@@ -236,7 +238,9 @@ def effect_in(columns: Columns, column: int) -> Effect:
             f"{column_names([column], columns.names)} has no value that the model uses"
         )
     outputs = columns.outputs_with(column, np.repeat(grid[:, None], len(columns.outputs), axis=1))
-    convert = model._shaped if model.task == "regression" else model._probabilities
+    convert = (
+        model._response.shaped if model.task == "regression" else model._response.probabilities
+    )
     cells = np.sort(columns.usable(column))
     ends = cells.searchsorted(grid, "right")
     counts = ends - cells.searchsorted(grid) if kind == "category" else np.diff(ends, prepend=0)

@@ -27,15 +27,10 @@ from fastelm._linalg.r_squared import r_squared
 from fastelm._network.derivatives import Gradient
 from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._network.intervals import Intervals
-from fastelm._network.links import LINKS, linked
+from fastelm._network.links import LINKS
 from fastelm._network.mapping import Mapper, Network
-from fastelm._network.probabilities import (
-    label_probabilities,
-    probability_slopes,
-    scores_per_class,
-    softmax,
-)
 from fastelm._network.ranges import output_limits, warn_of_strays
+from fastelm._network.response import Response
 from fastelm._runtime.arrays import Array, frozen_copy
 from fastelm._runtime.checks import check_choice, check_number
 from fastelm._runtime.records import cached, public
@@ -75,7 +70,7 @@ class Model:
         With "log", as for counts and costs, predictions are the exponential of the outputs. "logit"
         is for a multilabel task, where each output is the score of one label against its absence.
     intervals : object or None
-        The calibration for `predict_interval`.
+        The calibration for `predict_interval`. Set it to None in a copy with other weights.
     """
 
     hidden: HiddenLayer
@@ -123,8 +118,14 @@ class Model:
         limits = None if self.target_range is None else output_limits(self.target_range)
         if self.link == "log":  # none is too low, since a mean of 0 is near any range
             highest = np.full(self.intercept.size, 1e300) if limits is None else limits[1]
-            limits = np.array([np.full(len(highest), -np.inf), np.log(highest)])
+            limits = np.array([np.full(len(highest), -np.inf), np.log(np.maximum(highest, 1e-300))])
         return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept, limits)
+
+    @cached
+    def _response(self) -> Response:
+        limits = self.target_range if self.is_clipped else None
+        is_flat = self.output_weights.ndim == 1
+        return Response(self.link, self.classes, self.sharpness, limits, is_flat)
 
     @property
     def n_hidden(self) -> int:
@@ -159,10 +160,10 @@ class Model:
         """Return the scores of classes, or the predicted values; 2-D."""
         if isinstance(features, np.ndarray):
             if (outputs := self._network.outputs_of_few(features)) is not None:
-                return self._finished(outputs)
+                return self._response.finished(outputs)
             require_finite("X", features)
         outputs = without_overflow(self._network.outputs(features, n_threads))
-        outputs = self._finished(outputs)
+        outputs = self._response.finished(outputs)
         if self.link != "identity":
             without_overflow(outputs)
         if self.feature_range is not None and self.target_range is not None:
@@ -171,16 +172,6 @@ class Model:
             is_tuned = is_tuned and bool(self.intercept.any())
             ranges = self.feature_range, self.target_range
             warn_of_strays(features, outputs, ranges, self.hidden.feature_names, is_tuned)
-        return outputs
-
-    def _finished(self, outputs: Array) -> Array:
-        outputs = linked(outputs, self.link)
-        if self.is_clipped and self.target_range is not None:
-            np.minimum(
-                np.maximum(outputs, self.target_range[0], out=outputs),
-                self.target_range[1],
-                out=outputs,
-            )
         return outputs
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
@@ -192,27 +183,17 @@ class Model:
         if is_chunked(X):
             return map_chunks(self.decision_function, X, self.hidden, n_threads)
         if self.link != "log":
-            return self._shaped(self._outputs(X, n_threads))
+            return self._response.shaped(self._outputs(X, n_threads))
         outputs = self._network.outputs(
             check_features(X, self.hidden)[0], resolve_threads(n_threads)
         )
-        return self._shaped(without_overflow(outputs))
-
-    def _shaped(self, outputs: Array) -> Array:
-        return outputs.reshape(-1) if self.output_weights.ndim == 1 else outputs
+        return self._response.shaped(without_overflow(outputs))
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return predicted values, or for classification the predicted labels."""
         if is_chunked(X):
             return map_chunks(self.predict, X, self.hidden, n_threads)
-        return self._predictions(self._outputs(X, n_threads))
-
-    def _predictions(self, outputs: Array) -> Array:
-        scores = self._shaped(outputs)
-        if self.classes is None:
-            return (scores > 0).astype(np.int64) if self.link == "logit" else scores
-        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        return np.asarray(self.classes[codes])
+        return self._response.predictions(self._outputs(X, n_threads))
 
     def predict_interval(
         self, X: Any, coverage: float = 0.9, *, n_threads: int | None = None
@@ -221,15 +202,15 @@ class Model:
 
         The bounds are calibrated on the training rows' out-of-sample errors. They hold `coverage`
         of new rows on average, if those are drawn as validation assumed: like the training rows,
-        or as `groups` and `ordered` say. Each output is covered by itself.
+        or as `groups` and `ordered` say. Rows count by their `sample_weight`, and each output is
+        covered by itself.
         """
         if self.task != "regression":
             raise ValueError("predict_interval needs a regression model; use predict_proba")
         if self.intervals is None:
             raise ValueError(
                 "this model has no calibration for intervals; fit it again on two or more rows, "
-                "with "
-                "the default solver, or with least squares or a GLM and ridge='auto'"
+                "with the default solver, or with least squares or a GLM and ridge='auto'"
             )
         bounds = self._bounds(X, coverage=coverage, n_threads=n_threads)
         return bounds[:, 0], bounds[:, 1]
@@ -240,10 +221,7 @@ class Model:
         assert self.intervals is not None
         features = self._features(X, n_threads := resolve_threads(n_threads))
         bounds = self.intervals.bounds(features, self._outputs_of(features, n_threads), coverage)
-        if self.link == "log":
-            np.maximum(bounds, 0, out=bounds)
-        elif self.is_clipped and self.target_range is not None:
-            np.maximum(bounds, np.where(self.target_range[0] < 0, -np.inf, 0), out=bounds)
+        self._response.keep_sign(bounds)
         return np.moveaxis(bounds, 0, 1).reshape(-1, 2, *self.intercept.shape)
 
     def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
@@ -255,18 +233,7 @@ class Model:
             )
         if is_chunked(X):
             return map_chunks(self.predict_proba, X, self.hidden, n_threads)
-        return self._probabilities(self._outputs(X, n_threads))
-
-    def _probabilities(self, outputs: Array) -> Array:
-        if self.classes is None:
-            return label_probabilities(outputs, self.sharpness)
-        scores = scores_per_class(outputs)
-        probabilities = softmax(scores, self.sharpness)
-        # Scores a rounding error apart give equal probabilities; `predict` still has a winner.
-        winners = scores.argmax(axis=1)
-        tied = np.flatnonzero(probabilities.argmax(axis=1) != winners)
-        probabilities[tied, winners[tied]] *= 1 + 2 * np.finfo(np.float64).eps
-        return probabilities
+        return self._response.probabilities(self._outputs(X, n_threads))
 
     def gradient(
         self, X: Any, columns: Sequence[str | int] | None = None, *, n_threads: int | None = None
@@ -297,21 +264,13 @@ class Model:
             slopes = self._gradient(features, n_threads)[:, :, [d.feature for d in along]]
             for column, direction in enumerate(along):
                 slopes[:, :, column] *= direction.slope[:, None] * layer.scale[direction.feature]
-        if self.is_clipped or self.link != "identity" or self.classes is not None:
-            slopes = self._through_link(slopes, self._outputs_of(features, n_threads))
+        if not self._response.is_plain:
+            slopes = self._response.slopes(self._outputs_of(features, n_threads), slopes)
         return without_overflow(slopes[:, 0] if self.output_weights.ndim == 1 else slopes)
 
     @cached
     def _gradient(self) -> Gradient:
         return Gradient(self._network.mapper, self.output_weights)
-
-    def _through_link(self, slopes: Array, outputs: Array) -> Array:
-        if self.task != "regression":
-            return probability_slopes(outputs, slopes, self.sharpness, self.task == "multilabel")
-        gains = outputs if self.link == "log" else np.ones(outputs.shape)
-        if self.is_clipped and self.target_range is not None:
-            gains = gains * ((self.target_range[0] < outputs) & (outputs < self.target_range[1]))
-        return np.asarray(slopes * gains[:, :, None])
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None

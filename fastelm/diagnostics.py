@@ -15,7 +15,7 @@ import scipy.linalg
 from fastelm._data.storage import gather
 from fastelm._explain import Effect, Importance, effect, importance
 from fastelm._inputs.coding import code_like
-from fastelm._inputs.features import check_features
+from fastelm._inputs.features import check_dense_features
 from fastelm._inputs.numbers import check_columns
 from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._model import Model, require_model
@@ -262,9 +262,7 @@ def diagnose(
     check_number("perturbation", perturbation, 0)
     layer = require_model(model).hidden
     rows, y, _ = gather(X, y, None)
-    X, _ = check_features(rows, layer)
-    if not isinstance(X, np.ndarray):
-        raise TypeError("X is sparse; pass a sample of its rows with .toarray()")
+    X, _ = check_dense_features(rows, layer)
     Y = code_like(y, len(X), model.task, model.classes)
     require_memory(64.0 * len(X) * layer.n_hidden, "the diagnosis", "pass a sample of the rows")
     H = model.transform(rows if layer.encoder else X)

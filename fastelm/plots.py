@@ -16,7 +16,12 @@ with needs_extra("plots", "matplotlib"):
 
 __all__ = ["convergence", "effects", "growth_curve", "importance", "ridge_path", "singular_values"]
 
-_STEP_NAMES = {"incremental": "nodes", "genetic": "generation", "quantile": "iteration"}
+_STEP_NAMES = {
+    "incremental": "nodes",
+    "prune": "nodes",
+    "genetic": "generation",
+    "quantile": "iteration",
+}
 _AS_IT_IS: dict[str, Any] = {"parse_math": False, "usetex": False}  # for the user's text
 _MOST_BARS, _MOST_EFFECTS, _MOST_CURVES = 25, 6, 10
 _INCHES_A_LETTER, _INCHES_A_LINE = 0.085, 0.25

@@ -172,6 +172,8 @@ class ELMClassifier(ClassifierMixin, Predictor):
 
         `classes`, on the first call, fixes the labels; without it they are learnt as they appear.
         """
+        if multiclass.is_multilabel(y):
+            raise ValueError("partial_fit takes one class a row; for several labels use fit")
         first = not hasattr(self, "model_")
         X, y, weights = self._validated(X, y, sample_weight, reset=first)
         check_classification_targets(y)

@@ -146,3 +146,10 @@ def test_the_default_beats_a_spline_without_noise_and_stays_as_it_was_with_it(
     )
     noisy = fastelm.fit(points, y + 0.5 * y.std() * rng.standard_normal(200), rng=0)
     assert "smooth" not in noisy.report.nodes
+
+
+def test_a_surrogate_with_an_encoder_is_not_clipped(rng):
+    points, new = rng.random((2, 200, 2))
+    model = fastelm.fit(points, functions.branin(points), encode=True, rng=0)
+    assert not model.is_clipped
+    assert_near(model.predict(new), functions.branin(new), 1e-4)

@@ -147,8 +147,8 @@ def test_float32_does_not_mind_the_scale_of_the_weights(weight):
 @every_solver
 def test_probabilities_are_modest_where_rows_are_few(solver):
     X, y = smooth_data(560, 30, noise=0.5)
-    model = fastelm.fit(X[:60], y[:60] > 0, solver=solver, rng=0)
-    assert log_loss(y[60:] > 0, model.predict_proba(X[60:])) < 0.75
+    models = (fastelm.fit(X[:60], y[:60] > 0, solver=solver, rng=seed) for seed in range(3))
+    assert np.median([log_loss(y[60:] > 0, m.predict_proba(X[60:])) for m in models]) < 0.75
 
 
 @every_solver

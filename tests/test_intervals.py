@@ -132,3 +132,12 @@ def test_what_cannot_be_honoured_is_said():
             other.predict_interval(X)
     with pytest.raises(ValueError, match="predict_proba"):
         fastelm.fit(X, y > 0).predict_interval(X)
+
+
+def test_a_few_groups_that_err_alike_count_as_few_rows(rng):
+    X, groups = rng.standard_normal((400, 2)), np.arange(400) // 80
+    model = fastelm.fit(
+        X, X[:, 0] + 2.0 * groups + 0.3 * rng.standard_normal(400), groups=groups, rng=0
+    )
+    with pytest.warns(UserWarning, match="needs 19 rows"):
+        model.predict_interval(X)

@@ -246,6 +246,7 @@ for solver, size in (
     (fastelm.Genetic(generations=10**6), 20),
     (fastelm.BackAllocation(method="alternation", rtol=0, max_rounds=10**6), 20),
     (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
+    (fastelm.Prune(), 1500),
 ):
     try:
         print("started", flush=True)

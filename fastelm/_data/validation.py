@@ -14,7 +14,7 @@ from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime.arrays import Array
 
 VALIDATION_ROWS, PILOT_VALIDATION_ROWS = 1500, 400
-_ENOUGH_HELD_ROWS = 2500
+_ENOUGH_HELD_ROWS, _ENOUGH_HELD_EVENTS = 2500, 100
 _MOST_COMPARED_ROWS, _MOST_RANKED_VALUES = 4000, 2_000_000
 
 
@@ -100,7 +100,13 @@ def validation_of(
 def folded_freely(pool: Dataset, n_rows: int, most_held: int) -> tuple[Array, Folding]:
     """Return labels for the pool's rows, and folds for all `n_rows`, where the user names none."""
     n_folds = 5 if n_rows < 5 * _ENOUGH_HELD_ROWS else 10
-    n_held = min(n_folds, most_held, math.ceil(_ENOUGH_HELD_ROWS * n_folds / n_rows))
+    enough = _ENOUGH_HELD_ROWS / n_rows
+    if pool.codes is not None:  # a loss is only as well known as the rarer outcomes are many
+        totals = np.bincount(pool.codes, pool.all_weights())
+        enough = max(
+            enough, _ENOUGH_HELD_EVENTS / max(n_rows * (1 - totals.max() / totals.sum()), 1)
+        )
+    n_held = min(n_folds, most_held, math.ceil(enough * n_folds))
     rule, groups = partial(dealt, n_folds), pool.groups
     if groups is None or n_rows == pool.n_rows:  # one class after another, so each is spread evenly
         keys = np.zeros(pool.n_rows) if pool.codes is None else pool.codes

@@ -133,9 +133,12 @@ def decide_coding(
     if class_weight is None:
         return Coding(classes)
     if classes is None:
-        raise ValueError(
-            "class_weight needs one class a row; pass task='classification', or leave it out"
+        remedy = (
+            "weigh the rows with sample_weight"
+            if task == "multilabel"
+            else "pass task='classification'"
         )
+        raise ValueError(f"class_weight needs classes, one a row; {remedy}, or leave it out")
     if isinstance(class_weight, Mapping):
         return Coding(classes, _stated_factors(class_weight, classes.tolist()))
     check_choice("class_weight", class_weight, ("balanced",))

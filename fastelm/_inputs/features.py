@@ -54,6 +54,13 @@ def check_features(
     return _check_sparse(X) if sparse else finite_matrix("X", X, names), names
 
 
+def check_dense_features(X: Any, layer: HiddenLayer) -> tuple[Array, tuple[str, ...] | None]:
+    features, names = check_features(X, layer)
+    if not isinstance(features, np.ndarray):
+        raise TypeError("X is sparse; pass a sample of its rows with .toarray()")
+    return features, names
+
+
 def require_columns(n_columns: int, layer: HiddenLayer) -> None:
     if n_columns != layer.n_inputs:
         raise ValueError(

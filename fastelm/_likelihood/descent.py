@@ -25,7 +25,7 @@ class _Block:
         gram = summary.spread if passes.intercept else summary.about_origin(in_place=True)
         # It need be no finer than the passes. In float32, its size must be near 1.
         self._unit = float(gram.diagonal().mean()) + 1e-200
-        self._gram = self._upper = (gram / self._unit).astype(passes.dtype, copy=False)
+        self._gram = self._upper = (gram / self._unit).astype(passes.mapper.dtype, copy=False)
 
     def factor(self, ridge: float) -> None:
         shift = float(np.clip(ridge / self._unit, 300 * np.finfo(self._gram.dtype).eps, 1e30))

@@ -139,7 +139,7 @@ class Passes:
         n_bytes = rows.n_rows * size * mapper.dtype.itemsize
         keeps = isinstance(rows, Dataset) and n_bytes <= _MOST_HELD_BYTES and has_room(4 * n_bytes)
         self._tiles = _Tiles(mapper, self.origin, intercept, {} if keeps else None)
-        self._rows, self._form, self.dtype = rows, form, mapper.dtype
+        self._rows, self._form, self.mapper = rows, form, mapper
 
     def evaluate(self, readouts: Array, by_folds: bool) -> tuple[float, Array]:
         """Return the total loss and its gradient. `by_folds`, each readout omits its held fold."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._kernels.jit import Array
 from fastelm._linalg.sparse import dense_columns
-from fastelm._network.mapping import Mapper
+from fastelm._network.mapping import Mapper, in_unit_size
 from fastelm._runtime.arrays import read_only
 from fastelm._runtime.memory import require_memory
 
@@ -93,12 +93,11 @@ class Gradient:
     """The derivatives of a network's outputs by its features, in their own units."""
 
     def __init__(self, mapper: Mapper, output_weights: Array) -> None:
-        self._mapper, readout = mapper, output_weights.reshape(mapper.n_hidden, -1)
+        self._mapper, (readout, unit) = mapper, in_unit_size(output_weights)
         require_memory(
             8.0 * readout.size * mapper.weights.shape[1], "the gradient", "use fewer nodes"
         )
-        unit = np.abs(readout).max(axis=0) + 1e-300  # that of y may lie outside float32's range
-        products = (readout / unit)[:, :, None] * mapper.weights[:, None]
+        products = readout[:, :, None] * mapper.weights[:, None]
         self._products = products.reshape(mapper.n_hidden, -1).astype(mapper.dtype)
         self._gains = unit[:, None] / mapper.layer.scale
 

@@ -150,6 +150,13 @@ class Mapper:
         return result
 
 
+def in_unit_size(output_weights: Array) -> tuple[Array, Array]:
+    """Return a 2-D readout over its units, and those: the units of y may not fit in float32."""
+    readout = output_weights.reshape(len(output_weights), -1)
+    units = np.abs(readout).max(axis=0) + np.finfo(np.float64).tiny
+    return readout / units, units
+
+
 class Network:
     """A hidden layer and a readout, prepared for computing outputs without holding H."""
 
@@ -164,9 +171,9 @@ class Network:
         # That kernel works in float64, which on few rows is as quick as float32.
         self._few_rows = _ROW_BY_ROW_OPERATIONS * mapper.dtype.itemsize // (8 * operations)
         self._units = None
-        if mapper.dtype != np.float64:  # the units of y may lie outside float32's range
-            self._units = np.abs(self._readout).max(axis=0) + np.finfo(np.float64).tiny
-            self._readout = (self._readout / self._units).astype(mapper.dtype)
+        if mapper.dtype != np.float64:
+            readout, self._units = in_unit_size(output_weights)
+            self._readout = readout.astype(mapper.dtype)
 
     @cached
     def _parameters(self) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from fastelm._kernels.jit import Array
 from fastelm._kernels.shifts import shift_inputs
 from fastelm._linalg.scaling import extremes
-from fastelm._network.mapping import Mapper, Network
+from fastelm._network.mapping import Mapper, Network, in_unit_size
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.memory import has_room
 from fastelm._runtime.threads import share_out, split_rows, useful_threads
@@ -30,8 +30,8 @@ class Variants:
             noise *= np.finfo(np.float32).eps
             is_single = noise < _SINGLE_ERROR and (reach @ np.abs(layer.weights)).max() < 1e5
         self._mapper = mapper = Mapper(layer, np.float32 if is_single else np.float64)
-        self._unit = np.abs(readout).max(axis=0) + 1e-300
-        self._readout = (readout / self._unit).astype(mapper.dtype)
+        readout, self._unit = in_unit_size(readout)
+        self._readout = readout.astype(mapper.dtype)
         self._tiles = split_rows(len(X), _TILE_ROWS, n_threads)
         n_bytes = len(X) * layer.n_hidden * mapper.dtype.itemsize
         self._kept: dict[int, Array] | None = (

@@ -1,6 +1,7 @@
 """Nodes placed among the rows of a data set."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._linalg.sparse import SparseRows
-from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
+from fastelm._network.hidden import HiddenLayer, in_scaling_of, some_nodes, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.mixture import Mixture
@@ -51,6 +52,7 @@ class AdaptedSource(NodeSource):
         self._scheme, self._rng, self.best_size = scheme, rng, size
         self._mixture: Mixture | None = None
         self._relevance: Array | None = None
+        self.ridge: float | None = None  # the pilots' last, for a `Sketch` to start from
         self._drawn = dict.fromkeys((*FAMILIES, "linear", "normal"), 0)
         require_layer_memory(size, n_features)
 
@@ -105,6 +107,7 @@ class AdaptedSource(NodeSource):
             linear, self.best_size = search.weigh_linear(size, pilot_error, tuned)
             self._mixture = search.mixture
             self._first_nodes = linear
+        self.ridge = search.ridge
         return search.least_error
 
     def _weigh_wide(self, rows: Rows, sample: Dataset, varying: Array, pilot_error: float) -> None:
@@ -145,8 +148,9 @@ class AdaptedSource(NodeSource):
 
     def draw(self, count: int) -> HiddenLayer:
         require_layer_memory(count, self._whole.n_features)
-        weights, bias = np.zeros((self._whole.n_features, count)), np.empty(count)
+        shape = self._whole.n_features, count
         if self._mixture is None:  # every feature is constant
+            weights = np.zeros(shape)
             bias = self._rng.standard_normal(count)
             self._drawn["normal"] += count
         else:
@@ -155,13 +159,21 @@ class AdaptedSource(NodeSource):
             self._drawn["linear"] += len(linear)
             for kind, total in zip(KINDS, np.bincount(kinds, minlength=len(KINDS)), strict=True):
                 self._drawn[kind.family] += int(total)
-            placed = self._activated(nodes)
+            placed, weights = self._activated(nodes), np.zeros(shape)
             columns = slice(None) if self.has_fitted_nodes else self._columns
             weights[columns, : len(linear)] = linear[:, :-1].T
             weights[self._columns, len(linear) :] = placed[:, :-1].T
             bias = np.append(linear[:, -1] + _STRAIGHT_AT[self._own.activation], placed[:, -1])
         layer = altered(self._whole, weights=frozen(weights), bias=frozen(bias))
         return layer if self._output is None else in_scaling_of(self._output, layer)
+
+    def choose_among(self, pool: int, choose: Callable[[HiddenLayer], Array]) -> HiddenLayer:
+        """Draw many nodes, and return those whose positions `choose` gives."""
+        before = dict(self._drawn)
+        layer = self.draw(pool)
+        chosen = np.sort(choose(layer))
+        self._drawn = before | {"chosen": before.get("chosen", 0) + len(chosen)}
+        return some_nodes(layer, chosen)
 
     def summary(self) -> str:
 

@@ -46,7 +46,9 @@ class RadialSource(NodeSource):
         center, spread = robust_center_and_spread(
             sample.X, center_and_spread(data.X, data.weights)[1]
         )
-        scaling = (center, np.where(spread > 0, spread, _IGNORED)) if standardize else (None, None)
+        scaling = (
+            (center, np.where(spread > 0, spread, _IGNORED)) if standardize else (center, None)
+        )
         self._blank = given or HiddenLayer(
             np.zeros((n_features, 1)), [1], "radial", *scaling, feature_names=data.feature_names
         )

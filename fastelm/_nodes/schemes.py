@@ -67,7 +67,7 @@ class RandomNodes:
             )
         check_choice("activation", self.activation, [name for name in ACTIVATE if name != "radial"])
         check_flag("standardize", self.standardize)
-        check_number("scale", self.scale, 1e-100, 1e100)
+        check_number("scale", self.scale, 1e-12, 1e12)
         check_flag("direct", self.direct)
 
 

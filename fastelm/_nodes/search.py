@@ -13,17 +13,27 @@ from fastelm._data.dataset import Dataset
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.mixture import Mixture
+from fastelm._nodes.sketch import Sketch
 from fastelm._ridge.result import RidgeFit
 from fastelm._ridge.routes import fit_pilot
 from fastelm._runtime.arrays import Array
 
 _PILOT_NODES, _PILOT_ROUNDS = 200, 6
+_FIRST_RIDGE = 0.01
+_CLEAR_GAIN = 0.95
+_HOPELESS, _SKETCH_FLOOR = 1.15, 0.005  # a factor on the error, and what float32 may add to it
 _ROWS_A_PILOT_NODE = 20
 _FEWEST_ROWS_TO_JUDGE = 10
+_ROWS_AN_EVENT, _UNSEEN_SHARE = 8, 4
 _SCREENED_ROUNDS = (0, 3, 5)
 # A straight node this gentle bends by 1% only at 90 spreads from the middle of the data.
 GENTLE = 1 / 64
 _TREND_NODES = 36  # as many nodes a sixth as steep are as free under a ridge as one, and straighter
+
+
+def _luck(n_rows: int) -> float:
+    """Return the factor by which a search lowers the error on noise."""
+    return 1.005 + 10 / n_rows + (40 / n_rows) ** 2
 
 
 class Search:
@@ -37,7 +47,8 @@ class Search:
     ) -> None:
         self.mixture, self._sample, self._make_layer = mixture, sample, make_layer
         self._target = Linearised(sample)
-        self.least_error = math.inf
+        self.least_error = self._last_error = math.inf
+        self.ridge = _FIRST_RIDGE  # as a sketch takes it
 
     def _fit(self, nodes: Array, linear: Array | None = None) -> tuple[RidgeFit, Array]:
         fit, fitted = fit_pilot(
@@ -45,6 +56,17 @@ class Search:
         )
         self.least_error = min(self.least_error, fit.error)
         return fit, fitted
+
+    def _pilot(self, nodes: Array, n_updates: int, validates: bool) -> tuple[Array, Array]:
+        """Return the nodes' usefulness, and the fitted values. Only validation can honour folds."""
+        if not (validates or self._sample.folding):
+            sketch = Sketch(self._make_layer(nodes, None), self._target.rows)
+            if found := sketch.solve(self.ridge, n_updates):
+                self.ridge = found.ridge
+                return found.usefulness, sketch.fitted(found.weights)
+        fit, fitted = self._fit(nodes)
+        self._last_error = fit.error
+        return fit.usefulness(), fitted
 
     def _pilot_size(self, size: int) -> int:
         n_rows = self._sample.n_rows
@@ -54,15 +76,29 @@ class Search:
         """Teach the mixture, and return the last pilot's estimated error."""
         for round_ in range(_PILOT_ROUNDS):
             nodes, kinds = self.mixture.draw(self._pilot_size(size))
-            fit, fitted = self._fit(nodes)
+            is_last = round_ == _PILOT_ROUNDS - 1
+            usefulness, fitted = self._pilot(nodes, 1 if round_ else 3, validates=is_last)
             residuals = self._target.residuals(fitted)
-            self.mixture.learn(nodes, kinds, fit.usefulness(), residuals)
+            self.mixture.learn(nodes, kinds, usefulness, residuals)
             if round_ in _SCREENED_ROUNDS:
                 self.mixture.screen(residuals)
             self.mixture.favour_effects()
-            if round_ < _PILOT_ROUNDS - 1:  # later pilots are compared with the last
+            if not is_last:  # later pilots are compared with the last
                 self._target.step(fitted)
-        return fit.error
+        return self._last_error
+
+    def _leeway(self, linear_error: float) -> float:
+        """Return the factor by which a linear fit may err more than a pilot, and still be best."""
+        sample = self._sample
+        if sample.codes is None:
+            return _luck(sample.n_rows)
+        # A rare class leaves few rows to go by. But least squares sees only part of a linear log
+        # odds, so that excuses a few times what the linear fit explains, and no more.
+        n_events = max(sample.n_rows - np.bincount(sample.codes).max(), 1)
+        shares = sample.all_weights() / sample.all_weights().sum()
+        variance = (shares @ np.square(sample.Y - shares @ sample.Y)).sum()
+        excused = 1 + _UNSEEN_SHARE * (1 - linear_error / max(variance, 1e-300))
+        return float(max(_luck(sample.n_rows), min(_luck(_ROWS_AN_EVENT * n_events), excused)))
 
     def weigh_linear(self, size: int, pilot_error: float, tuned: bool) -> tuple[Array, int]:
         """Return the straight nodes to start with, if they rival the pilot, and the best size.
@@ -75,7 +111,7 @@ class Search:
         alone = GENTLE * linear if tuned else linear
         fit, _ = self._fit(linear[:0], alone)
         errors, room = {0: fit.error}, min(size - len(linear), n_rows // 2, 4 * _PILOT_NODES)
-        chance = 1.005 + 10 / n_rows + (40 / n_rows) ** 2  # what a search gains by luck
+        chance = self._leeway(fit.error)
         if fit.error <= chance * pilot_error:
             for extra in sorted({room // 8, room} - {0}):
                 errors[extra] = self._fit(self.mixture.draw(extra)[0], linear)[0].error
@@ -108,8 +144,15 @@ class Search:
         ):
             return nodes[:0]
         nodes[:, shares.argmax()] = 0.25 / math.sqrt(_TREND_NODES)
+        # Time is bound to leave its range, so there a tie will do. Elsewhere it may be luck.
+        error *= 1 if is_time[shares.argmax()] else _CLEAR_GAIN
         rest = self.mixture.without(int(shares.argmax()))
-        if self._fit(rest.draw(self._pilot_size(size))[0], nodes)[0].error > error:
+        others = rest.draw(self._pilot_size(size))[0]
+        if not self._sample.folding:  # most tables fail by far, which a sketch shows more quickly
+            found = Sketch(self._make_layer(others, nodes), self._target.rows).solve(self.ridge, 2)
+            if found and found.error > _HOPELESS * error + _SKETCH_FLOOR:
+                return nodes[:0]
+        if self._fit(others, nodes)[0].error > error:
             return nodes[:0]
         self.mixture = rest
         return nodes

@@ -26,6 +26,7 @@ class Request(NamedTuple):
     rounded: bool = False  # whether the summary is of values rounded to integers
     rough: bool = False  # whether any Gram solve that succeeds will do, as for a pilot
     with_fold_fits: bool = False
+    least_ridge: float = 0.0
 
     @property
     def shared(self) -> bool:

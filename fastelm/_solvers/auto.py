@@ -18,6 +18,7 @@ from fastelm._solvers.surrogate import smoothed
 
 _MOST_LOGISTIC_NODES = 2000  # unless there are more rows; least squares then has its dual form
 _CLEAR_OF_ROUNDING = 30.0  # with this much more ridge than rounding adds, the fits are alike
+_NOISY, _CLEAR_WITH_NOISE = 0.01, 2.0  # with this share of the variance left, less will do
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Auto(LeastSquares):
     ) -> RidgeFit:
         if policy.repays_rounding(problem.n_samples, H.mapper.n_hidden, problem.Y.shape[1]):
             fit = super()._fit_ridge(H, problem, sample, True)
-            if np.min(fit.ridge) >= _CLEAR_OF_ROUNDING * (fit.rounding_ridge or 0):
+            is_noisy = fit.errors is not None and fit.errors.min() > _NOISY
+            margin = _CLEAR_WITH_NOISE if is_noisy else _CLEAR_OF_ROUNDING
+            if np.min(fit.ridge) >= margin * (fit.rounding_ridge or 0):
                 return fit
         return super()._fit_ridge(H, problem, sample, False)

@@ -98,11 +98,11 @@ def _calibrated_labels(solution: Solution, problem: Problem) -> Solution:
             None, sample.data.Y, outputs_on(problem.take(sample.rows), solution), sample.shares
         )
     scores, Y, shares = judged(held.predicted, held.Y, held.shares)
-    codes, shares = (Y > 0).astype(np.intp).ravel(), np.repeat(np.asarray(shares), Y.shape[1])
+    codes, each = (Y > 0).astype(np.intp).ravel(), np.repeat(np.asarray(shares), Y.shape[1])
     report: Any = solution.report
     if getattr(report, "estimated_error", None) is not None:
-        report = replace(report, estimated_error=error_rate(scores.reshape(-1, 1), codes, shares))
-    sharpness = fit_sharpness(scores_per_class(scores.reshape(-1, 1)), codes, shares)
+        report = replace(report, estimated_error=label_error_rate(scores, Y, shares))
+    sharpness = fit_sharpness(scores_per_class(scores.reshape(-1, 1)), codes, each)
     return solution._replace(report=report, sharpness=sharpness, held_out=None)
 
 
@@ -149,6 +149,10 @@ def error_rate(scores: Array, codes: Any, shares: Array | None) -> float:
     if shares is None or shares.min() == shares.max():
         return int(np.count_nonzero(wrong)) / len(wrong)
     return float(np.average(wrong, weights=shares))
+
+
+def label_error_rate(scores: Array, Y: Array, shares: Array | None) -> float:
+    return float(np.average((scores * Y <= 0).mean(axis=1), weights=shares))
 
 
 def _error(scores: Array, problem: Problem) -> float:

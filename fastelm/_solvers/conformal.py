@@ -129,12 +129,23 @@ def _normal_scores() -> Array:
     return np.array(list(map(NormalDist().inv_cdf, LEVELS)))
 
 
+def _rows_worth(signs: Array, shares: Array, groups: Array | None) -> float:
+    """Return how many independent rows these are worth. Those of a group may err alike."""
+    if groups is None:
+        return 1 / float(shares @ shares)
+    members = np.unique(groups, return_inverse=True)[1]
+    together = max(
+        np.square(np.bincount(members, shares * (own - shares @ own))).sum() for own in signs.T
+    )
+    return 1 / max(float(together), float(shares @ shares))
+
+
 def fit_intervals(held: HeldOut, limits: Array | None) -> Intervals | None:
     """`limits` are those within which the model holds its predictions."""
     rows = np.flatnonzero(np.isfinite(held.predicted).all(axis=1))
     if len(rows := rows[spread_rows(len(rows), _MOST_ROWS)]) < 2:
         return None
-    X, Y, predicted, shares = (part[rows] for part in held)
+    X, Y, predicted, shares = (part[rows] for part in held[:4])
     predicted = predicted if limits is None else np.clip(predicted, *limits)
     errors, shares = Y - predicted, shares / shares.sum()
     unit = shares @ np.abs(errors) + 1e-300
@@ -143,6 +154,8 @@ def fit_intervals(held: HeldOut, limits: Array | None) -> Intervals | None:
     weights, logs = np.zeros((0, len(unit))), 0 * errors
     if len(columns):
         weights, logs = _fit_sizes(design, np.abs(errors), shares)
-    n_rows = 1 / float(shares @ shares)
+    n_rows = _rows_worth(
+        np.sign(errors), shares, None if held.groups is None else held.groups[rows]
+    )
     quantiles = [_quantiles(scores, shares, n_rows) for scores in (errors * np.exp(-logs)).T]
     return Intervals(columns, ends, weights, unit * np.transpose(quantiles), n_rows)

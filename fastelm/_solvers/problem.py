@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.folds import Folding
 from fastelm._data.rows import ChunkedRows
 from fastelm._data.validation import VALIDATION_ROWS, Validation, folded_freely, validation_of
 from fastelm._network.hidden import HiddenLayer, require_size
@@ -47,6 +48,7 @@ class Problem(Dataset):
     all_rows: ChunkedRows | TalliedRows | None = None
     encoder: "Encoder | None" = None  # what has made X of a raw table
     is_multilabel: bool = False  # Y is then ±1, and there are no codes
+    least_ridge: float = 0.0  # that least squares may choose
 
     @property
     def rng(self) -> np.random.Generator:
@@ -147,12 +149,21 @@ class Problem(Dataset):
             self, size, self.all_rows.totals if self.all_rows else None, copies=copies
         )
 
+    def held_rows(self, size: int = VALIDATION_ROWS, *, copies: bool = False) -> Validation:
+        """Return about `size` rows that get out-of-sample outputs: with folds, of the held ones."""
+        if not self.folding:
+            return self.validation(size, copies=copies)
+        held = self.take(np.flatnonzero(np.isin(self.folds(), self.folding.held)))
+        return held.validation(size)
+
     def folded(self, most_held: int) -> Self:
         """Return the problem with the user's folds, or else with some of which few are held out."""
         if self.folding:
             return self
+        return self.with_folds(*folded_freely(self, self.n_samples, most_held))
+
+    def with_folds(self, groups: Array | None, folding: Folding) -> Self:
         assert not isinstance(self.all_rows, TalliedRows)
-        groups, folding = folded_freely(self, self.n_samples, most_held)
         all_rows = self.all_rows and replace(self.all_rows, folding=folding)
         return altered(self, groups=groups, folding=folding, all_rows=all_rows)
 
@@ -164,6 +175,7 @@ class HeldOut(NamedTuple):
     Y: Array
     predicted: Array
     shares: Array
+    groups: Array | None = None
 
 
 class Solution(NamedTuple):

@@ -29,7 +29,7 @@ _MANY_ROWS, _STEEPER = 600, 1.7  # more rows resolve finer nodes than the search
 def _errors(solution: Solution) -> Array:
     """Return each output's held-out RMSE, as a share of its spread."""
     assert solution.held_out is not None
-    _, Y, predicted, shares = solution.held_out
+    _, Y, predicted, shares, _ = solution.held_out
     predicted, Y, weights = judged(predicted, Y, shares)
     spread = center_and_spread(read_only(Y), weights)[1] + 1e-300
     return np.asarray(
@@ -41,9 +41,7 @@ def _may_change(problem: Problem, first: Solution) -> bool:
     """Whether the nodes were left to the default, and it has found more than a trend."""
     if problem.hidden != RandomNodes() or not (first.held_out and problem.is_regression):
         return False
-    is_usual = (
-        problem.dtype == np.float64 and problem.intercept and isinstance(problem.X, np.ndarray)
-    )
+    is_usual = problem.dtype == np.float64 and isinstance(problem.X, np.ndarray)
     is_moderate = problem.n_rows >= _FEWEST_ROWS and problem.X.shape[1] <= _MOST_FEATURES
     return bool(
         is_usual and is_moderate and first.hidden.weights.any() and not follows_trend(first.hidden)

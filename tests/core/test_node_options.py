@@ -149,3 +149,10 @@ def test_scale_is_a_factor_on_the_nodes_inputs(scheme):
 def test_bad_options_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_radial_nodes_in_raw_units_survive_an_offset():
+    model = fastelm.fit(
+        X + 1.7e9, Y, hidden=RandomNodes("radial", standardize=False), n_hidden=60, rng=0
+    )
+    assert model.score(X + 1.7e9, Y) > 0.8

@@ -57,8 +57,8 @@ def test_units_and_offsets_do_not_matter():
     moved = X * [1e-100, 1e100, 3, 1] + [0, 0, -50, 1e4]
     expected = fastelm.fit(X, y, rng=0).predict(X)
     assert_allclose(
-        (fastelm.fit(moved, 1e9 * y + 5, rng=0).predict(moved) - 5) / 1e9, expected, atol=1e-6
-    )
+        (fastelm.fit(moved, 1e9 * y + 5, rng=0).predict(moved) - 5) / 1e9, expected, atol=1e-4
+    )  # the pilots work in float32
 
 
 def test_it_finds_the_features_that_matter():
@@ -140,3 +140,22 @@ def test_probabilities_are_calibrated_on_new_rows(solver, rng):
     model = fastelm.fit(X[::2], y[::2], solver=solver, rng=0)
     confidence = model.predict_proba(X[1::2]).max(axis=1).mean()
     assert confidence == pytest.approx(model.score(X[1::2], y[1::2]), abs=0.06)
+
+
+def test_a_noisy_table_gets_a_smaller_layer(rng):
+    X = rng.standard_normal((5000, 3))
+    assert fastelm.fit(X, np.abs(X[:, 0]) + rng.standard_normal(5000), rng=0).n_hidden < 500
+
+
+@pytest.mark.parametrize("classifies", [False, True])
+def test_nodes_chosen_for_a_sharp_target_do_better_and_do_not_flatter_the_estimate(classifies, rng):
+    X = rng.uniform(-1, 1, (32_000, 3))
+    y = np.sign(np.sin(5 * X)).prod(axis=1) + 0.3 * rng.standard_normal(len(X))
+    y, seen, new = y > 0 if classifies else y, slice(12_000), slice(12_000, None)
+    chosen, drawn = (fastelm.fit(X[seen], y[seen], n_hidden=size, rng=0) for size in (None, 900))
+    errors = [np.mean((1.0 * m.predict(X[new]) - y[new]) ** 2) for m in (chosen, drawn)]
+    assert "chosen" in chosen.report.nodes
+    assert errors[0] < errors[1]
+    assert chosen.report.estimated_error == pytest.approx(
+        errors[0] ** (1 if classifies else 0.5), rel=0.2 if classifies else 0.06
+    )

@@ -164,3 +164,10 @@ def test_one_count_or_equal_ones_are_fitted(y, rng):
     assert fastelm.fit(X, y, solver="poisson", rng=0).predict(X).sum() == pytest.approx(
         sum(y), rel=0.05
     )
+
+
+@pytest.mark.parametrize("trend", [6, -6])
+def test_the_total_is_kept_where_ordered_counts_drift(trend, rng):
+    X, y = rng.standard_normal((400, 3)), rng.poisson(np.exp(trend * np.linspace(-0.5, 0.5, 400)))
+    model = fastelm.fit(X, y, solver="poisson", ordered=True, n_hidden=60, rng=0)
+    assert model.predict(X).sum() == pytest.approx(y.sum(), rel=0.01)

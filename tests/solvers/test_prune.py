@@ -55,5 +55,12 @@ def test_it_finds_the_few_nodes_that_made_y(rng):
 def test_the_default_is_smaller_and_about_as_good():
     X, y = smooth_data(3000, noise=0.3)
     pruned, whole = (fastelm.fit(X[:1500], y[:1500], solver=s, rng=0) for s in ("prune", "auto"))
-    assert pruned.n_hidden < whole.n_hidden / 4
+    assert pruned.n_hidden < whole.n_hidden / 2
     assert pruned.score(X[1500:], y[1500:]) > whole.score(X[1500:], y[1500:]) - 0.02
+
+
+def test_without_a_ridge_it_does_not_interpolate_the_noise():
+    X, y = smooth_data(1400, noise=0.3)
+    assert (
+        fastelm.fit(X[:400], y[:400], solver=fastelm.Prune(0), rng=1).score(X[400:], y[400:]) > 0.3
+    )

@@ -23,6 +23,7 @@ from fastelm._solvers.glm.multilabel import Multilabel
 from fastelm._solvers.problem import HeldOut, Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.ridge_report import LeastSquaresReport
+from fastelm._solvers.sizing import sized_layer
 
 _MOST_COLUMNS = 16  # of all the folds' readouts together; more would slow each pass
 # With more outputs, passes are dear. The first guess at the ridge then stands, and stopping early
@@ -102,9 +103,12 @@ class GLM(Solver):
         if size := problem.n_hidden:
             require_least_squares_memory(size + n_outputs, 4 * size)
         size = default_size(problem.n_samples, n_outputs if problem.classifies else 1)
-        layer, source = family.for_nodes().layer_and_source(size)
-        if chooses:
-            problem = problem.folded(max(1, _MOST_COLUMNS // n_outputs))
+        most_held = max(1, _MOST_COLUMNS // n_outputs)
+        placed, layer, source = sized_layer(family.for_nodes(), size, most_held)
+        if placed.folding and not problem.folding:
+            problem = problem.with_folds(placed.groups, placed.folding)
+        elif chooses:
+            problem = problem.folded(most_held)
         fit = Likelihood(family, problem, layer, None if chooses else float(self.ridge))
         problem.monitor.begin(None, "step")
         passes, found, readouts, ridge = fit.passes, None, fit.start(), fit.ridge
@@ -145,7 +149,7 @@ class GLM(Solver):
             error = family.error(scores, fit.judged)
             if family.link == "log":
                 rows, shares = fit.judged
-                held_out = HeldOut(rows.X, rows.Y, linked(scores, family.link), shares)
+                held_out = HeldOut(rows.X, rows.Y, linked(scores, family.link), shares, rows.groups)
         weights, intercept = passes.unpacked(readout)
         report = GLMReport(
             stop_reason=stop_reason,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._kernels.jit import Array
 from fastelm._likelihood.passes import Passes
 from fastelm._network.hidden import HiddenLayer
@@ -70,20 +71,17 @@ class Likelihood:
 
     def _judged_scores(self, problem: Problem) -> tuple[Judged, Array]:
         """Pick the rows to judge on, and return them with their least-squares scores."""
-        fit = self._linear
-        if not (folding := problem.folding):
-            sample = problem.validation()
+        fit, sample = (
+            self._linear,
+            problem.held_rows(self._family.judged_rows if problem.folding else VALIDATION_ROWS),
+        )
+        if problem.folding:
+            scores = held_out_outputs(self._mapper, sample.data, fit.fold_fits)
+        else:
             scores = HiddenMatrix(self._mapper, sample.data).times(
                 fit.output_weights, fit.intercept
             )
-            return Judged(sample.data, sample.shares), scores
-        held_share = np.isin(problem.folds(), folding.held).mean()
-        sample = problem.validation(int(self._family.judged_rows / held_share))
-        held = np.flatnonzero(np.isin(sample.data.folds(), folding.held))
-        data = sample.data.take(held)
-        return Judged(data, read_only(sample.shares[held])), held_out_outputs(
-            self._mapper, data, fit.fold_fits
-        )
+        return Judged(sample.data, read_only(sample.shares)), scores
 
     def _scaled(self, weights: Array, intercept: Array) -> Array:
         """Turn a least-squares readout into one of the family."""
@@ -99,7 +97,7 @@ class Likelihood:
 
     def _held_out(self, readouts: Array) -> Array:
         return held_out_outputs(
-            self._mapper, self.judged.data, [self.passes.unpacked(r) for r in readouts]
+            self.passes.mapper, self.judged.data, [self.passes.unpacked(r) for r in readouts]
         )
 
     def held_out_loss(self, readouts: Array) -> float:
@@ -122,4 +120,7 @@ class Likelihood:
         blend = self._family.blend(scores, self.judged, _USUAL_BLEND, _TRUST)
         readout = blend.scaled([readout.T, self.start()[0].T]).T
         readout[:, -1] += blend.constant
-        return self._family.finished(self.passes, readout), blend.of(scores)
+        folding = self.judged.data.folding
+        # A blend that is fitted to the later rows would hide their drift from the estimates.
+        honest = scores[0] if folding and folding.is_ordered else blend.of(scores)
+        return self._family.finished(self.passes, readout), honest

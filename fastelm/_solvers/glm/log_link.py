@@ -19,7 +19,7 @@ from fastelm._solvers.glm.family import Blend, Judged
 from fastelm._solvers.problem import Problem
 from fastelm._solvers.units import UnitTargets
 
-_NUDGE = 0.01
+_NUDGE, _MOST_STEPS = 0.01, 40
 
 
 def _start_rows(power: int, floor: Array, mean: Array, data: Dataset) -> Dataset:
@@ -91,11 +91,13 @@ class LogLink(ByOutput):
         return rmse(linked(scores.copy(), self.link), judged.data.Y, judged.shares)
 
     def finished(self, passes: Passes, readout: Array) -> Array:
-        """Fit the constants to all the rows, by a secant step, so that the totals come out
-        right."""
-        if self.problem.intercept:
+        """Fit the constants to all the rows, by secant steps, so that the totals come out right."""
+        for _ in range(_MOST_STEPS * self.problem.intercept):
             pair = np.array([readout, readout])
             pair[1, :, -1] += _NUDGE
             here, there = passes.evaluate(pair, False)[1][:, :, -1]
-            readout[:, -1] -= np.clip(_NUDGE * here / (there - here), -1, 1)
+            steps = np.clip(_NUDGE * here / np.maximum(there - here, 1e-300), -1, 1)
+            readout[:, -1] -= steps
+            if np.abs(steps).max() < 5 * _NUDGE:  # the next would be about its square
+                break
         return readout

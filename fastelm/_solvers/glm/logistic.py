@@ -15,7 +15,7 @@ class Logistic(Family):
         if not problem.classifies:
             raise ValueError(
                 "the logistic solver needs classes, but y is taken as numbers; pass "
-                "task='classification'"
+                "task='classification', or for 0-or-1 columns task='multilabel'"
             )
         super().__init__(problem)
         is_binary = problem.Y.shape[1] == 1

@@ -4,6 +4,7 @@ import numpy as np
 
 from fastelm._kernels.jit import Array
 from fastelm._likelihood.losses import Binomial
+from fastelm._solvers.calibration import label_error_rate
 from fastelm._solvers.glm.by_output import ByOutput
 from fastelm._solvers.glm.family import Blend, Judged, logistic_ridge_gain
 from fastelm._solvers.problem import Problem
@@ -31,4 +32,4 @@ class Multilabel(ByOutput):
         return logistic_ridge_gain(gain, variance)
 
     def error(self, scores: Array, judged: Judged) -> float:
-        return float(np.average((scores * judged.data.Y <= 0).mean(axis=1), weights=judged.shares))
+        return label_error_rate(scores, judged.data.Y, judged.shares)

@@ -23,6 +23,7 @@ from fastelm._solvers.least_squares.small import fit_small, is_small
 from fastelm._solvers.problem import Drawn, HeldOut, Problem, Solution
 from fastelm._solvers.protocol import Solver
 from fastelm._solvers.ridge_report import LeastSquaresReport
+from fastelm._solvers.sizing import sized_layer
 from fastelm._solvers.units import UnitTargets
 
 __all__ = ["LeastSquares", "LeastSquaresReport"]
@@ -94,6 +95,7 @@ class LeastSquares(Solver):
             sample,
             fast=fast,
             with_fold_fits=sample is not None,
+            least_ridge=problem.least_ridge,
         )
 
     def _solve_small(self, problem: Problem) -> Solution | None:
@@ -145,13 +147,17 @@ class LeastSquares(Solver):
         targets = UnitTargets.of(problem)
         problem = targets.applied_to(problem)
         n_columns = 1 if problem.codes is None else n_outputs
-        layer, source = drawn or problem.layer_and_source(default_size(n_samples, n_columns))
+        problem, layer, source = (
+            (problem, *drawn)
+            if drawn
+            else sized_layer(problem, default_size(n_samples, n_columns), 1)
+        )
         H = problem.hidden_matrix(layer)
         fast = self._is_fast and (
             isinstance(H, TalliedMatrix) or policy.rounds(n_samples, layer.n_hidden, n_columns)
         )
         is_judged = problem.classifies or self._cross_validates()
-        sample = problem.validation(copies=self._cross_validates()) if is_judged else None
+        sample = problem.held_rows(copies=self._cross_validates()) if is_judged else None
         fit = self._fit_ridge(H, problem, sample, fast)
         if self._cross_validates() and 0 < layer.n_direct < layer.n_hidden:
             fit = links_alone_if_enough(fit, H, problem.intercept, sample)
@@ -167,7 +173,7 @@ class LeastSquares(Solver):
                     targets.center + targets.scale * v
                     for v in (sample.data.Y, fit.left_out(H.mapper, sample))
                 )
-                held_out = HeldOut(sample.data.X, Y, outputs, sample.shares)
+                held_out = HeldOut(sample.data.X, Y, outputs, sample.shares, sample.data.groups)
         path = fit.path if self._cross_validates() else None
         root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(

@@ -10,6 +10,7 @@ import numpy as np
 from fastelm._data.validation import PILOT_VALIDATION_ROWS
 from fastelm._kernels.jit import Array
 from fastelm._linalg.growing_fit import BLOCK
+from fastelm._linalg.selection import ranked_columns
 from fastelm._network.hidden import HiddenLayer, some_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import default_size
@@ -20,12 +21,12 @@ from fastelm._runtime.records import public
 from fastelm._solvers.growth import Growth, Node
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
-from fastelm._solvers.prune.ranking import ranked_nodes
 from fastelm._solvers.report import Report
 from fastelm._solvers.units import UnitTargets
 
 _DEFAULT_SIZE, _MOST_DEFAULT_VALUES = 500, 250_000_000
 _PATIENCE = 50
+_ROWS_A_NODE = 3  # with fewer, ranking finds nodes that fit the noise even when it is left out
 _SLACK = 0.002  # of the squared error; a smaller layer is worth this much
 
 
@@ -57,9 +58,9 @@ class PruneReport(Report):
 class Prune(Solver):
     """Rank the nodes of a wide or given layer, and keep those with the least leave-one-out error.
 
-    `n_hidden` is the size before pruning, by default 500. A larger size is taken only if it
-    lowers the squared error by 0.2%, and ranking stops once 50 nodes, or half as many again, have
-    not.
+    `n_hidden` is the size before pruning, by default 500. At most one node is kept for three rows.
+    A larger size is taken only if it lowers the squared error by 0.2%, and ranking stops once 50
+    nodes, or half as many again, have not.
 
     Parameters
     ----------
@@ -94,12 +95,15 @@ class Prune(Solver):
         else:
             ridge = float(self.ridge)
         summary = summary if summary and not summary.factored else H.summary("gram")
-        order = ranked_nodes(summary, wide.n_hidden, ridge, problem.intercept)
+        order = ranked_columns(
+            summary.spread if problem.intercept else summary.about_origin(), wide.n_hidden, ridge
+        )
         growth = Growth(problem, targets.Y, ridge, wide.n_hidden, hold_out=False)
         ranking, nodes, history, stop_reason = [], [], [], "solved"
         problem.monitor.begin(wide.n_hidden, "node")
         count, least = 1, np.inf
-        for place, node in _added(growth, problem, wide, order):
+        most = max(1, problem.n_rows // _ROWS_A_NODE)
+        for place, node in _added(growth, problem, wide, islice(order, most)):
             ranking.append(place)
             nodes.append(node)
             history.append((root := targets.norm(node.progress.norms)) * root)
