@@ -21,6 +21,7 @@ TABLES = (
     "wide",
     "shapes",
     "threads",
+    "boosting",
     "defaults",
     "raw_tables",
     "logistic",

@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import fastelm
 from asv_bench.compare.harness import Row, Threaded, duration, race
-from asv_bench.compare.raw_tables import RawTable, tables
+from asv_bench.compare.tables import RawTable, tables
 
 COLUMNS = (
     "table",

@@ -10,7 +10,7 @@ from sklearn.inspection import permutation_importance
 
 import fastelm
 from asv_bench.compare.harness import COLUMNS, Row, Threaded, faster, race, require_close
-from asv_bench.compare.raw_tables import RawTable, numeric_tables, tables
+from asv_bench.compare.tables import RawTable, numeric_tables, tables
 from fastelm.sklearn import ELMClassifier, ELMRegressor
 
 __all__ = ["COLUMNS", "rows"]

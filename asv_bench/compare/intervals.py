@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.stats import gmean
 
 from asv_bench.compare.harness import Row, race
-from asv_bench.compare.raw_tables import RawTable, numeric_tables, tables
+from asv_bench.compare.tables import RawTable, numeric_tables, tables
 from fastelm._fit import fit_rows
 from fastelm._problem import check_settings
 from fastelm._solvers.conformal import fit_intervals

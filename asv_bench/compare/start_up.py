@@ -59,11 +59,12 @@ def interrupt_row() -> Row:
         (fastelm.Genetic(generations=10**6), 20),
         (fastelm.BackAllocation(method="alternation", rtol=0, max_rounds=10**6), 20),
         (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
+        (fastelm.Prune(), 1500),
     ):
         fit = partial(fastelm.fit, X, y, solver=solver, n_hidden=n_hidden, progress=False)
         waits[type(solver).__name__] = max(seconds_to_stop(fit, after) for after in (1, 2, 3.5))
     slowest = max(waits, key=waits.get)
-    work = f"Ctrl-C on 300,000 rows, the longest of 18 waits (`{slowest}`)"
+    work = f"Ctrl-C on 300,000 rows, the longest of {3 * len(waits)} waits (`{slowest}`)"
     return (work, duration(waits[slowest]), "", "", "")
 
 
@@ -80,12 +81,12 @@ def rows(data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         X, y = load_iris(return_X_y=True)
         np.savez(Path(folder, "iris.npz"), X=X, y=y)
-        floor, default_fit = partial(run, FLOOR, folder), FIT.format("least_squares")
+        floor, default_fit = partial(run, FLOOR, folder), FIT.format("auto")
         for work, code, cold, rounds in (
             ("`import fastelm`", "import fastelm", False, 15),
             ("import and fit iris, warm cache", default_fit, False, 11),
             ("the same, empty cache", default_fit, True, 5),
-            *((f"`{name}`, empty cache", FIT.format(name), True, 3) for name in SOLVERS[1:]),
+            *((f"`{name}`, empty cache", FIT.format(name), True, 3) for name in SOLVERS),
         ):
             times, _ = race(
                 {"fastelm": partial(run, code, folder, cold=cold), FLOOR: floor},

@@ -61,3 +61,25 @@ def clusters(n_samples: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(6)
     y = rng.integers(n_classes, size=n_samples)
     return rng.standard_normal((n_classes, 20))[y] + 0.7 * rng.standard_normal((n_samples, 20)), y
+
+
+def raw_table(n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """An object array of five numbers with blanks, and two categories that add to the target."""
+    X, y = regression(n_samples, 5)
+    rng = np.random.default_rng(7)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    codes = rng.integers((5, 300), size=(n_samples, 2))
+    table = np.hstack([X.astype(object), np.char.add("level ", codes.astype(str)).astype(object)])
+    return table, y + np.sin(codes).sum(axis=1)
+
+
+def for_family(family: str, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Twenty features, and outcomes whose log odds or log mean is the regression target."""
+    X, y = regression(n_samples, 20)
+    rng, mean = np.random.default_rng(8), np.exp(y)
+    outcomes = {
+        "logistic": rng.random(n_samples) < mean / (1 + mean),
+        "poisson": rng.poisson(mean),
+        "gamma": rng.gamma(2, mean / 2),
+    }
+    return X, outcomes[family]

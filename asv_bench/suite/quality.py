@@ -14,7 +14,7 @@ class HeldOut:
     """Of a default fit on 1,000 rows: 1 - R², or the error rate. The mean over three seeds."""
 
     param_names = ("solver", "task")
-    params = (SOLVERS, ("regression", "classification"))
+    params = (("auto", *SOLVERS), ("regression", "classification"))
     timeout = 300
 
     def track_error(self, solver: str, task: str) -> float:

@@ -96,7 +96,27 @@ class Defaults(_Timed):
 
     workload = partial(workloads.default_fit, task="regression", n_samples=2000)
     param_names = ("solver",)
-    params = (SOLVERS,)
+    params = (("auto", *SOLVERS),)
+
+
+class RawTable(_Timed):
+    """One call on numbers with blanks, and two categories."""
+
+    workload = workloads.raw_table
+    param_names = ("n_samples",)
+    params = ((2000, 20_000),)
+
+
+class GLM(_Timed):
+    workload = workloads.glm
+    param_names = ("family", "ridge")
+    params = (("logistic", "poisson", "gamma"), (1.0, "auto"))
+
+
+class Questions(_Timed):
+    workload = workloads.question
+    param_names = ("name",)
+    params = (("predict_interval", "gradient", "importance"),)
 
 
 class Predict(_Timed):

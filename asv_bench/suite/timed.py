@@ -6,7 +6,15 @@ from collections.abc import Callable
 from .workloads import Call
 
 DTYPES = ("float64", "float32")
-SOLVERS = ("least_squares", "incremental", "quantile", "genetic", "back_allocation", "refine")
+SOLVERS = (
+    "least_squares",
+    "incremental",
+    "quantile",
+    "genetic",
+    "back_allocation",
+    "refine",
+    "prune",
+)
 THREADS = tuple(count for count in (1, 2, 4, 8, 16) if count <= (os.cpu_count() or 1))
 
 

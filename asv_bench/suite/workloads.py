@@ -149,3 +149,26 @@ def refine(n_samples: int, method: str = "levenberg_marquardt", n_threads: int =
 def streaming(n_batches: int, batch_rows: int) -> Call:
     X, y = inputs.regression(n_batches * batch_rows, 20)
     return functools.partial(stream, X, y, inputs.uniform_layer(20, 200), batch_rows)
+
+
+@prepared
+def raw_table(n_samples: int) -> Call:
+    return functools.partial(fastelm.fit, *inputs.raw_table(n_samples), rng=0)
+
+
+@prepared
+def glm(family: str, ridge: float | str, n_samples: int = 20_000, n_threads: int = 1) -> Call:
+    """With 200 given nodes."""
+    settings = {"hidden": inputs.uniform_layer(20, 200), "solver": fastelm.GLM(family, ridge)}
+    X, y = inputs.for_family(family, n_samples)
+    return functools.partial(fastelm.fit, X, y, n_threads=n_threads, **settings)
+
+
+@prepared
+def question(name: str, n_samples: int = 10_000) -> Call:
+    """What is asked of a fitted model of 20 features and 200 nodes, on one thread."""
+    X, y = inputs.regression(n_samples, 20)
+    model = fastelm.fit(X, y, hidden=inputs.uniform_layer(20, 200))
+    if name == "importance":
+        return functools.partial(fastelm.diagnostics.importance, model, X, y, rng=0, n_threads=1)
+    return functools.partial(getattr(model, name), X, n_threads=1)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
+import fastelm
 from asv_bench.suite import inputs, workloads
 
 
@@ -87,3 +88,24 @@ def test_predict(gate):
 
 def test_predict_one_row(gate):
     assert checked_predictions(gate, workloads.predict(1), calls=500).shape == (1,)
+
+
+def test_logistic_fit(gate):
+    model = gate(workloads.glm("logistic", 1.0, 4000))
+    X, y = inputs.for_family("logistic", 4000)
+    H = hidden_matrix(model.hidden, X)
+    residuals = y - expit(H @ model.output_weights + model.intercept)
+    assert_allclose(H.T @ residuals, model.output_weights, atol=1e-2)  # the optimum's condition
+
+
+def test_gradient(gate):
+    call = workloads.question("gradient")
+    found, model, X = gate(call), call.func.__self__, call.args[0]
+    H, layer = hidden_matrix(model.hidden, X), model.hidden
+    assert_allclose(found, (H * (1 - H) * model.output_weights) @ layer.weights.T, atol=1e-9)
+
+
+def test_default_fit(gate):
+    X, y = inputs.regression(2500, 8)
+    model = gate(lambda: fastelm.fit(X[:1500], y[:1500], rng=0, n_threads=1))
+    assert model.score(X[1500:], y[1500:]) > 0.9
