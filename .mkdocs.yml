@@ -22,18 +22,32 @@ plugins:
             show_root_heading: true
             show_source: false
             filters: ["!^_"]
+exclude_docs: "*.py"
 nav:
-  - index.md
-  - tables.md
-  - solvers.md
-  - large-data.md
-  - ecosystem.md
-  - deployment.md
-  - hpelm.md
-  - methods.md
-  - papers.md
+  - Overview: index.md
+  - Guides:
+      - guides/csv-to-onnx.md
+      - guides/rare-events.md
+      - guides/counts.md
+      - guides/forecasting.md
+      - guides/intervals.md
+      - guides/surrogates.md
   - performance.md
-  - file-format.md
-  - api.md
-  - benchmarks.md
-  - contributing.md
+  - Reference:
+      - fitting.md
+      - tables.md
+      - solvers.md
+      - explanations.md
+      - large-data.md
+      - ecosystem.md
+      - deployment.md
+      - hpelm.md
+      - file-format.md
+      - api.md
+  - Background:
+      - methods.md
+      - papers.md
+      - measurements.md
+  - Maintaining:
+      - benchmarks.md
+      - contributing.md

@@ -3,15 +3,26 @@
 import re
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
     p
-    for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
     if "```python" in p.read_text("utf-8")
 ]
+# What each guide says of its result, given the variables that its code leaves.
+GUIDES = {
+    "csv-to-onnx": lambda g: np.allclose(g.prices, g.model.predict(g.new)),
+    "rare-events": lambda g: np.allclose(g.said, g.seen, rtol=0.5),
+    "counts": lambda g: np.isclose(g.expected_claims.sum(), g.claims.sum(), rtol=0.005),
+    "forecasting": lambda g: 0.7 < g.model.report.estimated_error / g.error < 1.6,
+    "intervals": lambda g: 0.87 < g.covered < 0.93,
+    "surrogates": lambda g: g.simulate(g.found.x) < 0.39790,
+}
 EXAMPLES = {
     "optimise_a_surrogate": r"smooth nodes.*\n.*minimum -1\.0316[23]",
     "poisson_equation": r"largest error \d\.\de-(0[7-9]|1\d)",
@@ -31,7 +42,11 @@ def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
-    exec(compile("\n".join(blocks), str(page), "exec"), {"__name__": "__main__"})
+    exec(compile("\n".join(blocks), str(page), "exec"), names := {"__name__": "__main__"})
+    if page.parent.name == "guides":
+        assert GUIDES[page.stem](SimpleNamespace(**names))
+        (shown,) = re.findall(r"figures/(\w+\.png)", page.read_text("utf-8"))
+        assert (tmp_path / shown).exists()
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda s: s.stem)

@@ -1,4 +1,4 @@
-"""Draw docs/peers.svg from the table of peers in docs/performance.md, so that the two agree."""
+"""Draw peers.svg from the table of peers in docs/measurements.md, so that the two agree."""
 
 from itertools import takewhile
 from pathlib import Path
@@ -10,7 +10,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def read_table() -> list[list[str]]:
-    page = (DOCS / "performance.md").read_text("utf-8")
+    page = (DOCS / "measurements.md").read_text("utf-8")
     lines = takewhile(bool, page[page.index("| work | fastelm | hpelm |") :].splitlines())
     return [[cell.strip() for cell in line.strip("|").split("|")] for line in lines]
 
@@ -34,4 +34,4 @@ def draw() -> Figure:
 
 if __name__ == "__main__":
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fastelm"}):
-        draw().savefig(DOCS / "peers.svg", metadata={"Date": None, "Creator": None})
+        draw().savefig(DOCS / "figures/peers.svg", metadata={"Date": None, "Creator": None})
