@@ -6,23 +6,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._kernels.jit import Array
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
-from fastelm._nodes.adapted import follows_trend
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._problem import Settings, check_settings, read_problem
 from fastelm._runtime.arrays import frozen_copy
 from fastelm._runtime.monitor import Step
 from fastelm._runtime.records import altered, public, unchecked
+from fastelm._solvers.clipping import gains_by_clipping
 from fastelm._solvers.conformal import fit_intervals
 from fastelm._solvers.problem import Problem, Solution
 from fastelm._solvers.protocol import Solver
-from fastelm._solvers.report import Report
 from fastelm._solvers.serial import warn_if_serial
-
-_EXACT = 2e-3  # of half the range of y
 
 
 @public
@@ -135,15 +131,6 @@ def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any
         settings.monitor.close()
 
 
-def _gains_by_clipping(hidden: HiddenLayer, report: Report, target_range: Array) -> bool:
-    """A trend leads out of the range, and a fit without noise is right where it does so."""
-    error = getattr(report, "estimated_error", None)
-    is_exact = (
-        error is not None and error < _EXACT * (target_range[1] / 2 - target_range[0] / 2).min()
-    )
-    return not (is_exact or follows_trend(hidden))
-
-
 def fit_problem(solver: Solver, problem: Problem) -> Fitted:
     solution = solver._fit(problem)
     weights, intercept = solution.output_weights, solution.intercept
@@ -155,7 +142,7 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
     if encoder := problem.encoder:
         hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)
         report = altered(report, columns=frozen_copy(encoder.columns, None))
-        is_clipped = target_range is not None and _gains_by_clipping(hidden, report, target_range)
+        is_clipped = target_range is not None and gains_by_clipping(problem, solution, target_range)
     model = unchecked(
         Model,
         hidden=hidden,

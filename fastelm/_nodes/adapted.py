@@ -76,7 +76,7 @@ class AdaptedSource(NodeSource):
         self._varying = varying[used]
         self._first_nodes, self.has_fitted_nodes = np.empty((0, len(used) + 1)), False
         if self._varying.any():
-            is_wide = tuned_on and min(varying.sum(), tuned_on.n_rows) > max(size, _WIDE)
+            is_wide = tuned_on and min(int(varying.sum()), tuned_on.n_rows) > max(size, _WIDE)
             if is_wide:  # the pilots are to be compared with a least-squares fit
                 data = replace(data, curvature_power=None)
             error = self._place(data, size, given is None, tuned_on is not None)
@@ -128,7 +128,6 @@ class AdaptedSource(NodeSource):
 
     @property
     def n_linear(self) -> int:
-
         return len(self._first_nodes)
 
     def _activated(self, placed: Array) -> Array:
@@ -176,7 +175,6 @@ class AdaptedSource(NodeSource):
         return some_nodes(layer, chosen)
 
     def summary(self) -> str:
-
         counts = sorted(self._drawn.items(), key=lambda item: -item[1])
         return ", ".join(f"{count} {family}" for family, count in counts if count)
 

@@ -94,7 +94,7 @@ class Search:
             return _luck(sample.n_rows)
         # A rare class leaves few rows to go by. But least squares sees only part of a linear log
         # odds, so that excuses a few times what the linear fit explains, and no more.
-        n_events = max(sample.n_rows - np.bincount(sample.codes).max(), 1)
+        n_events = max(sample.n_rows - int(np.bincount(sample.codes).max()), 1)
         shares = sample.all_weights() / sample.all_weights().sum()
         variance = (shares @ np.square(sample.Y - shares @ sample.Y)).sum()
         excused = 1 + _UNSEEN_SHARE * (1 - linear_error / max(variance, 1e-300))

@@ -94,6 +94,18 @@ def test_predictions_stay_in_range_unless_they_follow_a_trend(rng):
     assert np.abs(model.predict(X[700:]) - rising[700:]).mean() < 0.2
 
 
+@pytest.mark.parametrize("solver", ["auto", "gamma"])
+@pytest.mark.parametrize("growth", [0, 1])
+def test_forecasts_leave_the_range_only_of_a_series_that_outgrows_it(solver, growth, rng):
+    level = 1 + growth * np.linspace(0, 2, 1500) + rng.random(1500)
+    X = pd.DataFrame({"level": level, "shop": rng.choice(["a", "b"], 1500)})
+    y = (level + rng.normal(0, 0.02, 1500)).clip(None, 99 if growth else 1.8)
+    y *= np.where(X["shop"] == "a", 2, 1)
+    model = fastelm.fit(X, y, solver=solver, hidden="dense", ordered=True, rng=0)
+    assert (model.predict(X.assign(level=level + 0.3)).max() > y.max()) == bool(growth)
+    assert model.is_clipped != bool(growth)
+
+
 def test_each_class_gets_a_mean(rng):
     town = rng.integers(60, size=3000)
     X, y = pd.DataFrame({"town": town}), np.array(list("abc"))[town**2 % 7 % 3]
