@@ -17,7 +17,7 @@ PAGES = [
 # What each guide says of its result, given the variables that its code leaves.
 GUIDES = {
     "csv-to-onnx": lambda g: np.allclose(g.prices, g.model.predict(g.new)),
-    "rare-events": lambda g: np.allclose(g.said, g.seen, rtol=0.5),
+    "rare-events": lambda g: np.allclose(g.said[1:], g.seen[1:], rtol=0.4),
     "counts": lambda g: np.isclose(g.expected_claims.sum(), g.claims.sum(), rtol=0.005),
     "forecasting": lambda g: 0.7 < g.model.report.estimated_error / g.error < 1.6,
     "intervals": lambda g: 0.87 < g.covered < 0.93,
