@@ -14,7 +14,7 @@ import fastelm
 from asv_bench.compare.harness import Row, duration, race
 
 COLUMNS = ("classes", "case", "time", "ratio")
-N_ROWS, N_HIDDEN, RIDGE = 50_000, 500, 1.0
+N_ROWS, N_HIDDEN, RIDGE = 50_000, 500, 1.0  # that ridge is scikit-learn's default
 PEER_SOLVERS = ("newton-cholesky", "newton-cg", "lbfgs")
 
 
@@ -29,7 +29,7 @@ def problem(n_classes: int) -> tuple[np.ndarray, np.ndarray, fastelm.HiddenLayer
 
 def fit_peer(H: np.ndarray, y: np.ndarray, solver: str, tol: float) -> LogisticRegression:
     with warnings.catch_warnings(action="ignore"):
-        return LogisticRegression(C=1 / RIDGE, solver=solver, tol=tol, max_iter=3000).fit(H, y)
+        return LogisticRegression(solver=solver, tol=tol, max_iter=3000).fit(H, y)
 
 
 def objective(peer: LogisticRegression, H: np.ndarray, y: np.ndarray) -> float:

@@ -32,10 +32,10 @@ def fit_classes(X, y, **options):
 
 
 def oracle(X, y, ridge, weights=None, intercept=True):
-    peer = LogisticRegression(
-        C=1 / ridge, solver="newton-cg", tol=1e-11, fit_intercept=intercept, max_iter=999
-    )
-    return peer.fit(hidden_matrix(LAYER, X), y, sample_weight=weights)
+    """The ridge goes into the weights, since the penalty's name depends on the version."""
+    peer = LogisticRegression(solver="newton-cg", tol=1e-11, fit_intercept=intercept, max_iter=999)
+    weights = np.ones(len(y)) if weights is None else weights
+    return peer.fit(hidden_matrix(LAYER, X), y, sample_weight=weights / ridge)
 
 
 @settings(max_examples=20)

@@ -21,10 +21,8 @@ Y = (np.random.default_rng(1).random(CHANCES.shape) < CHANCES).astype(int)
 def test_a_given_ridge_is_a_logistic_regression_for_each_label():
     layer = random_layer(4, 20)
     model = fastelm.fit(X, Y, task="multilabel", hidden=layer, solver=fastelm.GLM("logistic", 2.0))
-    H, peer = (
-        hidden_matrix(layer, X),
-        LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12),
-    )
+    H = hidden_matrix(layer, X) / np.sqrt(2.0)  # which makes the peer's default penalty ours
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-12)
     assert_allclose(
         model.predict_proba(X),
         np.transpose([peer.fit(H, y).predict_proba(H)[:, 1] for y in Y.T]),
