@@ -62,8 +62,8 @@ class Model:
     dtype : {"float64", "float32"}
         The type in which H is computed. Predictions are always float64.
     feature_range, target_range : ndarray of shape (2, n_features) and (2, n_outputs), or None
-        For regression, the least and greatest values in a sample of X, and in y. `predict` warns
-        of outputs that are more than half of y's range outside it.
+        For regression, the least and greatest values in a sample of X, and in y; twice as far
+        apart for under 30 rows. `predict` warns of outputs more than half of y's range outside it.
     is_clipped : bool
         Whether outputs are held within `target_range`, as for raw tables without a trend.
     link : {"identity", "log", "logit"}

@@ -148,6 +148,14 @@ def test_wild_predictions_name_their_column(n_rows, rng):
     assert caught[0].filename == __file__
 
 
+def test_a_model_of_few_rows_warns_of_wild_predictions_too(rng):
+    X = rng.standard_normal((20, 3))
+    model = fastelm.fit(X, X @ [1.0, 2.0, 3.0], rng=0)
+    model.predict(X[::-1] * [1, -1, 1])
+    with pytest.warns(UserWarning, match="far outside the training range in column 1;"):
+        model.predict([[0, 9999, 0]])
+
+
 @pytest.mark.parametrize(
     ("make", "what"),
     [

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastelm._data.clock import Stopped, stop_clock
 from fastelm._data.copies import is_continuous
 from fastelm._data.dataset import Dataset
 from fastelm._runtime.arrays import Array
@@ -51,6 +52,7 @@ class NearCopies(NamedTuple):
     points: Array
     reach: float
     closeness: float = 0.0  # that distance, as a share of the usual one between rows
+    stopped: Stopped | None = None  # where they are copies but for their times
 
     def distances(self, rows: Array) -> Array:
         """Return the squared distances from `rows` to all."""
@@ -67,6 +69,13 @@ class NearCopies(NamedTuple):
 
 
 def find_copies(data: Dataset) -> NearCopies | None:
+    """A row that is entered again may get a new time or number, and is a copy all the same."""
+    if (stopped := stop_clock(data)) and (found := _copies_in(stopped.data)):
+        return found._replace(stopped=stopped)
+    return _copies_in(data)
+
+
+def _copies_in(data: Dataset) -> NearCopies | None:
     """Look for a distance within which rows have neighbours, and beyond which they gain none."""
     table = in_common_units(data)
     points = np.arcsinh(table) if np.abs(table).max() > 10 else table  # outliers set no distance

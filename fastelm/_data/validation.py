@@ -116,6 +116,9 @@ def folded_freely(pool: Dataset, n_rows: int, most_held: int) -> tuple[Array, Fo
         _, spread = center_and_spread(some.X, None)
         direction = np.random.default_rng(0).standard_normal(len(spread))
         direction /= np.where(spread > 0, spread, np.inf)
+        if found.stopped:  # a row then stays in its slice as time passes
+            _, clock, drift = found.stopped
+            direction[clock] -= direction @ drift / drift[clock]
         low, high = np.quantile(getattr(some.X, "matrix", some.X) @ direction, [0.15, 0.85])
         if (width := (high - low) * np.clip(5 * found.closeness, 0.002, 0.15)) > 0:
             rule = partial(sliced, direction / width, n_folds)

@@ -11,7 +11,8 @@ from fastelm._linalg.sparse import SparseRows
 from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.messages import column_names, row_name, warn
 
-FEWEST_RANGE_ROWS = 30  # fewer say too little of what is usual
+FEWEST_RANGE_ROWS = 10  # fewer say too little of what is usual
+FEW_ROWS = 30  # new rows often fall outside the range of fewer
 _RANGE_ROWS = 2000
 _FAR_OUTPUT, _FAR_FEATURE = 0.5, 0.25  # as shares of the range's width
 _MOST_NAMED, _MOST_EXAMINED = 3, 200
@@ -25,7 +26,18 @@ def _sampled_range(X: Array | SparseRows) -> Array:
 
 
 def training_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
-    """Return those of X and Y. A sample is enough to tell which columns of a row are unusual."""
+    """Return those of X and Y, made twice as wide where the rows are few."""
+    features, targets = _seen_ranges(X, Y, intercept)
+    return (features, targets) if len(Y) >= FEW_ROWS else (_doubled(features), _doubled(targets))
+
+
+@np.errstate(over="ignore")
+def _doubled(ends: Array) -> Array:
+    return frozen(np.nan_to_num(ends + (ends / 2 - ends[::-1] / 2)))
+
+
+def _seen_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
+    """A sample is enough to tell which columns of a row are unusual."""
     if len(Y) <= _RANGE_ROWS and intercept and type(X) is np.ndarray:  # small fits count calls
         ends = np.empty((2, X.shape[1] + Y.shape[1]))
         both_ranges(X, Y, ends)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastelm._data.clock import ticks
 from fastelm._data.dataset import Dataset
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.linearised import Linearised
@@ -132,10 +133,7 @@ class Search:
         The feature tried is one that rises with the rows, like time, or that explains most of y.
         """
         Z, nodes = self.mixture.placer.Z, np.zeros((min(_TREND_NODES, size // 4), len(slopes) + 1))
-        steps = np.diff(Z, axis=0)
-        is_time = (np.abs(np.sign(steps).sum(axis=0)) == np.count_nonzero(steps, axis=0)) & (
-            np.count_nonzero(steps, axis=0) > 1
-        )
+        is_time = ticks(Z) > 1
         shares = np.square(slopes).mean(axis=1) * Z.var(axis=0) * np.where(is_time, 25, 1)
         if (
             shares.max() < 0.4

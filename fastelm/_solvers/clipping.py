@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastelm._network.ranges import FEW_ROWS
 from fastelm._nodes.adapted import follows_trend
 from fastelm._runtime.arrays import Array
 from fastelm._solvers.calibration import judged, rmse
@@ -12,6 +13,8 @@ _EXACT = 2e-3  # of half the range of y
 
 def gains_by_clipping(problem: Problem, solution: Solution, target_range: Array) -> bool:
     """A trend leads out of the range, and a fit without noise is right where it does so."""
+    if problem.n_rows < FEW_ROWS:
+        return False
     error = getattr(solution.report, "estimated_error", None)
     is_exact = (
         error is not None and error < _EXACT * (target_range[1] / 2 - target_range[0] / 2).min()

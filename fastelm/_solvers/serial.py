@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastelm._data.clock import ticks
 from fastelm._data.near_copies import spread_rows
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.blas_threads import serial_blas
@@ -15,8 +16,7 @@ _LEAST_NOISE = 0.02  # of y's variance; what little is left of a smooth function
 
 
 def _rising_columns(values: Array) -> Array:
-    steps = np.diff(values[:: len(values) // _PROBES], axis=0)
-    return np.flatnonzero(((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0))
+    return np.flatnonzero(ticks(values[:: len(values) // _PROBES]))
 
 
 def warn_if_serial(problem: Problem, solution: Solution) -> None:

@@ -164,6 +164,18 @@ def test_copies_are_left_out_together(how, jitter, rng, monkeypatch):
         assert model.report.estimated_error > 0.7 * alone.report.estimated_error
 
 
+@pytest.mark.parametrize("drift", [0, 2])
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_time_stamp_does_not_hide_copies(classes, drift, rng):
+    X, y = smooth_data(1300, 8, noise=1)
+    y = y > np.median(y) if classes else y
+    rows, seconds = rng.integers(300, size=1500), rng.exponential(60, 1500).cumsum()
+    A = np.column_stack([X[rows], 1.7e9 + seconds])
+    A[:, -2] += drift * seconds / seconds[-1]
+    stamped, plain = (fastelm.fit(table, y[rows], rng=0) for table in (A, X[rows]))
+    assert stamped.report.estimated_error > 0.8 * plain.report.estimated_error
+
+
 def test_repeats_in_a_truth_table_are_real_observations(rng):
     X = rng.integers(2, size=(1500, 5))
     y = X.sum(axis=1) % 2 == 0
