@@ -1,6 +1,7 @@
 """The default fit on data as people have it: it must be right, or say that it is not."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -152,8 +153,10 @@ def test_a_model_of_few_rows_warns_of_wild_predictions_too(rng):
     X = rng.standard_normal((20, 3))
     model = fastelm.fit(X, X @ [1.0, 2.0, 3.0], rng=0)
     model.predict(X[::-1] * [1, -1, 1])
-    with pytest.warns(UserWarning, match="far outside the training range in column 1;"):
+    with pytest.warns(UserWarning, match="far outside the training range in column 1;") as caught:
         model.predict([[0, 9999, 0]])
+    low, high = re.search(r"is within (\S+) to (\S+),", str(caught[0].message)).groups()
+    assert float(low) < (X @ [1, 2, 3]).min() < (X @ [1, 2, 3]).max() < float(high)
 
 
 @pytest.mark.parametrize(

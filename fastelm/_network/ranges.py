@@ -87,7 +87,7 @@ def warn_of_strays(
     output = excess[worst[0]].argmax()
     warn(
         f"{len(strays):,} of {len(outputs):,} predictions lie far outside the training range of y, "
-        f"{ranges[1][0, output]:.4g} to {ranges[1][1, output]:.4g}, such as "
+        f"which is within {ranges[1][0, output]:.4g} to {ranges[1][1, output]:.4g}, such as "
         f"{outputs[worst[0], output]:.4g} at {row_name(worst[0])}. Those rows are {cause} "
         f"{listed}; check their units and codes, or fit on such rows too"
     )
