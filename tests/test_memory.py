@@ -63,3 +63,10 @@ def test_a_wide_sparse_fit_holds_its_layer_once(hidden, rng):
     )
     work = partial(fastelm.fit, X, rng.normal(size=150), n_hidden=200, hidden=hidden, rng=0)
     assert peak_bytes(lambda: work().predict(X)) < 1.5 * 8 * 40_000 * 200
+
+
+def test_a_limit_above_the_machines_memory_is_no_licence(monkeypatch):
+    monkeypatch.setattr("proclimits.get_memory_budget", lambda: SimpleNamespace(limit=1e15))
+    monkeypatch.setattr("proclimits.get_machine_memory_bytes", lambda: 2e8)
+    with pytest.raises(fastelm.MemoryLimitError, match=r"only 0\.2 GB"):
+        fastelm.fit(*smooth_data(6000), n_hidden=5000)

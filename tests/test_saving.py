@@ -68,3 +68,13 @@ def test_no_wrong_length_in_the_directory_drops_an_entry(tmp_path):
             path.write_bytes(damaged)
             with pytest.raises(fastelm.FileFormatError):
                 fastelm.load(path)
+
+
+def test_a_mount_that_refuses_modes_is_still_saved_to(model, tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError("operation not permitted")
+
+    (path := tmp_path / "model").write_text("old")
+    monkeypatch.setattr("os.chmod", refuse)
+    model.save(path)
+    assert fastelm.load(path).n_hidden == model.n_hidden

@@ -70,7 +70,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
         yield file
         file.flush()
         os.fsync(file.fileno())
-        if target.is_file():
+        with suppress(OSError):  # there is no such file yet, or the mount has no modes
             shutil.copymode(target, draft)
         if sys.platform == "win32":  # it renames no open file; elsewhere the lock must last
             file.close()

@@ -4,6 +4,8 @@ import math
 import sys
 from pathlib import Path
 
+import proclimits
+
 from fastelm._runtime.records import public
 
 _ALWAYS_FITS = 64 << 20
@@ -16,10 +18,11 @@ class MemoryLimitError(MemoryError, ValueError):
 
 def memory_limit() -> float:
     """The least of the machine's memory, its container's or job's share, and `ulimit`, in bytes."""
-    import proclimits  # imported late: it is slow to load, and small fits never ask
-
-    budget = proclimits.get_memory_budget()
-    limits = [budget.limit if budget else proclimits.get_machine_memory_bytes() or math.inf]
+    budget = proclimits.get_memory_budget()  # a Windows job's may exceed the machine's
+    limits = [
+        budget.limit if budget else math.inf,
+        proclimits.get_machine_memory_bytes() or math.inf,
+    ]
     if sys.platform == "linux":  # elsewhere these limits are absent, or not enforced
         import resource
 

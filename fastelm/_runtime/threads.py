@@ -10,10 +10,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 import numba
+import proclimits
 
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import check_integer
@@ -29,11 +29,8 @@ def _default_threads() -> int:
     count = int(numba.config.NUMBA_NUM_THREADS)  # CPU affinity, or the variable that joblib sets
     if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         count = min(count, int(limit))
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        count = min(count, math.ceil(int(quota) / int(period)))
-    except (OSError, ValueError):  # no such file, or "max"
-        pass
+    if quota := proclimits.get_cpu_limit():
+        count = min(count, math.ceil(quota))
     return max(count, 1)
 
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import fastelm
 from fastelm._runtime.balance import on_demand, reduce_balanced
 from fastelm._runtime.blas_threads import serial_blas
-from fastelm._runtime.threads import share_out, split_rows
+from fastelm._runtime.threads import _default_threads, share_out, split_rows
 from tests.reference import smooth_data
 
 
@@ -141,3 +141,11 @@ def test_a_failure_in_balanced_work_is_raised_and_stops_the_rest():
         with pytest.raises(ZeroDivisionError):
             run()
     assert len(done) < 400
+
+
+@pytest.mark.parametrize(("quota", "expected"), [(None, 8), (0.4, 1), (2.5, 3), (64, 8)])
+def test_a_cpu_quota_caps_the_default(quota, expected, monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 8)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("proclimits.get_cpu_limit", lambda: quota)
+    assert _default_threads.__wrapped__() == expected
