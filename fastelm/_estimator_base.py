@@ -6,11 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastelm._data.dask_blocks import is_frame
 from fastelm._data.storage import gather
 from fastelm._fit import fit_rows
 from fastelm._inputs.features import check_features, check_weights
-from fastelm._inputs.frames import match_columns
+from fastelm._inputs.frames import Frame, as_frame, match_columns
 from fastelm._inputs.numbers import NotNumbersError
+from fastelm._inputs.records import as_named_rows
 from fastelm._model import Model
 from fastelm._network.hidden import HiddenLayer, same_nodes
 from fastelm._nodes.schemes import RandomNodes, check_hidden
@@ -127,11 +129,27 @@ class Estimator(BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        if self.model_.hidden.encoder is None:
+        layer = self.model_.hidden
+        (names, dropped), is_lazy = layer._columns, is_frame(X)
+        if is_lazy and layer.encoder:  # scikit-learn sees no names in it, but the model does
+            return X
+        X = gather(X)[0] if is_lazy else X
+        if frame := as_named_rows(X, names, dropped):
+            # scikit-learn knows neither records nor dropped columns.
+            lacks_dropped = names and any(names[c] not in frame.names for c in dropped)
+            if lacks_dropped or as_frame("X", X) is None:
+                return frame
+        if layer.encoder is None:
             return validate_data(
                 self, X, reset=False, accept_sparse="csr", ensure_all_finite=not self.encode
             )
         return self._raw_rows(X, reset=False)
+
+    def _named(self, X: Any) -> Any:
+        """Give checked numbers their names again, which tell an identifier from a quantity."""
+        names = getattr(self, "feature_names_in_", None)
+        is_bare = type(X) is np.ndarray and X.dtype.kind in "biuf"
+        return Frame.of_matrix(names, X) if is_bare and names is not None else X
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -215,7 +233,7 @@ class Predictor(Estimator):
             **settings,
             **self._shared_settings(),
         )
-        fitted, solver = fit_rows(X, y, sample_weight, checked, groups), checked.solver
+        fitted, solver = fit_rows(self._named(X), y, sample_weight, checked, groups), checked.solver
         self._stream = (
             stream_after(fitted, solver, self.n_threads)
             if isinstance(solver, LeastSquares) and not fitted.problem.is_multilabel
@@ -248,7 +266,7 @@ class Predictor(Estimator):
             )
         else:
             stream = self._stream
-        self._keep(stream.update(X, y, sample_weight).model())
+        self._keep(stream.update(self._named(X), y, sample_weight).model())
         self._stream, self._first_settings = stream, current
 
     def predict(self, X: Any) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from fastelm._data.near_copies import spread_rows
 from fastelm._data.storage import gather
 from fastelm._inputs.features import check_dense_features, check_weights
+from fastelm._inputs.tables.levels import spelling_of
 from fastelm._inputs.tables.table import as_levels
 from fastelm._inputs.targets import check_targets
 from fastelm._kernels.jit import Array
@@ -218,7 +219,9 @@ def _levels(columns: Columns, column: int) -> tuple[Array, Array]:
         np.bincount(np.nan_to_num(spellings[cells == p] + 1).astype(np.intp)).argmax().item()
         for p in places
     ]
-    return places, np.array([(u and form.levels[u - 1].strip()) or "(blank)" for u in usual], str)
+    return places, np.array(
+        [spelling_of(form.levels[u - 1]) if u else "(blank)" for u in usual], str
+    )
 
 
 def effect_in(columns: Columns, column: int) -> Effect:

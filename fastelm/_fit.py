@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastelm._inputs.identifiers import notes
 from fastelm._model import Model
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.hidden import HiddenLayer, with_dropped
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._problem import Settings, check_settings, read_problem
@@ -143,6 +144,9 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
         hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)
         report = altered(report, columns=frozen_copy(encoder.columns, None))
         is_clipped = target_range is not None and gains_by_clipping(problem, solution, target_range)
+    elif dropped := problem.dropped:
+        hidden = with_dropped(hidden, dropped)
+        report = altered(report, columns=frozen_copy(notes(hidden.feature_names, dropped), None))
     model = unchecked(
         Model,
         hidden=hidden,

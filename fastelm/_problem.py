@@ -1,7 +1,7 @@
 """Check the arguments of `fit`, and turn its rows into a solver's problem."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -19,8 +19,10 @@ from fastelm._data.survey import survey
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, decide_coding
 from fastelm._inputs.features import no_rows_error
+from fastelm._inputs.guessed_classes import warn_if_amounts
+from fastelm._inputs.identifiers import identifiers
 from fastelm._inputs.targets import TASKS
-from fastelm._network.hidden import HiddenLayer, for_columns
+from fastelm._network.hidden import HiddenLayer, for_columns, with_dropped
 from fastelm._nodes.schemes import RandomNodes, check_hidden
 from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
 from fastelm._runtime.monitor import Monitor, Step
@@ -200,23 +202,35 @@ def _problem_of(
             groups=positions(0, len(batch.y)) if batch.groups is None else batch.groups
         )
         folding = fold_groups(np.asarray(batch.groups), settings.ordered)
+    given, n_rows = settings.given_layer, rows.n_rows if rows else len(batch.y)
+    evidence = partial(coding.evidence, batch, n_rows, settings.ordered)
+    dropped: Sequence[int] = ()
     if batch.is_raw:
         from fastelm._data.encoding import encoded, fit_encoder  # a fit to numbers needs neither
 
-        if encoder := (settings.given_layer.encoder if settings.given_layer else None):
+        if encoder := given and given.encoder:
             batch = encoded(encoder, folding, batch, settings.all_threads)
         else:
-            chunks = (rows.chunks, rows.layer, rows.task) if rows else None
             encoder, batch = fit_encoder(
-                batch, coding, settings.categorical, folding, settings.all_threads, chunks
+                batch, coding, evidence(), settings.categorical, folding, settings.all_threads, rows
             )
-        rows = rows and replace(rows, encode=partial(encoded, encoder, folding))
+        rows = rows and replace(rows, encode=partial(encoded, encoder, folding, is_new=bool(given)))
+    elif given:
+        dropped = given._columns[1]
+    elif batch.feature_names and (
+        dropped := identifiers(batch.feature_names, batch.X.T, evidence())
+    ):
+        batch = batch.without(dropped)
+        rows = rows and replace(rows, layer=with_dropped(rows.layer, dropped))
+    if coding.classes is not None:
+        warn_if_amounts(batch, settings.task, coding.classes)
     problem = settings.problem(batch, coding)
-    if folding or encoder or rows:
+    if folding or encoder or rows or dropped:
         problem = altered(
             problem,
             folding=folding,
             encoder=encoder,
+            dropped=dropped,
             all_rows=rows and replace(rows, folding=folding),
         )
     if not (folding or rows) and (problem.blind_size is None or settings.solver._cross_validates()):

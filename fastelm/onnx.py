@@ -9,11 +9,13 @@ from fastelm._files.atomic import FilePath, replacing
 from fastelm._model import Model, require_model
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
-from fastelm._onnx.encoder import ML_DOMAIN, ML_OPSET, add_encoder
-from fastelm._onnx.graph import Graph, declare
+from fastelm._onnx.encoder import add_encoder
+from fastelm._onnx.graph import ML_DOMAIN, Graph, declare
+from fastelm._onnx.precision import require_resolved
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_dtype
 from fastelm._runtime.extras import needs_extra
+from fastelm._runtime.messages import column_names
 
 with needs_extra("onnx", "onnx"):
     from onnx import checker, helper
@@ -21,6 +23,7 @@ with needs_extra("onnx", "onnx"):
 __all__ = ["export"]
 
 _OPSET, _IR_VERSION = 17, 8
+_TABLE_OPSETS = {"": 20, ML_DOMAIN: 4}  # which strip strings, and look up float64
 _OPERATORS = {
     "sigmoid": "Sigmoid",
     "tanh": "Tanh",
@@ -46,9 +49,8 @@ def _label_tensor(classes: Array) -> Array:
 def _add_nodes(graph: Graph, layer: HiddenLayer, scaled: str) -> str:
     mapper, parts = Mapper(layer), []
     if mapper.is_radial:
-        scaled = graph.apply(
-            "Concat", scaled, graph.apply("ReduceSumSquare", scaled, axes=[1]), axis=1
-        )
+        squares = graph.apply("ReduceSum", graph.apply("Mul", scaled, scaled), [1])
+        scaled = graph.apply("Concat", scaled, squares, axis=1)
     for nodes in (slice(mapper.n_activated), slice(mapper.n_activated, None)):
         if len(bias := mapper.bias[nodes]):
             value = graph.apply("Add", graph.apply("MatMul", scaled, mapper.weights[nodes].T), bias)
@@ -76,15 +78,19 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     model : Model
     path : str or path
     input_dtype : {"float64", "float32"}, optional
-        The type of X; by default the model's `dtype`.
+        The type of X; by default the model's `dtype`. "float32" is refused if it would blur a
+        column, as it does time stamps and long codes.
     """
     layer, graph = require_model(model).hidden, Graph()
     input_dtype = check_dtype("input_dtype", model.dtype if input_dtype is None else input_dtype)
-    opsets = [helper.make_opsetid("", _OPSET)]
+    opsets = _TABLE_OPSETS if layer.encoder else {"": _OPSET}
     if layer.encoder:
         inputs, value = add_encoder(graph, layer.encoder, input_dtype)
-        opsets.append(helper.make_opsetid(ML_DOMAIN, ML_OPSET))
     else:
+        for c in np.flatnonzero(layer.weights.any(axis=1)) if input_dtype == np.float32 else ():
+            require_resolved(
+                column_names([c], layer.feature_names), layer.center[c], layer.scale[c]
+            )
         inputs = [declare("X", input_dtype, layer.n_features)]
         value = graph.apply("Cast", "X", to=helper.np_dtype_to_tensor_dtype(np.dtype(np.float64)))
     value = _add_nodes(
@@ -130,7 +136,7 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "fastelm", inputs, outputs, graph.constants),
         producer_name="fastelm",
-        opset_imports=opsets,
+        opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
         ir_version=_IR_VERSION + bool(layer.encoder),
     )
     if model.feature_names:

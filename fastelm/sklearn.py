@@ -55,6 +55,7 @@ class ELMRegressor(RegressorMixin, Predictor):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
         options = {"accept_sparse": self._sparse_form(), "multi_output": True, "y_numeric": True}
         self._fit(*self._validated(X, y, sample_weight, **options), groups, task="regression")
         return self
@@ -252,7 +253,7 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         classifies = is_text or (has_labels and 1 < len(np.unique(y)) <= MOST_CLASSES)
         default_size = None if isinstance(self.hidden, HiddenLayer) else _TRANSFORMER_NODES
         model = fit(
-            X,
+            self._named(X),
             y,
             n_hidden=default_size if self.n_hidden is None else self.n_hidden,
             hidden=self._hidden_for_columns(),
@@ -269,7 +270,8 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
         """Fit, and return H. With an encoder, no row's own target has a part in its H."""
-        layer = self.fit(X, y, **fit_params).model_.hidden
+        X, y, weights = gather(X, y, fit_params.pop("sample_weight", None))
+        layer = self.fit(X, y, weights, **fit_params).model_.hidden
         if layer.encoder is None:
             return self.model_.transform(self._checked(X), n_threads=self.n_threads)
         values = layer.encoder._read(X)

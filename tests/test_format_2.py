@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
+from tests.tables.awkward_cells import AWKWARD, LATER
 from tests.test_compatibility import FIXTURES, X, Y
 from tests.test_pickles import saved_entries
 
@@ -79,3 +80,21 @@ def test_a_pickled_estimator_of_a_raw_table_predicts_as_it_did():
     estimator = opened("estimator_table", None, "pickle")
     assert_allclose(estimator.predict_proba(TABLE), EXPECTED["estimator_table"], atol=1e-8)
     assert estimator.get_params()["categorical"] == ["code"]
+
+
+def test_cells_that_are_read_otherwise_today_predict_as_they_did(tmp_path):
+    model = fastelm.load(FORMAT_2 / "model_table_awkward.npz")
+    rows, expected = pd.concat([AWKWARD, LATER]), np.load(FORMAT_2 / "expected_awkward.npy")
+    for again in (model, pickle.loads(pickle.dumps(model))):
+        assert_allclose(again.predict(rows), expected, atol=1e-12)
+    alone = [model.predict(rows[row : row + 1])[0] for row in range(len(rows))]
+    assert_allclose(alone, expected, atol=1e-12)
+    assert_is_whole(model, "model_table_awkward", tmp_path)
+
+
+def test_waiting_dates_whose_zone_had_no_name_stay_in_utc():
+    model = fastelm.Stream.load(FORMAT_2 / "stream_zone_repr.npz").model()
+    sine = model.hidden.encoder.transform(AWKWARD[["fixed"]])[:, 1]
+    assert_allclose(
+        sine, np.sin(AWKWARD["fixed"].dt.tz_convert("UTC").dt.hour / 12 * np.pi), atol=1e-9
+    )

@@ -11,6 +11,7 @@ from fastelm._data.chunks import INPUTS, Chunks, Work, combine_present, named
 from fastelm._data.dask_blocks import Blocks, aligned, count_rows, delayed, is_frame
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import require_given
+from fastelm._inputs.pairing import index_of, require_same_order
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.monitor import Monitor
 
@@ -39,6 +40,7 @@ def _in_chunk(work: Work[Result], position: int, *chunk: Any) -> Result | None:
                 f"{', '.join(named(*chunk))} have {min(lengths)} to {max(lengths)} rows; "
                 "partition them alike, or cut them all from one frame"
             )
+        require_same_order(named(*chunk))
         return work(position, *chunk) if count_rows(chunk[1]) else None
 
 
@@ -54,6 +56,9 @@ class DaskChunks(Chunks):
         for name, data in given.items():
             require_given(name, data)
         self._blocks = aligned(given)
+        if is_frame(X) and any(index_of(data) is not None for data in others):
+            # `from_pandas` sorts a frame by its index, and so parts it from a y that was left out.
+            require_same_order(given | {"X": X.index.compute().to_frame()})
 
     def _reduce(
         self, work: Work[Result], combine: Callable[[Result, Result], Result], with_X: bool

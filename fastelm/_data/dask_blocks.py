@@ -10,7 +10,6 @@ import numpy as np
 
 from fastelm._data.chunks import slice_rows
 from fastelm._runtime.arrays import Array
-from fastelm._runtime.messages import warn
 
 
 def as_dask(data: Any) -> Any:
@@ -101,10 +100,10 @@ def _shuffles(collection: Any) -> frozenset[str]:
     return frozenset(name for name in names if "barrier" in str(name))
 
 
-def _warn_of_order(names: Iterable[str]) -> None:
-    warn(
-        f"{' and '.join(names)} may be paired wrongly: a merge, shuffle, sort or set_index that "
-        "they do not share gives rows in a new order each time; cut them all from one Dask frame "
+def _unpaired(names: Iterable[str]) -> ValueError:
+    return ValueError(
+        f"{' and '.join(names)} cannot be paired: a merge, shuffle, sort or set_index that they "
+        "do not share gives rows in a new order each time; cut them all from one Dask frame "
         "and pass them as frames, or call .persist() on that frame first"
     )
 
@@ -117,7 +116,7 @@ def aligned(given: dict[str, Any]) -> dict[str, list[Any]]:
         len({_shuffles(blocks[name].parts[0]) if name in blocks else frozenset() for name in given})
         > 1
     ):
-        _warn_of_order(given)
+        raise _unpaired(given)
     unlike = [
         name for name in given if name not in blocks or not blocks[name].may_match(blocks["X"])
     ]
@@ -153,5 +152,5 @@ def compute_together(given: dict[str, Any]) -> dict[str, Any]:
         len({len(found) if found and is_frame(lazy[n]) else found for n, found in shuffles.items()})
         > 1
     ):
-        _warn_of_order(given)
+        raise _unpaired(given)
     return given | dict(zip(lazy, import_module("dask").compute(*lazy.values()), strict=True))

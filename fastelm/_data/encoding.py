@@ -1,18 +1,18 @@
 """Fit an encoder to training rows wherever they live, and encode them out of fold."""
 
-import operator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._data.chunks import Chunks
 from fastelm._data.folds import Folding
-from fastelm._data.rows import check_chunk
+from fastelm._data.rows import ChunkedRows, check_chunk
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
+from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.learning import FOLDS, Draft, draft_encoder, folds_by_content
+from fastelm._inputs.tables.strays import Strays
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array
 
@@ -29,10 +29,25 @@ def _as_features(
     )
 
 
-def encoded(encoder: Encoder, folding: Folding | None, batch: Batch, n_threads: int = 1) -> Batch:
+def encoded(
+    encoder: Encoder,
+    folding: Folding | None,
+    batch: Batch,
+    n_threads: int = 1,
+    *,
+    is_new: bool = True,
+) -> Batch:
     """Return training rows as features in which no row's own target has a part."""
-    values = encoder._values(batch.X)
+    values = encoder._values(batch.X, is_new=is_new)
     return _as_features(encoder, batch, values, _folds(values, batch, folding), n_threads)
+
+
+class _Counts(NamedTuple):
+    sums: Array
+    strays: list[Strays]
+
+    def merge(self, other: "_Counts") -> "_Counts":
+        return _Counts(self.sums + other.sums, list(map(Strays.merge, self.strays, other.strays)))
 
 
 class _Counter(NamedTuple):
@@ -40,42 +55,38 @@ class _Counter(NamedTuple):
     coding: Coding
     folding: Folding | None
 
-    def of_batch(self, batch: Batch, values: Array, folds: Array) -> Array:
+    def of_batch(self, batch: Batch, values: Array, folds: Array) -> _Counts:
         Y = self.coding.code(batch.y, None)[0]
-        return self.draft.sums(
-            values, Y, batch.weights, folds, self.folding.n_folds if self.folding else FOLDS
-        )
+        n_folds = self.folding.n_folds if self.folding else FOLDS
+        sums = self.draft.sums(values, Y, batch.weights, folds, n_folds)
+        return _Counts(sums, self.draft.strays(batch.X, values))
 
-    def of_chunk(self, layer: HiddenLayer, task: str, position: int, *chunk: Any) -> Array | None:
+    def of_chunk(self, layer: HiddenLayer, task: str, position: int, *chunk: Any) -> _Counts | None:
         batch = check_chunk(layer, task, True, position, *chunk)
         if batch is None:
             return None
-        values = self.draft.encoder._values(batch.X)
+        values = self.draft.encoder._values(batch.X, is_new=False)
         return self.of_batch(batch, values, _folds(values, batch, self.folding))
 
 
 def fit_encoder(
     sample: Batch,
     coding: Coding,
+    evidence: Evidence,
     categorical: Any,
     folding: Folding | None,
     n_threads: int,
-    chunks: tuple[Chunks, HiddenLayer, str] | None = None,
+    rows: ChunkedRows | None = None,
 ) -> tuple[Encoder, Batch]:
-    """Return the encoder and the encoded sample. Given `chunks`, the target means are of those."""
-    draft, values = draft_encoder(
-        sample.X,
-        coding.code(sample.y, None)[0],
-        coding.classes,
-        categorical,
-        is_whole=chunks is None,
-    )
+    """Return the encoder and the encoded sample. Given `rows`, the target means are of those."""
+    draft, values = draft_encoder(sample.X, evidence, coding.classes, categorical)
     counter, folds = _Counter(draft, coding, folding), _folds(values, sample, folding)
-    if chunks:
-        sums = chunks[0].reduce(partial(counter.of_chunk, *chunks[1:]), operator.add)
+    if rows:
+        work = partial(counter.of_chunk, rows.layer, rows.task)
+        sums, strays = rows.chunks.reduce(work, _Counts.merge)
     else:
-        sums = counter.of_batch(sample, values, folds)
+        sums, strays = counter.of_batch(sample, values, folds)
     ids = np.arange(sums.shape[1])
     sources = ids[:, None] < ids if folding and folding.is_ordered else ids[:, None] != ids
-    encoder = draft.finished(sums, sources)
+    encoder = draft.finished(sums, sources, strays)
     return encoder, _as_features(encoder, sample, values, folds, n_threads)

@@ -13,6 +13,8 @@ from fastelm._data.dask_blocks import as_dask, compute_together, is_frame
 from fastelm._data.disk import DiskChunks, is_large, map_on_disk
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.features import check_weights, require_columns
+from fastelm._inputs.frames import match_columns
+from fastelm._inputs.pairing import require_same_order
 from fastelm._inputs.targets import check_targets
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array
@@ -26,6 +28,7 @@ def is_chunked(X: Any) -> bool:
 
 def open_chunks(X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int | None) -> Chunks:
     """`others` are y, the weights and the groups."""
+    require_same_order(named(X, *others))
     if (lazy := as_dask(X)) is not None:
         return DaskChunks(lazy, others, monitor, n_threads)
     if any(map(is_frame, others)):  # a Dask frame has no rows by position
@@ -34,10 +37,13 @@ def open_chunks(X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int 
 
 
 def gather(*inputs: Any) -> tuple[Any, ...]:
-    """Return X, y, the weights and any groups, with those in Dask computed together."""
+    """Return X, y, the weights and any groups, with in memory and known to be paired."""
     for data in inputs:
-        if not (data is None or type(data) is np.ndarray or as_dask(data) is None):
-            found = compute_together({n: d for n, d in named(*inputs).items() if d is not None})
+        if not (data is None or type(data) is np.ndarray):
+            found = {name: data for name, data in named(*inputs).items() if data is not None}
+            if any(as_dask(data) is not None for data in inputs):
+                found = compute_together(found)
+            require_same_order(found)
             return tuple(map(found.get, INPUTS[: len(inputs)]))
     return inputs
 
@@ -48,7 +54,11 @@ def map_chunks(
     """Apply function(rows, n_threads=) to each chunk. The result is lazy for Dask."""
     if (lazy := as_dask(X)) is None:
         return map_on_disk(partial(function, n_threads=n_threads), X)
-    require_columns(lazy.shape[-1], layer)
+    if is_frame(lazy) and (names := layer._columns[0]):
+        if (found := tuple(map(str, lazy.columns))) != names:
+            match_columns(found, names, layer._columns[1])
+    else:
+        require_columns(lazy.shape[-1], layer)
     with muted():
         empty = function(layer.encoder._usual_row() if layer.encoder else layer.center[None])[:0]
     # Dask runs the chunks side by side, so each gets one thread.

@@ -1,5 +1,6 @@
 """Bring the entries of a file or a pickle from any released format to the current one."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -22,8 +23,22 @@ def _add_precision(kind: str, entries: Entries) -> None:
     entries["entries"] = list(entries)
 
 
+def _name_zones(kind: str, entries: Entries) -> None:
+    """In format 2, waiting rows could have a zone of no known name, which then meant UTC."""
+    if "forms" not in entries:
+        return
+    from fastelm._inputs.tables.clocks import zone_named  # a model of numbers opens without it
+
+    for form in (forms := json.loads(bytes(entries["forms"]))):
+        try:
+            zone_named(form[2] or "UTC")
+        except ValueError:
+            form[2] = "UTC"
+    entries["forms"] = np.frombuffer(json.dumps(forms).encode(), np.uint8)
+
+
 # MIGRATIONS[v - 1] changes the entries of a kind from format v to v + 1, in place.
-MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision,)
+MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision, _name_zones)
 FORMAT_VERSION = len(MIGRATIONS) + 1
 HEADER = ("format", "format_version")
 

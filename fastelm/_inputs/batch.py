@@ -40,6 +40,14 @@ class Batch(NamedTuple):
         groups = None if self.groups is None else self.groups[rows]
         return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:-1], groups)
 
+    def without(self, columns: Sequence[int]) -> "Batch":
+        """Return the rows with 0 in these columns, so that nothing is learnt of them."""
+        if not (columns and isinstance(self.X, np.ndarray) and self.X.shape[1]):
+            return self
+        X = self.X.copy()
+        X[:, list(columns)] = 0
+        return self._replace(X=read_only(X))
+
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
         """Return a copy of the rows of all the parts, described as those of the first are."""
@@ -66,9 +74,7 @@ def _check_rows(
                 raise
     from fastelm._inputs.tables import reading, table  # a fit to numbers starts without them
 
-    raw = reading.read_table(
-        X, table.Layout(layer.n_features, layer.feature_names) if layer else None
-    )
+    raw = reading.read_table(X, table.Layout(layer.n_features, *layer._columns) if layer else None)
     return raw, raw.names
 
 
@@ -89,4 +95,6 @@ def check_batch(
     values, flat, categorical, order = check_targets(y, n_samples, task)
     groups = None if groups is None else check_groups(groups, n_samples)
     batch = Batch(X, values, weights, names, flat, categorical, order, groups)
+    if layer and layer.feature_names and not names:  # a frame's are 0 already
+        batch = batch.without(layer._columns[1])
     return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))

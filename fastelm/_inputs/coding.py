@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._inputs.batch import Batch
+from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.targets import check_targets, holds_labels, require_known
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.checks import check_choice, check_number
@@ -15,7 +16,6 @@ from fastelm._runtime.messages import warn
 MOST_CLASSES = 20  # integers with more distinct values than this are quantities
 SURELY_QUANTITIES = 100
 _FIRST_ROWS = 500
-_FEWEST_AMOUNTS = 5
 _CLASS_ROWS = 2 * np.eye(MOST_CLASSES) - 1
 
 
@@ -36,6 +36,9 @@ class Coding(NamedTuple):
                 weights = self.class_factors[codes] * (1 if weights is None else weights)
         Y.setflags(write=False)
         return Y, codes, None if weights is None or (weights == 1).all() else read_only(weights)
+
+    def evidence(self, batch: Batch, n_rows: int, is_ordered: bool = False) -> Evidence:
+        return Evidence(self.code(batch.y, None)[0], n_rows, is_ordered)
 
 
 def _class_columns(codes: Array, n_classes: int) -> Array:
@@ -60,18 +63,6 @@ def _distinct(values: Array) -> Array:
     return np.array(sorted(set(values.tolist())), values.dtype)
 
 
-def _kind_of_amount(values: Array, labels: Array) -> str | None:
-    """Codes of classes lie close together, and their frequencies follow no curve."""
-    gaps = np.diff(labels.astype(np.float64))
-    if np.median(gaps) > 2 and gaps.min() < gaps.max():
-        return "prices or other amounts"
-    counts = np.bincount(labels.searchsorted(values))
-    peak, noise = counts.argmax(), 2 * np.sqrt(counts[1:] + counts[:-1])
-    against = np.diff(counts) * np.where(np.arange(len(gaps)) < peak, -1, 1)
-    has_tail = counts[-1] <= counts[peak] / 8 or len(values) < 2 * len(labels)
-    return "counts" if labels[0] >= 0 and has_tail and (against <= noise).all() else None
-
-
 def classes_of(batch: Batch, task: str) -> Array | None:
     """Return the sorted labels, or None if y is to be fitted as numbers."""
     values, kind = batch.y, batch.y.dtype.kind
@@ -93,11 +84,6 @@ def classes_of(batch: Batch, task: str) -> Array | None:
         if count > SURELY_QUANTITIES:
             return None
     if kind != "f" and count <= MOST_CLASSES:
-        if count >= _FEWEST_AMOUNTS and (what := _kind_of_amount(values, labels)):
-            warn(
-                f"y holds integers that look like {what}, but its {count} distinct values are "
-                "taken as classes; pass task='regression' or task='classification' to say which"
-            )
         return labels
     if kind != "f" or 1 < count <= MOST_CLASSES:
         what = "whole-number floats" if kind == "f" else "integers"

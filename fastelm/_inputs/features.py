@@ -17,6 +17,7 @@ from fastelm._inputs.numbers import (
     require_matrix,
     require_numbers,
 )
+from fastelm._inputs.records import as_named_rows
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.arrays import Array, read_only
@@ -37,13 +38,10 @@ def check_features(
         require_finite("X", clean, n_threads=n_threads)
         return clean, None
     names = None
-    if frame := frames.as_frame("X", X):
-        names, order = frame.names, None
-        if layer is not None and layer.feature_names not in (None, names):
-            order = frames.match_columns(names, layer.feature_names or ())
-        X = frame_to_array("X", frame)
-        if order is not None:
-            X, names = X[:, order], tuple(names[position] for position in order)
+    if type(X) is not np.ndarray and (
+        frame := as_named_rows(X, *(layer._columns if layer else ()))
+    ):
+        X, names = _matched(frame, layer)
     elif hasattr(X, "to_scipy_sparse") and X.ndim == 2:  # the sparse arrays that Dask favours
         X = X.to_scipy_sparse()
     sparse = is_sparse(X)
@@ -52,6 +50,21 @@ def check_features(
     if layer is not None:
         require_columns(X.shape[1], layer)
     return _check_sparse(X) if sparse else finite_matrix("X", X, names), names
+
+
+def _matched(frame: frames.Frame, layer: HiddenLayer | None) -> tuple[Array, tuple[str, ...]]:
+    """Return the frame's numbers in the layer's order, with 0 in the columns that it drops."""
+    names, dropped = layer._columns if layer else (None, ())
+    if names is None or (names == frame.names and not dropped):
+        return frame_to_array("X", frame), frame.names
+    order = (
+        list(range(len(names)))
+        if names == frame.names
+        else frames.match_columns(frame.names, names, dropped)
+    )
+    X = frame_to_array("X", frame, {order[column] for column in dropped})[:, order]
+    X[:, list(dropped)] = 0
+    return X, names
 
 
 def check_dense_features(X: Any, layer: HiddenLayer) -> tuple[Array, tuple[str, ...] | None]:

@@ -2,7 +2,8 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from datetime import tzinfo
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._runtime.arrays import Array
+
+ABSENT = -1  # the position of a column that is neither there nor needed
 
 
 def _narwhals() -> Any:
@@ -36,29 +39,44 @@ class Column:
 
     @property
     def declared_order(self) -> tuple[Any, ...] | None:
-        """The categories of an ordered pandas categorical or a Polars Enum, lowest first."""
-        return tuple(self._dtype.categories) if self._dtype == _narwhals().Enum else None
+        """The categories of an ordered categorical or a Polars Enum, lowest first."""
+        if self._dtype == _narwhals().Enum:
+            return tuple(self._dtype.categories)
+        if self.is_categorical and not self._series.implementation.is_polars():
+            # Narwhals keeps Arrow's ordered dictionaries among the plain categoricals.
+            native = self._series.to_native()
+            kind = getattr(getattr(native, "dtype", None), "pyarrow_dtype", None)
+            if getattr(kind or getattr(native, "type", None), "ordered", False):
+                whole = sys.modules["pyarrow"].table({"": native})[0].combine_chunks()
+                return tuple(whole.dictionary.to_pylist())
+        return None
 
     @property
     def is_nested(self) -> bool:
         return bool(self._dtype.is_nested())
 
     @property
-    def is_measured(self) -> bool:
-        """Whether it has a type of numbers or of time."""
-        nw = _narwhals()
-        return bool(self._dtype.is_numeric()) or self._dtype in (nw.Datetime, nw.Date, nw.Duration)
+    def is_integer(self) -> bool:
+        return bool(self._dtype.is_integer())
 
-    def measures(self) -> tuple[Array, str | None]:
-        """Return the values, with any dates in UTC, and those dates' time zone."""
-        if zone := getattr(self._dtype, "time_zone", None):
+    @property
+    def zone(self) -> tzinfo | str | None:
+        if not (name := getattr(self._dtype, "time_zone", None)):
+            return None
+        return getattr(getattr(self._series.to_native(), "dtype", None), "tz", None) or str(name)
+
+    def measures(self) -> Array | None:
+        """Return the values if NumPy has a type of numbers or of time for them; dates in UTC."""
+        nw = _narwhals()
+        if self.zone:
             series = self._series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-            return np.asarray(series.to_numpy()), str(zone)
-        return self.values(), None
+            return np.asarray(series.to_numpy())
+        is_measured = self._dtype.is_numeric() or self._dtype in (nw.Datetime, nw.Date, nw.Duration)
+        return self.values() if is_measured and self._dtype != nw.Decimal else None
 
     def factorized(self) -> tuple[Array, list[Any]] | None:
         """Return each row's place among the distinct values, where pandas can do that quickly."""
-        if self._series.implementation.is_pandas() and self._dtype != _narwhals().Object:
+        if self._series.implementation.is_pandas() and self._series.to_native().dtype != object:
             places, distinct = self._series.to_native().factorize()
             return places, distinct.tolist()
         return None
@@ -83,9 +101,13 @@ class Column:
 class Frame(NamedTuple):
     names: tuple[str, ...]
     n_rows: int
-    column: Callable[[int], Column]
+    column: Callable[[int], Column | Array]
     rows: Callable[[], Sequence[Sequence[Any]]]
     plain_values: Callable[[], Array | None] = lambda: None  # where all are NumPy numbers already
+
+    @classmethod
+    def of_matrix(cls, names: Sequence[str], X: Array) -> "Frame":
+        return cls(tuple(names), len(X), X.T.__getitem__, X.tolist, lambda: X)
 
 
 def as_column(data: Any) -> Column | None:
@@ -102,14 +124,21 @@ def _plain_values(data: Any) -> Array | None:
     return np.asarray(data.to_numpy(np.float64)) if is_plain else None
 
 
+def _pandas_rows(data: Any) -> Any:
+    """A lone column converts itself, and a categorical with blanks would do so through floats."""
+    return (data if data.shape[1] > 1 else data.astype(object)).to_numpy(object)
+
+
 def as_frame(name: str, data: Any) -> Frame | None:
+    if isinstance(data, Frame):
+        return data
     if (pd := sys.modules.get("pandas")) and isinstance(data, pd.DataFrame):
         # By position, since its names may repeat, which Narwhals refuses.
         return Frame(
             tuple(map(str, data.columns.tolist())),
             len(data),
             lambda position: Column(_wrapped(data.iloc[:, position])),
-            partial(data.to_numpy, object),
+            partial(_pandas_rows, data),
             partial(_plain_values, data),
         )
     if (frame := _wrapped(data)) is None or isinstance(frame, _narwhals().Series):
@@ -122,8 +151,14 @@ def as_frame(name: str, data: Any) -> Frame | None:
     )
 
 
-def match_columns(found: Sequence[str], expected: Sequence[str]) -> list[int]:
-    """Return the position in `found` of each expected name."""
+def match_columns(
+    found: Sequence[str], expected: Sequence[str], optional: Collection[int] = ()
+) -> list[int]:
+    """Return the position in `found` of each expected name. The `optional` ones may be ABSENT."""
+    if absent := {place for place in optional if expected[place] not in found}:
+        needed = [name for place, name in enumerate(expected) if place not in absent]
+        places = iter(range(len(found)) if needed == list(found) else match_columns(found, needed))
+        return [ABSENT if place in absent else next(places) for place in range(len(expected))]
     surplus, lacking = Counter(found) - Counter(expected), Counter(expected) - Counter(found)
     if surplus or lacking:
         problems = [

@@ -3,7 +3,7 @@
 import decimal
 import numbers
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -144,17 +144,20 @@ def require_room(name: str, shape: tuple[int, ...]) -> None:
     )
 
 
-def frame_to_array(name: str, frame: frames.Frame) -> Array:
+def frame_to_array(name: str, frame: frames.Frame, unread: Container[int] = ()) -> Array:
+    """The `unread` columns need not hold numbers, and may come back as anything."""
     require_room(name, shape := (frame.n_rows, len(frame.names)))
     if (plain := frame.plain_values()) is not None:
         return plain
     result = np.empty(shape, order="F")
     for position, label in enumerate(frame.names):
-        column = frame.column(position)
-        if column.is_categorical:
-            raise _refusal(name, f"categories in column {label!r}", _ENCODE)
-        if (text := column.first_text()) is not None:
-            require_numbers(name, text, [label])
+        if position in unread:
+            continue
+        if isinstance(column := frame.column(position), frames.Column):
+            if column.is_categorical:
+                raise _refusal(name, f"categories in column {label!r}", _ENCODE)
+            if (text := column.first_text()) is not None:
+                require_numbers(name, text, [label])
         values = as_array(name, column, [label])
         if values.ndim != 1:
             raise ValueError(f"{name} has nested values in column {label!r}; unnest them")

@@ -6,8 +6,9 @@ import numpy as np
 
 from fastelm._kernels.jit import Array, inline, kernel
 
-OPERATIONS = ("number", "blank", "cycle", "indicators", "level", "value")
-_NUMBER, _BLANK, _CYCLE, _INDICATORS, _LEVEL, _VALUE = range(len(OPERATIONS))
+OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "level", "value")
+_NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _LEVEL, _VALUE = range(len(OPERATIONS))
+PARTS = ("", "day of month", "days left in month")
 _BLOCK = 256  # rows whose features stay in cache while every step is applied
 
 
@@ -16,6 +17,27 @@ def _wrap(x: Array, unit: float, period: float) -> None:
     for row in range(len(x)):
         count = np.floor(x[row] / unit)
         x[row] = count - period * np.floor(count / period)
+
+
+@inline
+def _day_of_month(day: float) -> float:
+    """Years start on 1 March, within the calendar's cycle of 400, so leap days come last."""
+    day += 719468
+    day -= 146097 * np.floor(day / 146097)
+    leaps = np.floor(day / 1460) - np.floor(day / 36524) + np.floor(day / 146096)
+    year = np.floor((day - leaps) / 365)
+    day -= 365 * year + np.floor(year / 4) - np.floor(year / 100)
+    return float(day + 1 - np.floor((153 * np.floor((5 * day + 2) / 153) + 2) / 5))
+
+
+@kernel
+def to_part(x: Array, part: int) -> None:
+    """Overwrite seconds since 1970 with one of the PARTS of their dates."""
+    for row in range(len(x)):
+        day = np.floor(x[row] / 86400)
+        x[row] = _day_of_month(day)
+        if part == 2:  # the month's "32nd" shows how long it is
+            x[row] = 32 - x[row] - _day_of_month(day + 32 - x[row])
 
 
 @inline
@@ -66,8 +88,8 @@ def encode(
     """Fill a range of `rows` of `out`, (n_rows, n_features), from V, (n_columns, n_rows).
 
     A step is its operation, column, column to subtract or -1, width, first constant, number of
-    keys, and place in `tables`. Its constants are a unit and a period, and then the operation's
-    own. Each row reads its own line of `tables`.
+    keys, place in `tables`, and part of a date. Its constants are a unit and a period, and then
+    the operation's own. Each row reads its own line of `tables`.
     """
     space, places = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
     for start in range(rows[0], rows[1], _BLOCK):
@@ -89,6 +111,8 @@ def encode(
                 x[row] = V[column, start + row] - (V[minus, start + row] if minus >= 0 else 0.0)
             if period:
                 _wrap(x, unit, period)
+            if steps[step, 7]:
+                to_part(x, steps[step, 7])
             if operation == _NUMBER:
                 _number(x, own[0], own[1], own[2], part)
             elif operation == _BLANK:
@@ -103,6 +127,9 @@ def encode(
                 for row in range(len(x)):
                     for level in range(width):
                         part[row, level] = x[row] == level if x[row] >= 0 else own[level]
+            elif operation == _RANK:
+                for row in range(len(x)):
+                    part[row, 0] = own[int(x[row])] if x[row] >= 0 else 0.0
             else:
                 if operation == _VALUE:
                     _search(own[:n_keys], x, places)

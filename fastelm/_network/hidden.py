@@ -15,6 +15,8 @@ from fastelm._runtime.records import altered, public
 if TYPE_CHECKING:
     from fastelm._inputs.tables.encoder import Encoder
 
+_DROPPED = 1e200  # as a column's scale: it makes any value 0, for every kind of node and reader
+
 
 def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
     """Return a frozen float64 copy of finite, real `values` of the given shape."""
@@ -118,6 +120,14 @@ class HiddenLayer:
         return self.encoder._layout.n_columns if self.encoder else self.n_features
 
     @property
+    def _columns(self) -> tuple[tuple[str, ...] | None, tuple[int, ...]]:
+        """The names of X's columns, and the positions of those that are dropped."""
+        if self.encoder:
+            return self.encoder.names, tuple(self.encoder._layout.optional)
+        names = self.feature_names
+        return names, tuple(np.flatnonzero(self.scale == _DROPPED).tolist()) if names else ()
+
+    @property
     def n_hidden(self) -> int:
         return int(self.weights.shape[1])
 
@@ -165,6 +175,13 @@ def with_nodes(layer: HiddenLayer, weights: Array, bias: Array) -> HiddenLayer:
     return altered(
         layer, weights=check_parameter("weights", weights), bias=check_parameter("bias", bias)
     )
+
+
+def with_dropped(layer: HiddenLayer, columns: Sequence[int]) -> HiddenLayer:
+    """Return a layer that ignores these columns, which were 0 in the rows that it was made for."""
+    scale = layer.scale.copy()
+    scale[list(columns)] = _DROPPED
+    return altered(layer, scale=frozen(scale))
 
 
 def some_nodes(layer: HiddenLayer, nodes: Array) -> HiddenLayer:

@@ -5,48 +5,49 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._inputs.tables.cells import level_key
-from fastelm._inputs.tables.columns import Reader
 from fastelm._inputs.tables.encoder import LOOKUPS, Encoder, Recipe
+from fastelm._inputs.tables.levels import LevelReader
+from fastelm._kernels.encoding import PARTS
 from fastelm._onnx.graph import Graph, declare
+from fastelm._onnx.levels import level_places
+from fastelm._onnx.precision import require_resolved
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.extras import needs_extra
 
 with needs_extra("onnx", "onnx"):
-    from onnx import TensorProto, numpy_helper
-
-ML_DOMAIN, ML_OPSET = "ai.onnx.ml", 4
+    from onnx import TensorProto
 
 
-def _places(graph: Graph, value: str, keys: list[Any], places: list[int], unknown: int) -> str:
-    if not keys:
-        return graph.apply(
-            "ConstantOfShape",
-            graph.apply("Shape", value),
-            value=numpy_helper.from_array(np.array([unknown])),
-        )
-    return graph.apply(
-        "LabelEncoder",
-        value,
-        domain=ML_DOMAIN,
-        keys_tensor=numpy_helper.from_array(
-            np.array(keys, object if isinstance(keys[0], str) else np.float64)
-        ),
-        values_tensor=numpy_helper.from_array(np.array(places, np.int64)),
-        default_tensor=numpy_helper.from_array(np.array([unknown], np.int64)),
+def _floor(graph: Graph, x: str, divisor: float) -> str:
+    return graph.apply("Floor", graph.apply("Div", x, float(divisor)))
+
+
+def _sum(graph: Graph, x: str, *terms: tuple[float, str | float]) -> str:
+    for factor, term in terms:
+        x = graph.apply("Add", x, graph.apply("Mul", float(factor), term))
+    return x
+
+
+def _day_of_month(graph: Graph, day: str) -> str:
+    """The kernel's formula."""
+    day = graph.apply("Add", day, 719468.0)
+    day = _sum(graph, day, (-146097, _floor(graph, day, 146097)))
+    leaps = [(sign, _floor(graph, day, n)) for sign, n in ((-1, 1460), (1, 36524), (-1, 146096))]
+    year = _floor(graph, _sum(graph, day, *leaps), 365)
+    day = _sum(
+        graph, day, (-365, year), (-1, _floor(graph, year, 4)), (1, _floor(graph, year, 100))
     )
+    month = _floor(graph, _sum(graph, day, (4, day), (2, 1.0)), 153)
+    before = _floor(graph, _sum(graph, month, (152, month), (2, 1.0)), 5)
+    return _sum(graph, day, (-1, before), (1, 1.0))
 
 
-def _level_places(graph: Graph, value: str, reader: Reader) -> str:
-    """A new level gets the place after the last. ONNX cannot fold case, so spellings are listed."""
-    known: dict[Any, int] = {}
-    for level, place in reader.places.items():
-        if reader.is_numeric:
-            known[float(level or "nan")] = place
-        else:
-            known |= dict.fromkeys((level, level.upper(), level.title(), level.capitalize()), place)
-    known |= {spelling: reader.places[level_key(spelling)] for spelling in reader.spellings}
-    return _places(graph, value, list(known), list(known.values()), len(reader.levels))
+def _part_of_date(graph: Graph, seconds: str, part: str) -> str:
+    day_of_month = _day_of_month(graph, day := _floor(graph, seconds, 86400))
+    if part == PARTS[1]:
+        return day_of_month
+    to_32nd = graph.apply("Sub", 32.0, day_of_month)
+    return graph.apply("Sub", to_32nd, _day_of_month(graph, graph.apply("Add", day, to_32nd)))
 
 
 def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int) -> str:
@@ -58,14 +59,17 @@ def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int)
         x = graph.apply(
             "Where", graph.apply("Equal", x, np.int64(n_levels)), np.int64(width + 1), rare
         )
+    if recipe.operation == "rank":
+        table = np.array([*recipe.constants, 0.0])[:, None]
     if recipe.period:
-        x = graph.apply("Floor", graph.apply("Div", x, recipe.unit))
-        turns = graph.apply("Floor", graph.apply("Div", x, recipe.period))
-        x = graph.apply("Sub", x, graph.apply("Mul", turns, recipe.period))
+        x = _floor(graph, x, recipe.unit)
+        x = _sum(graph, x, (-recipe.period, _floor(graph, x, recipe.period)))
+    if recipe.part:
+        x = _part_of_date(graph, x, recipe.part)
     if recipe.operation == "value":
-        keys = list(recipe.constants)
-        x = _places(graph, graph.apply("Reshape", x, [-1]), keys, list(range(len(keys))), len(keys))
-    if recipe.operation in ("indicators", *LOOKUPS):
+        places = {key: place for place, key in enumerate(recipe.constants)}
+        x = graph.look_up(graph.apply("Reshape", x, [-1]), places, len(recipe.constants))
+    if recipe.operation in ("indicators", "rank", *LOOKUPS):
         return graph.apply("Gather", table, x)
     is_blank = graph.apply("IsNaN", x)
     if recipe.operation == "blank":
@@ -84,6 +88,16 @@ def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int)
     return graph.apply("Where", is_blank, 0.0, z)
 
 
+def _in_float32(recipe: Recipe, label: str) -> Recipe:
+    if recipe.operation == "number":
+        require_resolved(label, *recipe.constants[:2])
+    if recipe.operation != "value":
+        return recipe
+    keys = np.array(recipe.constants)
+    require_resolved(label, keys[1:], np.diff(keys), share=0.25)
+    return recipe._replace(constants=keys.astype(np.float32).tolist())
+
+
 def add_encoder(graph: Graph, encoder: Encoder, dtype: np.dtype[Any]) -> tuple[list[Any], str]:
     """Return the declared inputs, and the name of the matrix of features."""
     readers = encoder._readers
@@ -96,25 +110,21 @@ def add_encoder(graph: Graph, encoder: Encoder, dtype: np.dtype[Any]) -> tuple[l
     inputs, values = [], {}
     for column in used:
         reader, value = readers[column], names[column]
-        if reader.kind == "category" and not reader.is_numeric:
-            inputs.append(declare(value, object))
-        else:  # float32 holds neither a date to the minute, nor a long code
+        if isinstance(reader, LevelReader):
+            inputs.append(declare(value, np.float64 if reader.is_numeric else object))
+            values[column] = level_places(graph, value, reader)
+        else:  # float32 does not hold a date to the minute
             inputs.append(declare(value, dtype if reader.kind == "number" else np.float64))
             value = graph.apply("Cast", value, to=TensorProto.DOUBLE)
-        is_category = reader.kind == "category"
-        values[column] = (
-            _level_places(graph, value, reader)
-            if is_category
-            else graph.apply("Reshape", value, [-1, 1])
-        )
+            values[column] = graph.apply("Reshape", value, [-1, 1])
     features = []
-    for recipe, (*_, width, _, n_keys, place) in zip(
+    for recipe, (*_, width, _, n_keys, place, _) in zip(
         encoder._recipes, encoder._program[0], strict=True
     ):
-        x = values[recipe.column]
+        x, reader = values[recipe.column], readers[recipe.column]
         x = x if recipe.minus < 0 else graph.apply("Sub", x, values[recipe.minus])
-        if recipe.operation == "value" and dtype == np.float32 and not recipe.period:
-            recipe = recipe._replace(constants=np.array(recipe.constants, dtype).tolist())
+        if reader.kind == "number" and dtype == np.float32:
+            recipe = _in_float32(recipe, reader.label)
         table = encoder.tables[0, place : place + (n_keys + 1) * width].reshape(-1, width)
-        features.append(_features(graph, recipe, x, table, len(readers[recipe.column].levels)))
+        features.append(_features(graph, recipe, x, table, len(encoder._levels(recipe.column))))
     return inputs, graph.apply("Concat", *features, axis=1)

@@ -1,5 +1,6 @@
 """What a solver is given, and what it gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
@@ -47,6 +48,7 @@ class Problem(Dataset):
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
     all_rows: ChunkedRows | TalliedRows | None = None
     encoder: "Encoder | None" = None  # what has made X of a raw table
+    dropped: Sequence[int] = ()  # without one, the columns that are 0 since they are identifiers
     is_multilabel: bool = False  # Y is then ±1, and there are no codes
     least_ridge: float = 0.0  # that least squares may choose
 

@@ -1,5 +1,6 @@
 """The steps from one state of a stream to the next."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,11 +12,13 @@ from fastelm._fit import fit_problem
 from fastelm._inputs import targets
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, classes_of, require_still_classes
+from fastelm._inputs.guessed_classes import warn_if_amounts
+from fastelm._inputs.identifiers import identifiers
 from fastelm._inputs.tables.kinds import declared_columns
 from fastelm._inputs.tables.table import Layout
 from fastelm._linalg.sparse import SparseRows
 from fastelm._model import Model
-from fastelm._network.hidden import HiddenLayer, for_columns, require_size
+from fastelm._network.hidden import HiddenLayer, for_columns, require_size, with_dropped
 from fastelm._nodes.schemes import RandomNodes, default_size
 from fastelm._problem import Settings
 from fastelm._ridge.tally import Tally
@@ -239,15 +242,20 @@ class Learner:
         else:
             classes = classes_of(rows, self._task) if self.classes is None else self.classes
         encoder = hidden.encoder if isinstance(hidden, HiddenLayer) else None
+        evidence = (coding := Coding(classes)).evidence(rows, len(rows.y))
+        dropped: Sequence[int] = ()
         if rows.is_raw:
-            encoder, rows = fit_encoder(
-                rows, Coding(classes), self.settings.categorical, None, self.settings.all_threads
-            )
+            categorical, n_threads = self.settings.categorical, self.settings.all_threads
+            encoder, rows = fit_encoder(rows, coding, evidence, categorical, None, n_threads)
             state = replace(state, template=rows.take(np.arange(0)))
+        elif not isinstance(hidden, HiddenLayer):
+            rows = rows.without(dropped := identifiers(rows.feature_names, rows.X.T, evidence))
+        if classes is not None and not idle:
+            warn_if_amounts(rows, self._task, classes)
         problem = self._problem(rows, classes, hidden)
         units = UnitTargets.of(problem)
         layer = units.applied_to(problem).layer(default_size(self.warmup_rows))
-        layer = altered(layer, encoder=encoder)
+        layer = altered(with_dropped(layer, dropped), encoder=encoder)
         unit = np.ones(1) if classes is not None else np.hypot(units.center, units.scale)
         watched = (
             None if isinstance(hidden, HiddenLayer) or not layer.weights.any() else Range.of(rows.X)
@@ -281,6 +289,9 @@ class Learner:
         return fit_problem(
             self.solver,
             altered(
-                problem, encoder=learnt.layer.encoder, all_rows=learnt.all_rows(problem.n_threads)
+                problem,
+                encoder=learnt.layer.encoder,
+                dropped=learnt.layer._columns[1],
+                all_rows=learnt.all_rows(problem.n_threads),
             ),
         ).model

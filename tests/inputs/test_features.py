@@ -103,7 +103,7 @@ def test_bad_features_are_named_at_fit_and_at_predict(bad, message):
         fastelm.fit(X, Y, n_hidden=5).predict(bad)
 
 
-@pytest.mark.parametrize("bad", [None, "data.csv", {"a": [1]}, pl.DataFrame(X).lazy()])
+@pytest.mark.parametrize("bad", [None, "data.csv", {1, 2}, pl.DataFrame(X).lazy()])
 def test_wrong_types(bad):
     with pytest.raises(TypeError, match="X "):
         fastelm.fit(bad, Y)

@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits, load_iris, load_wine, make_classification
 
 import fastelm
 from tests.reference import hidden_matrix, random_layer, ridge_by_svd, smooth_data
@@ -154,3 +157,43 @@ def test_class_weights_multiply_the_rows_weights(balanced, rng):
     H = hidden_matrix(layer, X)
     beta, offset = ridge_by_svd(H, 2 * np.eye(3)[CODES] - 1, 1, weights * factors[CODES])
     assert_allclose(model.decision_function(X), H @ beta + offset, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x, rng: np.minimum(rng.poisson(np.exp(-1.5 + 0.4 * x)), 3),
+        lambda x, rng: np.minimum(rng.poisson(np.exp(-1.5 + 0.4 * x)), 2),
+        lambda x, rng: np.minimum(rng.poisson(np.exp(0.4 * x)), 3),
+        lambda x, rng: 1 + np.digitize(x + rng.normal(size=len(x)), [-1.2, -0.4, 0.4, 1.2]),
+        lambda x, rng: 1 + np.digitize(x + rng.normal(size=len(x)), [-1, 0, 1]),
+    ],
+)
+@pytest.mark.parametrize("encode", [False, True])
+def test_counts_and_marks_that_are_taken_for_classes_get_a_warning(make, encode, rng):
+    A = rng.standard_normal((1000, 6))
+    with pytest.warns(UserWarning, match="look like counts or marks.*task='regression'"):
+        fastelm.fit(A, y := make(A[:, 0], rng), n_hidden=5, encode=encode)
+    fastelm.fit(A, y, n_hidden=5, encode=encode, task="classification")
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        *(partial(load, return_X_y=True) for load in (load_iris, load_digits, load_wine)),
+        *(
+            partial(
+                make_classification,
+                1000,
+                n_informative=6,
+                n_classes=len(w),
+                weights=w,
+                random_state=0,
+            )
+            for w in ([0.8, 0.15, 0.05], [0.6, 0.25, 0.1, 0.05], [0.2] * 5)
+        ),
+    ],
+)
+def test_real_classes_get_none(load, recwarn):
+    assert fastelm.fit(*load(), n_hidden=5).task == "classification"
+    assert not recwarn

@@ -136,5 +136,5 @@ def test_a_shuffle_between_workers_keeps_rows_paired():
     model = fastelm.fit(merged[list("abcd")], merged.y, hidden=LAYER)
     assert_allclose(model.predict(X), fastelm.fit(X, Y[:, 0], hidden=LAYER).predict(X), atol=1e-8)
     assert model.score(merged[list("abcd")], merged.y) == pytest.approx(model.score(X, Y[:, 0]))
-    with pytest.warns(UserWarning, match="paired wrongly"):
+    with pytest.raises(ValueError, match="cannot be paired"):
         model.score(merged[list("abcd")], Y[:, 0])

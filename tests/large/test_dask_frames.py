@@ -66,11 +66,11 @@ def test_parquet_beside_a_y_that_is_cut_otherwise(form, tmp_path):
 
 
 @pytest.mark.parametrize("learn", [fastelm.fit, fastelm.Stream(hidden=LAYER).update])
-def test_a_shuffle_that_is_not_shared_warns(learn):
+def test_a_shuffle_that_is_not_shared_is_refused(learn):
     shuffled = dd.from_pandas(FRAME, npartitions=6).shuffle("key")
     arrays = shuffled[NAMES].to_dask_array(lengths=True), shuffled.y.to_dask_array(lengths=True)
     for pair in (arrays, (shuffled[NAMES], Y), (X, shuffled.y)):
-        with pytest.warns(UserWarning, match="paired wrongly"):
+        with pytest.raises(ValueError, match="cannot be paired"):
             learn(*pair)
 
 

@@ -1,28 +1,38 @@
-"""What one cell of a raw table holds."""
+"""What one cell of a raw table holds, whichever library it comes from."""
 
-import unicodedata
-from datetime import UTC, date, datetime, timedelta
-from typing import Any, NamedTuple, TypeAlias
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastelm._inputs.numbers import REAL_TYPES, is_missing
 
 Cell: TypeAlias = int | float | str | datetime | timedelta | None
-_TRUTHS = {"false": 0.0, "true": 1.0}
+Stored: TypeAlias = int | float | str  # what a table, and so a file, keeps of a cell
+
+EXACT = 2**53  # from here on, float64 runs neighbouring integers together
+TRUTHS = {"false": 0, "true": 1}
+PRINTED_BLANKS = ("nan", "none", "<na>", "nat")  # what str() makes of a missing value
+PLACEHOLDERS = frozenset(
+    (*PRINTED_BLANKS, *"? ?? - -- --- – — . .. na n/a n.a. #n/a null \\n unknown missing".split())  # noqa: SIM905
+)
 
 
 def plain(value: Any) -> Cell:
     """Return a value of any library as one of a few built-in types; None for a blank."""
     if isinstance(value, str):
         return value if value.strip() else None
+    if type(value) is float or type(value) is int:  # the usual, in half the time
+        return None if value != value else value
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     if is_missing(value):
         return None
     if isinstance(value, REAL_TYPES):
-        number = int(value) if isinstance(value, int | np.integer) else float(value)
-        return None if number != number else number
+        number = float(value)
+        is_exact = isinstance(value, int | np.integer | Decimal) and number.is_integer()
+        return int(value) if is_exact else None if number != number else number  # type: ignore[arg-type]
     if isinstance(value, complex | np.complexfloating):
         raise ValueError(f"X has a complex number, {value}; pass each part as a column")
     if isinstance(value, datetime | timedelta):
@@ -36,48 +46,20 @@ def plain(value: Any) -> Cell:
     )
 
 
-def number_in(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return _TRUTHS.get(text.strip().lower())
-
-
-def date_in(text: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(text.strip())
-    except ValueError:
-        return None
-
-
-def level_key(cell: int | float | str) -> str:
-    """Return what a level is matched by: 7, 7.0 and " 07" are one, and so are "Ely" and "ELY "."""
-    if isinstance(cell, str):
-        text = unicodedata.normalize("NFC", cell.strip()).casefold()
-        if text.isdecimal() and len(text) < 100:
-            return str(int(text))
-        may_be_number = text[:1] in "+-.0123456789" or text in _TRUTHS
-        number = number_in(text) if may_be_number else None
-        # Versions 1.1 and 1.10 differ, so only a whole number may be spelt in several ways.
-        return level_key(number) if number is not None and number.is_integer() else text
-    if isinstance(cell, int) or cell.is_integer():
-        return str(int(cell))
-    return str(np.float32(cell)) if float(np.float32(cell)) == cell else repr(cell)
-
-
-class Instant(NamedTuple):
-    seconds: float  # since 1970 in UTC; without a zone, as if its clock were UTC's
-    zone: str | None
-
-    @classmethod
-    def of(cls, moment: datetime) -> "Instant":
-        if moment.tzinfo is None:
-            return cls(moment.replace(tzinfo=UTC).timestamp(), None)
-        name = getattr(moment.tzinfo, "key", None) or getattr(moment.tzinfo, "zone", None)
-        return cls(moment.timestamp(), name or "UTC")
-
-
-def as_text(cell: Cell) -> str | None:
+def stored(cell: Stored | datetime | timedelta) -> Stored:
+    """Dates and durations become text that reads back as they were."""
     if isinstance(cell, datetime):
         return cell.isoformat()
-    return cell if cell is None or isinstance(cell, str) else str(cell)
+    return str(cell) if isinstance(cell, timedelta) else cell
+
+
+def is_placeholder(cell: Cell) -> bool:
+    return isinstance(cell, str) and cell.strip().lower() in PLACEHOLDERS
+
+
+def number_in(text: str) -> float | None:
+    """Read a number or a truth value as programs write it."""
+    try:
+        return None if "_" in text else float(text)
+    except ValueError:
+        return TRUTHS.get(text.strip().lower())

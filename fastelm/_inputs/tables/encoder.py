@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fastelm._inputs import frames
 from fastelm._inputs.numbers import require_finite
+from fastelm._inputs.records import as_named_rows
 from fastelm._inputs.tables.cells import plain
-from fastelm._inputs.tables.columns import Reader
+from fastelm._inputs.tables.format_2 import reader_of_format_2
 from fastelm._inputs.tables.kinds import declared_columns
-from fastelm._inputs.tables.reading import infinity_error, read_table
-from fastelm._inputs.tables.table import Layout, Table
-from fastelm._kernels.encoding import OPERATIONS, encode
+from fastelm._inputs.tables.levels import LevelReader
+from fastelm._inputs.tables.readers import HELD, DateReader, DurationReader, NumberReader, Reader
+from fastelm._inputs.tables.reading import read_table
+from fastelm._inputs.tables.strays import warn_if_mostly_strays
+from fastelm._inputs.tables.table import Layout, Table, require_finite_cells
+from fastelm._kernels.encoding import OPERATIONS, PARTS, encode
 from fastelm._network.hidden import check_parameter
 from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
@@ -23,8 +27,15 @@ from fastelm._runtime.messages import row_name
 from fastelm._runtime.records import altered, cached, public, unchecked
 from fastelm._runtime.threads import by_parts
 
-_FEW_ROWS = 8  # up to here, going cell by cell is quicker than a column at a time
+_FEW_ROWS = 8  # up to here, a frame gives up its cells quicker by row than by column
+_READERS = {kind.kind: kind for kind in (NumberReader, DateReader, DurationReader, LevelReader)}
 LOOKUPS = ("level", "value")
+
+
+def _reader_from(values: dict[str, Any]) -> Reader:
+    if "novelty" not in values:
+        return reader_of_format_2(**values)
+    return _READERS.get(values["kind"], Reader)(**values)
 
 
 class Recipe(NamedTuple):
@@ -37,6 +48,7 @@ class Recipe(NamedTuple):
     minus: int = -1
     unit: float = 0.0
     period: float = 0.0
+    part: str = ""  # of a date, in place of a period
 
 
 @public
@@ -56,13 +68,11 @@ class Encoder:
         """The arguments are its entries in a file, and may change with the format."""
         parts = json.loads(bytes(description))
         names = parts["names"] and tuple(map(str, parts["names"]))
-        readers, recipes = (
-            [Reader(**r) for r in parts["readers"]],
-            [Recipe(*r) for r in parts["recipes"]],
-        )
-        vars(self).update(
-            vars(Encoder._of(names, readers, recipes, check_parameter("tables", tables)))
-        )
+        readers = list(map(_reader_from, parts["readers"]))
+        recipes, tables = [Recipe(*r) for r in parts["recipes"]], check_parameter("tables", tables)
+        # The description is kept as it came, since it says by which rules the readers read.
+        vars(self).update(vars(Encoder._of(names, readers, recipes, tables)))
+        vars(self).update(_description=bytes(description).decode())
         self._check()
 
     @classmethod
@@ -81,9 +91,12 @@ class Encoder:
         _recipes: list[Recipe]
         _tables: Array
 
+    def _levels(self, column: int) -> Sequence[str]:
+        return reader.levels if isinstance(reader := self._readers[column], LevelReader) else ()
+
     def _n_keys(self, recipe: Recipe) -> int:
         if recipe.operation == "level":
-            return len(self._readers[recipe.column].levels)
+            return len(self._levels(recipe.column))
         return len(recipe.constants) if recipe.operation == "value" else -1
 
     def _check(self) -> None:
@@ -91,17 +104,21 @@ class Encoder:
         n_columns = len(self._readers)
         for recipe in self._recipes:
             width, n_constants = len(recipe.names), len(recipe.constants)
-            is_category = (
-                0 <= recipe.column < n_columns and self._readers[recipe.column].kind == "category"
+            is_place = (  # which indexes a table, so nothing may change it
+                0 <= recipe.column < n_columns
+                and self._readers[recipe.column].kind == "category"
+                and (recipe.minus, recipe.period, recipe.part) == (-1, 0, "")
             )
             fits = {
                 "number": (width, n_constants) == (1, 3),
                 "blank": width == 1,
                 "cycle": width == 2,
                 "indicators": width == n_constants,
-                "level": is_category and (recipe.minus, recipe.period) == (-1, 0),
+                "rank": is_place and (width, n_constants) == (1, len(self._levels(recipe.column))),
+                "level": is_place,
                 "value": n_constants > 0,
             }[recipe.operation]
+            fits &= recipe.part in PARTS
             if not (fits and 0 <= recipe.column < n_columns and -1 <= recipe.minus < n_columns):
                 raise ValueError(f"the encoder's step for {recipe.names} is damaged")
         size = sum((self._n_keys(recipe) + 1) * len(recipe.names) for recipe in self._recipes)
@@ -127,9 +144,10 @@ class Encoder:
         """Return the features of raw rows, of shape (n_samples, n_features)."""
         return self._features(self._read(X)).copy()
 
-    @property
+    @cached
     def _layout(self) -> Layout:
-        return Layout(len(self._readers), self.names)
+        unused = [column for column, reader in enumerate(self._readers) if reader.kind not in HELD]
+        return Layout(len(self._readers), self.names, unused)
 
     @cached
     def _program(self) -> tuple[Array, Array, int]:
@@ -147,6 +165,7 @@ class Encoder:
                     len(constants),
                     n_keys,
                     place,
+                    PARTS.index(r.part),
                 ]
             )
             constants += [r.unit, r.period, *r.constants]
@@ -165,27 +184,28 @@ class Encoder:
         unread = {column for column, reader in enumerate(self._readers) if reader.kind == "dropped"}
         return read_table(X, self._layout, unread)
 
-    def _values(self, table: Table) -> Array:
-        pairs = zip(self._readers, table.values, table.forms, strict=True)
-        return self._finite(
-            np.array([reader.values_of(values, form) for reader, values, form in pairs])
-        )
-
-    def _finite(self, values: Array) -> Array:
-        if (infinite := np.isinf(values)).any():
-            column, row = np.argwhere(infinite)[0]
-            raise infinity_error(row, self._readers[column].label)
+    def _values(self, table: Table, *, is_new: bool = True) -> Array:
+        """The rows are `is_new` unless the encoder was made of them."""
+        values = table.read_by([reader.values_of for reader in self._readers])
+        for column in (
+            zip(self._readers, table.values, table.forms, values, strict=True) if is_new else ()
+        ):
+            warn_if_mostly_strays(*column)
         return values
 
     def _read(self, X: Any) -> Array:
         """Return each column's values, (n_columns, n_rows)."""
-        frame = frames.as_frame("X", X)
-        if not (frame and 0 < frame.n_rows <= _FEW_ROWS):
-            return self._values(self._table_of(X))
-        places, rows = self._layout.places_in(frame.names, len(frame.names)), frame.rows()
-        pairs = zip(self._readers, places, strict=True)
-        values = [[reader.value_of(plain(row[place])) for row in rows] for reader, place in pairs]
-        return self._finite(np.array(values, np.float64))
+        frame = as_named_rows(X, self.names, self._layout.optional)
+        if frame and 0 < frame.n_rows <= _FEW_ROWS:
+            places = self._layout.places_in(frame.names, len(frame.names))
+            with suppress(OverflowError):  # a date beyond Python's years
+                rows = frame.rows()
+                values = [
+                    reader.read([plain(r[place]) if reader.kind in HELD else None for r in rows])
+                    for reader, place in zip(self._readers, places, strict=True)
+                ]
+                return require_finite_cells(np.array(values, np.float64), self.names)
+        return self._values(self._table_of(frame or X))
 
     def _features(self, values: Array, folds: Array | None = None, n_threads: int = 1) -> Array:
         """Training rows have `folds`, and get target means in which their own fold has no part."""

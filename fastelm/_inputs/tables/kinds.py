@@ -2,26 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from fastelm._inputs.tables.cells import date_in, level_key, number_in
-from fastelm._inputs.tables.columns import Reader, named_zone
-from fastelm._inputs.tables.table import Layout, Table, as_levels
+from fastelm._inputs import identifiers
+from fastelm._inputs.contrasts import follows, jumps
+from fastelm._inputs.identifiers import Evidence
+from fastelm._inputs.tables import clocks
+from fastelm._inputs.tables.categories import Cells, category_reader
+from fastelm._inputs.tables.cells import EXACT, Stored, number_in
+from fastelm._inputs.tables.levels import spelling_of
+from fastelm._inputs.tables.notations import FEWEST_MEASURES, measure_reader, probed
+from fastelm._inputs.tables.readers import DateReader, DurationReader, NumberReader, Reader
+from fastelm._inputs.tables.table import Layout, Storage, Table, as_levels
 from fastelm._runtime.arrays import Array
 from fastelm._runtime.messages import warn
 
-_PROBED_LEVELS = 300
-_MOSTLY = 0.8  # of the rows; the rest of such a column is taken as blank, with a warning
-_FEWEST_LOOKALIKES = 6  # fewer spellings of amounts do well as categories
-_LEAST_REPEATED = 0.05  # of the rows; with less, the levels say nothing of new rows
-_FEWEST_ROWS = 30  # to tell an identifier by
-_IDENTIFIER = re.compile(r"(^|[\W_])(id|key|index|idx|row|uuid)$|^unnamed: \d+$|^$")
-# With 9 for each run of digits: amounts with signs, units or ranges, and dates in words.
-_LOOKALIKE = re.compile(r"[^\w]{0,3}9.{0,24}|[a-z]{3,9}\.?,? 9\W+9.{0,12}")
+_PADDED = re.compile(r"0\d+")
+_WITH_UNIT_OR_RANGE = re.compile(r"[^\w]{0,3}9.{0,24}")  # with 9 for each run of digits
 
 
 def declared_columns(categorical: Any, layout: Layout) -> set[int]:
@@ -43,124 +44,87 @@ def declared_columns(categorical: Any, layout: Layout) -> set[int]:
     return found
 
 
-def _parsed(levels: list[str], counts: Array, parse: Callable[[str], object]) -> Array | None:
-    """Return which levels can be parsed, if most rows' can."""
-    step = -(-len(levels) // _PROBED_LEVELS)
-    for part in (slice(None, None, step), slice(None))[step == 1 :]:
-        is_read = np.array([parse(level) is not None for level in levels[part]])
-        if np.average(is_read, weights=counts[part]) < (
-            _MOSTLY if len(is_read) == len(levels) else 0.1
-        ):
-            return None
-    return is_read
-
-
-def _converted(label: str, levels: list[str], counts: Array) -> Reader | None:
-    for kind, parse in (("number", number_in), ("date", date_in)):
-        if (is_read := _parsed(levels, counts, parse)) is None:
-            continue
-        if not is_read.all() and is_read.sum() < _FEWEST_LOOKALIKES:  # such as 0, 1, 2 and "3+"
-            return None
-        if kind == "number" and max(map(len, levels)) > 15:
-            # Codes too long for float64 would run together.
-            digits = [level for level in levels if level.isdecimal()]
-            if 2 * len(set(map(float, digits))) < len(digits):
-                return None
-        moment = date_in(levels[is_read.argmax()]) if kind == "date" else None
-        note, n_other = f"{kind}, from text", counts[~is_read].sum()
-        if n_other:
-            note += f"; the rest, in {n_other:,} of the rows, taken as blank"
-            warn(
-                f"{label} holds {kind}s, but in {n_other:,} of its rows text like "
-                f"{levels[is_read.argmin()]!r}, which is taken as blank; convert that first, or "
-                "name the column in categorical="
-            )
-        zone = "UTC" if moment and moment.tzinfo else None
-        return Reader(label, kind, zone=zone, is_lenient=bool(n_other), note=note)
-    return None
-
-
-def _warn_of_lookalikes(label: str, levels: list[str]) -> None:
-    probed = levels[:: -(-len(levels) // _PROBED_LEVELS)]
-    shapes = [re.sub(r"\d+", "9", level.strip().casefold()) for level in probed]
-    common = {shape for shape, _ in Counter(shapes).most_common(40) if _LOOKALIKE.fullmatch(shape)}
-    alike = [level for level, shape in zip(probed, shapes, strict=True) if shape in common]
-    odd = [level for level in alike if number_in(level) is None]
-    if odd and len(alike) >= max(_FEWEST_LOOKALIKES, len(probed) / 2) and len(common) < len(alike):
+def _warn_of_units(label: str, cells: Sequence[Stored]) -> None:
+    texts = list(map(spelling_of, cells[probed(len(cells), 300)]))
+    shapes = [re.sub(r"\d+", "9", text.casefold()) for text in texts]
+    common = {s for s, _ in Counter(shapes).most_common(40) if _WITH_UNIT_OR_RANGE.fullmatch(s)}
+    alike = [text for text, shape in zip(texts, shapes, strict=True) if shape in common]
+    odd = [text for text in alike if number_in(text) is None]
+    if odd and len(alike) >= max(FEWEST_MEASURES, len(texts) / 2) and len(common) < len(alike):
         warn(
-            f"{label} holds text like {odd[0]!r}, which looks like numbers or dates but cannot be "
-            "read as such, so its order is lost; convert it first, as with pandas.to_numeric or "
-            "pandas.to_datetime, or name the column in categorical="
+            f"{label} holds text like {odd[0]!r}, which begins with a number but is neither an "
+            "amount nor a date, so its order is lost; convert it first, or name the column in "
+            "categorical="
         )
 
 
-def _category(
-    label: str, levels: list[str], counts: Array, n_blanks: int, is_numeric: bool, is_whole: bool
-) -> Reader:
-    keys, totals = list(map(level_key, levels)), Counter({"": n_blanks} if n_blanks else {})
-    for key, count in zip(keys, counts.tolist(), strict=True):
-        totals[key] += count
-    n_rows, n_repeated = (
-        counts.sum(),
-        sum(count for key, count in totals.items() if key and count > 1),
-    )
-    if n_rows >= _FEWEST_ROWS and n_repeated < _LEAST_REPEATED * n_rows:
-        return Reader(
-            label,
-            "dropped",
-            note="dropped: an identifier or free text",
-        )
-    least = 2 if is_whole and n_rows >= _FEWEST_ROWS else 1  # a level of one row is as good as new
-    kept = sorted(
-        (key for key in totals if totals[key] >= least), key=lambda key: (-totals[key], key)
-    )
-    spellings = (
-        []
-        if is_numeric
-        else sorted(
-            s for s, key in zip(levels, keys, strict=True) if s != key and totals[key] >= least
-        )
-    )
-    n_levels = len(totals) - bool(n_blanks)
-    note = f"category of {n_levels:,} level{'s' * (n_levels != 1)}"
-    return Reader(label, "category", kept, spellings, is_numeric, note=note)
-
-
-def _is_plain_number(text: str) -> bool:
-    """Whether the number that a level spells would be matched to it."""
-    return (number := number_in(text)) is not None and level_key(number) == level_key(text)
-
-
-def _numbers_the_rows(name: str, values: Array) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).strip().casefold()
-    if not _IDENTIFIER.search(words) or len(values) < _FEWEST_ROWS or (values % 1 != 0).any():
+def _are_codes(cells: Cells, numbers: Array) -> bool:
+    """Whether the cells, which mostly spell these numbers, would lose by being read as such."""
+    is_number, n_numbers = ~np.isnan(numbers), len(np.unique(numbers))
+    if np.nanmax(np.abs(numbers)) >= EXACT and 2 * n_numbers < is_number.sum():
+        return True
+    texts = [cell.strip() if isinstance(cell, str) else "" for cell in cells.distinct]
+    if n_numbers < len(numbers):  # as 1.1 and 1.10 may be two versions, or one price
+        spellings = list(map(spelling_of, cells.distinct))
+        keys = [n if n == n else s for n, s in zip(numbers.tolist(), spellings, strict=True)]
+        if cells.split(keys, spellings):
+            return True
+    is_padded = np.array([text[:1] == "0" and bool(_PADDED.fullmatch(text)) for text in texts])
+    if not is_padded.any() or np.isin(numbers[is_padded], numbers[~is_padded]).any():
         return False
-    return bool(len(np.unique(values)) > (1 - _LEAST_REPEATED) * len(values))
+    places, Y = cells.targets(is_number)
+    is_repeated = 2 * int(np.count_nonzero(cells.counts == 1)) < len(places)
+    return is_repeated and (jumps(Y, numbers[places]) or not follows(Y, numbers[places]))
 
 
-def reader_for(table: Table, column: int, is_declared: bool, is_whole: bool) -> Reader:
-    """`is_whole` says that the table is all of the rows, and no mere sample."""
+def _reader_of_text(label: str, cells: Cells, evidence: Evidence) -> Reader:
+    if not (reader := measure_reader(label, cells)):
+        _warn_of_units(label, cells.distinct)
+        return category_reader(label, cells, evidence)
+    if reader.kind != "number":
+        return reader
+    if not _are_codes(cells, numbers := np.array(reader.read(cells.distinct))):
+        return reader
+    # Neighbouring codes are often alike, as postcodes are. Those of one number have no order.
+    order = np.argsort(numbers, kind="stable")[: np.count_nonzero(numbers == numbers)]
+    has_order = len(np.unique(numbers[order])) == len(order)
+    return category_reader(label, cells, evidence, order.tolist() if has_order else ())
+
+
+def _reader_of_measures(label: str, form: Storage) -> Reader:
+    if form.kind != "date":
+        kind = NumberReader if form.kind == "number" else DurationReader
+        return kind(label=label, note=form.kind, is_lenient=True)
+    try:
+        clocks.zone_named(form.zone or "UTC")
+    except ValueError as error:
+        raise ValueError(f"in {label}, {error}") from None
+    return DateReader(label=label, note=form.kind, is_lenient=True, zone=form.zone)
+
+
+def _reader_for(table: Table, column: int, is_declared: bool, evidence: Evidence) -> Reader:
     values, form, label = table.values[column], table.forms[column], table.label(column)
-    if (is_blank := np.isnan(values)).all():
-        return Reader(label, "empty", note="dropped: all blank")
+    if np.isnan(values).all():
+        return Reader(label=label, kind="empty", note="dropped: all blank")
     if is_declared and form.kind == "duration":
         raise ValueError(f"categorical names {label}, which holds durations; convert it to numbers")
-    if not is_declared and form.kind in ("number", "date", "duration"):
-        if table.names and form.kind == "number" and _numbers_the_rows(table.names[column], values):
-            return Reader(
-                label,
-                "dropped",
-                note="dropped: an identifier, by its name and values",
-            )
-        return Reader(label, form.kind, zone=form.zone and named_zone(form.zone), note=form.kind)
-    places, text = as_levels(values, form)
-    counts, levels = (
-        np.bincount(places[~is_blank].astype(np.intp), minlength=len(text.levels)),
-        list(text.levels),
-    )
-    if not is_declared and form.kind == "text":
-        if reader := _converted(label, levels, counts):
-            return reader
-        _warn_of_lookalikes(label, levels)
-    is_numeric = form.kind == "number" or all(map(_is_plain_number, levels))
-    return _category(label, levels, counts, int(is_blank.sum()), is_numeric, is_whole)
+    if not (is_declared or form.has_levels):
+        return _reader_of_measures(label, form)
+    places, as_text = as_levels(values, form)
+    cells = Cells(as_text.levels, places, evidence.Y)
+    if form.kind == "text" and not is_declared:
+        return _reader_of_text(label, cells, evidence)
+    order = range(len(form.levels)) if form.kind == "ordered" else ()
+    return category_reader(label, cells, evidence, order)
+
+
+def readers_for(table: Table, categorical: Any, evidence: Evidence) -> tuple[list[Reader], Array]:
+    """Return the readers, which still let strays pass, and the table's values as they read them."""
+    declared = declared_columns(categorical, Layout(table.shape[1], table.names))
+    readers = [_reader_for(table, c, c in declared, evidence) for c in range(table.shape[1])]
+    values = table.read_by([reader.values_of for reader in readers])
+    is_number = [reader.kind == "number" for reader in readers]
+    for column in identifiers.identifiers(table.names, values, evidence, is_number):
+        readers[column] = Reader(label=table.label(column), kind="dropped", note=identifiers.NOTE)
+        values[column] = np.nan
+    return readers, values

@@ -1,16 +1,19 @@
 """Fit an encoder: draft it on a sample, add up the targets by level and fold, and smooth them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.tables.encoder import LOOKUPS, Encoder, Recipe
-from fastelm._inputs.tables.kinds import declared_columns, reader_for
+from fastelm._inputs.tables.kinds import readers_for
 from fastelm._inputs.tables.recipes import recipes_for
-from fastelm._inputs.tables.table import Layout, Table
-from fastelm._kernels.encoding import deal_by_content, find_places
+from fastelm._inputs.tables.strays import Strays, settled
+from fastelm._inputs.tables.table import Table
+from fastelm._kernels.encoding import PARTS, deal_by_content, find_places, to_part
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime.arrays import Array, frozen_copy, read_only
 
@@ -54,7 +57,10 @@ class Draft(NamedTuple):
                 places = np.where(x >= 0, x, size - 1).astype(np.intp)
             else:
                 keys, places = np.array(recipe.constants, np.float64), np.empty(len(x), np.intp)
-                find_places(keys, x.copy(), recipe.unit, recipe.period, places)
+                x = x.copy()
+                if recipe.part:
+                    to_part(x, PARTS.index(recipe.part))
+                find_places(keys, x, recipe.unit, recipe.period, places)
             cells = folds * size + places
             parts.append(
                 np.array(
@@ -63,10 +69,13 @@ class Draft(NamedTuple):
             )
         return np.concatenate(parts, axis=2)
 
+    def strays(self, table: Table, values: Array) -> list[Strays]:
+        return list(map(Strays.of, self.encoder._readers, table.values, table.forms, values))
+
     def _lookups(self) -> list[Recipe]:
         return [recipe for recipe in self.encoder._recipes if recipe.operation in LOOKUPS]
 
-    def finished(self, sums: Array, sources: Array) -> Encoder:
+    def finished(self, sums: Array, sources: Array, strays: Sequence[Strays]) -> Encoder:
         """sources[a, b] says whether the rows of fold a may inform those of fold b."""
         lines = np.vstack([np.ones(len(sources)), sources.T])
         recipes, tables, start = [], [np.empty((len(lines), 0))], 0
@@ -79,9 +88,8 @@ class Draft(NamedTuple):
                     _table(part, lines)[:, :, : len(recipe.names)].reshape(len(lines), -1)
                 )
             recipes.append(recipe)
-        return Encoder._of(
-            self.encoder.names, self.encoder._readers, recipes, frozen_copy(np.hstack(tables))
-        )
+        readers = list(map(settled, self.encoder._readers, strays))
+        return Encoder._of(self.encoder.names, readers, recipes, frozen_copy(np.hstack(tables)))
 
 
 def _is_jagged(sums: Array) -> bool:
@@ -113,15 +121,14 @@ def _table(sums: Array, lines: Array) -> Array:
 
 
 def draft_encoder(
-    table: Table, Y: Array, classes: Array | None, categorical: Any, is_whole: bool
+    table: Table, evidence: Evidence, classes: Array | None, categorical: Any
 ) -> tuple[Draft, Array]:
     """Return the draft, and the table's values as it reads them."""
-    declared = declared_columns(categorical, Layout(table.shape[1], table.names))
-    readers = [reader_for(table, c, c in declared, is_whole) for c in range(table.shape[1])]
-    values = Encoder._of(table.names, readers, [], np.empty((2, 0)))._values(table)
+    Y = evidence.Y
     outputs = np.arange(min(Y.shape[1], _MOST_MEANS))
     if classes is not None:  # the commonest
         outputs = np.sort(np.argsort(-Y.sum(axis=0), kind="stable")[:_MOST_MEANS])
+    readers, values = readers_for(table, categorical, evidence._replace(Y=Y[:, outputs]))
     titles = (outputs if classes is None else classes[outputs]).tolist()
     means = ["mean"] if Y.shape[1] == 1 else [f"mean of {title}" for title in titles]
     names = table.names or [f"x{column}" for column in range(len(readers))]

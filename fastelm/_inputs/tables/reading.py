@@ -1,53 +1,58 @@
 """Read a frame, an array or a list of rows as a `Table`."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
-from fastelm._inputs import frames
-from fastelm._inputs.frames import Column
+from fastelm._inputs.frames import ABSENT, Column
 from fastelm._inputs.numbers import is_sparse, require_matrix, require_room
-from fastelm._inputs.tables.cells import Instant, as_text, plain
-from fastelm._inputs.tables.table import Layout, Storage, Table
+from fastelm._inputs.records import as_named_rows
+from fastelm._inputs.tables import clocks
+from fastelm._inputs.tables.cells import EXACT, Stored, plain, stored
+from fastelm._inputs.tables.table import Layout, Storage, Table, require_finite_cells
 from fastelm._runtime.arrays import Array
-from fastelm._runtime.messages import column_names, row_name
-
-_EXACT = 2**53  # larger integers are kept as text, since they may be codes
+from fastelm._runtime.messages import column_names
 
 
-def _of_cells(places: Array, distinct: list[Any], kind: str) -> tuple[Array, Storage]:
+def _as_measures(cells: list[Any]) -> tuple[list[Any], Storage] | None:
+    """Return the values of cells that are all of one type, if float64 can hold them."""
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {int, float}:
+        is_exact = all(abs(cell) < EXACT for cell in cells if type(cell) is int)
+        return (cells, Storage("number")) if is_exact else None
+    if all(issubclass(found, timedelta) for found in types):
+        return [c if c is None else clocks.seconds_of(c) for c in cells], Storage("duration")
+    if all(issubclass(found, datetime) for found in types):
+        zones = {c.tzinfo and (clocks.zone_name(c.tzinfo) or "") for c in cells if c}
+        if len(zones) == 1 and "" not in zones:  # or else only their text has their clocks
+            return [c and clocks.utc_seconds(c) for c in cells], Storage("date", zone=zones.pop())
+    return None
+
+
+def _of_cells(
+    places: Array, distinct: list[Any], kind: str, order: Sequence[Any] = ()
+) -> tuple[Array, Storage]:
     """`places` index `distinct`, and are -1 for a blank."""
-    cells: list[Any] = list(map(plain, distinct))
-    types, form = set(map(type, cells)) - {type(None)}, None
-    if kind == "text" and not any(issubclass(found, str) for found in types):
-        if types <= {int, float} and all(abs(c) < _EXACT for c in cells if type(c) is int):
-            form, values = Storage("number"), cells
-        elif all(issubclass(found, timedelta) for found in types):
-            form, values = (
-                Storage("duration"),
-                [c if c is None else c.total_seconds() for c in cells],
-            )
-        elif all(issubclass(found, datetime) for found in types):
-            instants = [cell and Instant.of(cell) for cell in cells]
-            zones = [instant.zone for instant in instants if instant]
-            if all(zones) or not any(zones):
-                form, values = Storage("date", zone=zones[0]), [i and i.seconds for i in instants]
-    if form is None:
-        known: dict[Any, int] = {}
-        values = [None if c is None else known.setdefault(as_text(c), len(known)) for c in cells]
-        form = Storage(kind, list(known))
-    return np.array([*values, None], np.float64)[places], form
+    cells = list(map(plain, distinct))
+    if not (found := _as_measures(cells) if kind == "text" else None):
+        known: dict[Stored, int] = {}
+        listed = [*map(plain, order), *cells]
+        values = [None if c is None else known.setdefault(stored(c), len(known)) for c in listed]
+        found = values[len(order) :], Storage(kind, list(known))
+    return np.array([*found[0], None], np.float64)[places], found[1]
 
 
-def _of_objects(values: list[Any], kind: str = "text") -> tuple[Array, Storage]:
+def _factorized(values: Sequence[Any]) -> tuple[Array, list[Any]]:
     known: dict[Any, int] = {}
     try:
         places = [known.setdefault(value, len(known)) for value in values]
     except TypeError:  # lists and the like count as their text
-        return _of_objects(list(map(plain, values)), kind)
-    return _of_cells(np.array(places, np.intp), list(known), kind)
+        return _factorized(list(map(plain, values)))
+    if any(getattr(value, "tzinfo", None) for value in known):  # equal, but on different clocks
+        return np.arange(len(values)), list(values)
+    return np.array(places, np.intp), list(known)
 
 
 def _of_array(values: Array, zone: str | None = None) -> tuple[Array, Storage]:
@@ -56,27 +61,34 @@ def _of_array(values: Array, zone: str | None = None) -> tuple[Array, Storage]:
         since = values - np.datetime64(0, "s") if kind == "M" else values
         seconds = since.astype("m8[us]") / np.timedelta64(1, "s")
         return seconds, Storage("date" if kind == "M" else "duration", zone=zone)
-    if kind in "bf" or (kind in "iu" and -_EXACT < values.min() <= values.max() < _EXACT):
+    if kind in "bf" or (kind in "iu" and -EXACT < values.min() <= values.max() < EXACT):
         return values, Storage("number")
-    return _of_objects(values.tolist())
+    return _of_cells(*_factorized(values.tolist()), "text")
 
 
-def _of_column(column: Column, label: str) -> tuple[Array, Storage]:
+def _are_rounded(integers: Array) -> bool:
+    return integers.dtype.kind == "f" and bool((np.abs(integers) >= EXACT).any())
+
+
+def _of_column(column: Column | Array, label: str) -> tuple[Array, Storage]:
+    if isinstance(column, np.ndarray):
+        return _of_array(_real(column, label))
     if column.is_nested:
         raise ValueError(f"X has nested values in {label}; unnest them")
-    if column.is_measured:
-        values, zone = column.measures()
-        require_real(values, label)
-        return _of_array(values, zone)
-    kind = "category" if column.is_categorical else "text"
-    if coded := column.factorized():
-        return _of_cells(*coded, kind)
-    return _of_objects(column.to_list(), kind)
+    zone = clocks.zone_name(column.zone) if column.zone else None
+    values = column.measures() if zone or not column.zone else None
+    # NumPy has blanks only among floats, in which long codes would run together.
+    if values is not None and not (column.is_integer and _are_rounded(values)):
+        return _of_array(_real(values, label), zone)
+    order = column.declared_order or ()
+    kind = "ordered" if order else "category" if column.is_categorical else "text"
+    return _of_cells(*(column.factorized() or _factorized(column.to_list())), kind, order)
 
 
-def require_real(values: Array, label: str) -> None:
+def _real(values: Array, label: str) -> Array:
     if values.dtype.kind in "cV":
         raise ValueError(f"X has {values.dtype} values in {label}; pass each part as a column")
+    return values
 
 
 def as_cells(X: Any) -> Array:
@@ -87,13 +99,12 @@ def as_cells(X: Any) -> Array:
         X = np.where(np.ma.getmaskarray(X), None, X.data.astype(object))  # type: ignore[call-overload]
     cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
     require_matrix(cells.shape)
-    require_real(cells, "every column")
-    return cells
+    return _real(cells, "every column")
 
 
 def read_table(X: Any, like: Layout | None = None, unread: Container[int] = ()) -> Table:
     """Given `like`, the columns are matched to it. Those in `unread` are left blank."""
-    frame = frames.as_frame("X", X)
+    frame = as_named_rows(X, like.names, like.optional) if like else as_named_rows(X)
     cells = np.empty(0) if frame else as_cells(X)
     shape = (frame.n_rows, len(frame.names)) if frame else cells.shape
     require_matrix(shape)
@@ -101,20 +112,12 @@ def read_table(X: Any, like: Layout | None = None, unread: Container[int] = ()) 
     names = frame.names if frame else None
     order = like.places_in(names, shape[1]) if like else range(shape[1])
     names = (like and like.names) or names
-    values, forms = np.empty(shape[::-1]), []
+    values, forms = np.empty((len(order), shape[0])), []
     for column, place in enumerate(order):
-        label = column_names([column], names)
-        if column in unread:
+        if column in unread or place == ABSENT:
             values[column], form = np.nan, Storage("number")
-        elif frame:
-            values[column], form = _of_column(frame.column(place), label)
         else:
-            values[column], form = _of_array(cells[:, place])
-        if (infinite := np.isinf(values[column])).any():
-            raise infinity_error(int(infinite.argmax()), label)
+            found = frame.column(place) if frame else cells[:, place]
+            values[column], form = _of_column(found, column_names([column], names))
         forms.append(form)
-    return Table(values, tuple(forms), names)
-
-
-def infinity_error(row: int, label: str) -> ValueError:
-    return ValueError(f"X has infinity at {row_name(row)}, {label}; make it blank, or a number")
+    return Table(require_finite_cells(values, names), tuple(forms), names)

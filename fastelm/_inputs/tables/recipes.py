@@ -5,8 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastelm._inputs.tables.columns import Reader
 from fastelm._inputs.tables.encoder import Recipe
+from fastelm._inputs.tables.levels import LevelReader
+from fastelm._inputs.tables.readers import Reader
+from fastelm._kernels.encoding import PARTS, to_part
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._runtime.arrays import Array, read_only
 
@@ -59,10 +61,34 @@ def _calendar(name: str, column: int, seconds: Array, means: list[str]) -> Itera
                 )
 
 
+def _month(name: str, column: int, seconds: Array, means: list[str]) -> Iterator[Recipe]:
+    """Pay days count from the start of the month, and closing days from its end."""
+    if np.ptp(seconds) < _YEAR * _DAY / 6:  # in under two months, the trend says as much
+        return
+    for part in PARTS[1:]:
+        to_part(days := np.unique(np.floor(seconds / _DAY)) * _DAY, PARTS.index(part))
+        if len(keys := np.unique(days)) > 1:
+            title = f"{name} {part}"
+            if part == PARTS[1]:
+                yield Recipe("number", column, [title], [days.mean(), days.std(), 0.0], part=part)
+            yield Recipe("value", column, [f"{title} {m}" for m in means], keys.tolist(), part=part)
+
+
+def _rank(name: str, column: int, reader: LevelReader, counts: Array) -> Recipe:
+    """A blank, like a new level, has the mean rank."""
+    places, ranks = [reader.places[level] for level in reader.order], np.zeros(len(counts))
+    steps = np.arange(len(places)) - np.average(np.arange(len(places)), weights=counts[places])
+    ranks[places] = steps / (np.average(steps**2, weights=counts[places]) ** 0.5 or 1)
+    return Recipe("rank", column, [f"{name} rank"], ranks.tolist())
+
+
 def _category(
-    name: str, column: int, reader: Reader, places: Array, means: list[str]
+    name: str, column: int, reader: LevelReader, places: Array, means: list[str]
 ) -> Iterator[Recipe]:
     counts = np.bincount(places[places >= 0].astype(np.intp), minlength=len(reader.levels))
+    if len(reader.order) > 2:
+        yield _rank(name, column, reader, counts)
+    counts = counts[counts > 0]  # an order may have levels that no row has
     is_few = len(counts) <= _INDICATORS and counts.sum() == len(places)
     n_marked = 1 if is_few and len(counts) == 2 else min(_INDICATORS, len(counts))
     # A new level is like the rare ones, or where there are none, like the average row.
@@ -87,7 +113,7 @@ def recipes_for(
 ) -> Iterator[Recipe]:
     """`means` names the target means that a level gets."""
     for column, (name, reader, cells) in enumerate(zip(names, readers, values, strict=True)):
-        if reader.kind == "category":
+        if isinstance(reader, LevelReader):
             yield from _category(name, column, reader, cells, means)
         elif len(known := cells[~np.isnan(cells)]):
             yield _number(name, column, known, is_trend=reader.kind == "date")
@@ -95,6 +121,7 @@ def recipes_for(
                 yield Recipe("blank", column, [f"{name} blank"])
             if reader.kind == "date":
                 yield from _calendar(name, column, known, means)
+                yield from _month(name, column, known, means)
             elif keys := _repeated_values(known):
                 yield Recipe("value", column, [f"{name} {mean}" for mean in means], keys)
     dates = [column for column, reader in enumerate(readers) if reader.kind == "date"]

@@ -1,36 +1,45 @@
 """A raw table in a form that can be sliced, joined and saved, before anything is learnt of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._inputs.frames import match_columns
+from fastelm._inputs.tables.cells import Stored, stored
+from fastelm._inputs.tables.clocks import moment_at
 from fastelm._runtime.arrays import Array
-from fastelm._runtime.messages import column_names
+from fastelm._runtime.messages import column_names, row_name
 
 
 class Storage(NamedTuple):
-    """How a column is stored: as numbers, as seconds, or as places in `levels`. NaN is blank."""
+    """How a column is stored: as numbers, as seconds in UTC, or as places in `levels`.
 
-    kind: str  # "number", "date", "duration", "text", or "category" where the library says so
-    levels: Sequence[str] = ()
+    NaN is blank. The kinds with levels are "text", which may be any mixture of cells, and where
+    the library says so "category" or "ordered". The last lists all its levels, lowest first.
+    """
+
+    kind: str  # or "number", "date", "duration"
+    levels: Sequence[Stored] = ()
     zone: str | None = None
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("text", "category", "ordered")
 
 
 def as_levels(values: Array, form: Storage) -> tuple[Array, Storage]:
-    """Return any column as text."""
-    if form.kind in ("text", "category"):
+    """Return any column as the places of its distinct cells."""
+    if form.has_levels:
         return values, form
     distinct, places = np.unique(values, return_inverse=True)
-    numbers = distinct[~np.isnan(distinct)].tolist()
+    levels = distinct[~np.isnan(distinct)].tolist()
     if form.kind == "date":
-        moments = (datetime.fromtimestamp(seconds, UTC) for seconds in numbers)
-        levels = [(m if form.zone else m.replace(tzinfo=None)).isoformat() for m in moments]
-    else:
-        levels = [str(int(number)) if number.is_integer() else repr(number) for number in numbers]
+        levels = [stored(moment_at(seconds, form.zone)) for seconds in levels]
+    elif form.kind == "duration":
+        levels = [stored(timedelta(seconds=seconds)) for seconds in levels]
     return np.where(np.isnan(values), np.nan, places), Storage("text", levels)
 
 
@@ -42,19 +51,29 @@ def looked_up(places: Array, by_level: Sequence[float] | Array, blank: float = n
 def _joined(parts: list[tuple[Array, Storage]], label: str) -> tuple[Array, Storage]:
     """Parts of a file may have been read as different types, such as numbers where all is blank."""
     forms = [form for values, form in parts if not np.isnan(values).all()] or [parts[0][1]]
-    kinds = {(form.kind, form.zone is None) for form in forms}
-    if not {kind for kind, _ in kinds} & {"text", "category"}:
-        if len(kinds) > 1:
+    if not any(form.has_levels for form in forms):
+        if len({(form.kind, form.zone is None) for form in forms}) > 1:
             raise ValueError(f"{label} changes its type, or gains a time zone, between batches")
         return np.concatenate([values for values, _ in parts]), forms[0]
-    known: dict[str, int] = {}
+    is_ordered = all(form.kind == "ordered" and form == forms[0] for form in forms)
+    known = {level: place for place, level in enumerate(forms[0].levels if is_ordered else ())}
     pieces = [
         looked_up(places, [known.setdefault(level, len(known)) for level in form.levels])
         for places, form in (as_levels(*part) for part in parts)
     ]
-    return np.concatenate(pieces), Storage(
-        "category" if ("category", True) in kinds else "text", list(known)
-    )
+    is_category = any(form.kind in ("category", "ordered") for form in forms)
+    kind = "ordered" if is_ordered else "category" if is_category else "text"
+    return np.concatenate(pieces), Storage(kind, list(known))
+
+
+def require_finite_cells(values: Array, names: Sequence[str] | None) -> Array:
+    if (infinite := np.isinf(values)).any():
+        column, row = np.argwhere(infinite)[0]
+        raise ValueError(
+            f"X has infinity at {row_name(row)}, {column_names([column], names)}; make it blank, "
+            "or a number"
+        )
+    return values
 
 
 @dataclass(frozen=True)
@@ -78,7 +97,7 @@ class Table:
         """The levels that these rows lack are dropped, so that a sample stays small."""
         values, forms = np.array(self.values[:, rows], order="C"), list(self.forms)
         for column, form in enumerate(forms):
-            if len(form.levels):
+            if len(form.levels) and form.kind != "ordered":
                 is_used = np.zeros(len(form.levels), bool)
                 is_used[values[column][~np.isnan(values[column])].astype(np.intp)] = True
                 values[column] = looked_up(values[column], np.cumsum(is_used) - 1)
@@ -90,8 +109,14 @@ class Table:
     def label(self, column: int) -> str:
         return column_names([column], self.names)
 
+    def read_by(self, readers: Sequence[Callable[[Array, Storage], Array]]) -> Array:
+        """Return each column's values, (n_columns, n_rows)."""
+        columns = zip(readers, self.values, self.forms, strict=True)
+        values = np.array([read(raw, form) for read, raw, form in columns])
+        return require_finite_cells(values, self.names)
+
     def arranged(self, like: "Layout") -> "Table":
-        order = list(like.places_in(self.names, self.shape[1]))
+        order = like._replace(optional=()).places_in(self.names, self.shape[1])
         return Table(self.values[order], tuple(self.forms[c] for c in order), like.names)
 
     def stacked(self, parts: Sequence["Table | Array"]) -> "Table":
@@ -111,14 +136,15 @@ class Layout(NamedTuple):
 
     n_columns: int
     names: tuple[str, ...] | None
+    optional: Collection[int] = ()  # those that a frame may lack
 
-    def places_in(self, names: tuple[str, ...] | None, n_columns: int) -> Sequence[int]:
-        """Return where each of these columns is among those given."""
+    def places_in(self, names: tuple[str, ...] | None, n_columns: int) -> list[int]:
+        """Return where each of these columns is among those given, or ABSENT."""
         if names and self.names and names != self.names:
-            return match_columns(names, self.names)
+            return match_columns(names, self.names, self.optional)
         if n_columns != self.n_columns:
             raise ValueError(
                 f"X has {n_columns} columns, but the encoder takes {self.n_columns}; pass the "
                 "columns that it was made for"
             )
-        return range(n_columns)
+        return list(range(n_columns))

@@ -143,10 +143,8 @@ def test_a_change_that_has_no_meaning_is_refused(change, message, n_rows, model)
     [
         lambda i: f"{i} - {i + 5}",
         lambda i: f"{i} kg",
-        lambda i: f"{i},5",
-        lambda i: f"${i},000.00",
-        lambda i: f"{i % 12 + 1}/{i % 28 + 1}/21",
-        lambda i: f"March {i % 28 + 1}, 2021",
+        lambda i: f"{i % 28 + 1}. Juni 2021",
+        lambda i: f"{'$€'[i % 2]}{i}",
         lambda i: str(i) if i else "n/a",
         lambda i: f"2021-01-{i % 28 + 1:02}" if i else "unknown",
     ],

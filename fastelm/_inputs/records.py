@@ -1,0 +1,104 @@
+"""Rows that name their own cells: dictionaries, named tuples and pandas rows."""
+
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastelm._inputs import frames
+from fastelm._inputs.frames import Column, Frame
+from fastelm._inputs.pairing import require_same_order
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.messages import row_name
+
+Names = tuple[str, ...] | None
+
+
+def _objects(cells: Collection[Any]) -> Array:
+    return np.fromiter(cells, object, len(cells))
+
+
+def _is_series(data: Any) -> bool:
+    return bool((pd := sys.modules.get("pandas")) and isinstance(data, pd.Series))
+
+
+def _cells_of(row: Any, expected: Names) -> dict[str, Any] | None:
+    """Return a row's cells by name. A sequence whose names cannot matter is left as it is."""
+    if isinstance(row, Mapping):
+        names, cells = list(map(str, row)), tuple(row.values())
+    elif expected and isinstance(row, tuple) and hasattr(row, "_fields"):
+        names, cells = list(row._fields), row
+        # A name that is no identifier has become its position, as _3.
+        if len(names) == len(expected) and all(
+            name in (expected[place], f"_{place}") for place, name in enumerate(names)
+        ):
+            names = list(expected)
+    elif expected and _is_series(row):
+        names, cells = list(map(str, row.index.tolist())), row.tolist()
+        if set(names).isdisjoint(expected) and row.index.dtype.kind in "iu":
+            return None
+    else:
+        return None
+    if len(record := dict(zip(names, cells, strict=True))) < len(names):
+        raise ValueError("a record of X has one name twice; make the names unique")
+    return record
+
+
+def _of_records(records: Sequence[Any], expected: Names, optional: Collection[int]) -> Frame:
+    names = tuple(dict.fromkeys(name for record in records if record for name in record))
+    needless = {expected[column] for column in optional} if expected else set()
+    for row, record in enumerate(records):
+        if record is None:
+            raise ValueError(f"X has records with names, but {row_name(row)} has none")
+        if len(record) < len(names) and (lacking := set(names) - record.keys() - needless):
+            raise ValueError(
+                f"the record at {row_name(row)} of X lacks {min(lacking)!r}, which others have; "
+                "give None for a blank"
+            )
+    rows = [list(map(record.get, names)) for record in records]
+    return Frame(names, len(rows), lambda place: _objects([r[place] for r in rows]), lambda: rows)
+
+
+def _as_column(name: Any, cells: Any) -> Column | Array | None:
+    """Return None for a single cell."""
+    if isinstance(cells, str | bytes) or not hasattr(cells, "__len__"):
+        return None
+    if isinstance(cells, Mapping | set) or getattr(cells, "ndim", 1) != 1:
+        raise ValueError(f"X has a nested value under {name!r}; give one cell, or a list of them")
+    if type(cells) is np.ndarray:
+        return cells
+    return frames.as_column(cells) or _objects(cells)
+
+
+def _of_mapping(X: Mapping[Any, Any]) -> Frame | None:
+    """Return None unless it is a dictionary of columns."""
+    columns = [_as_column(name, cells) for name, cells in X.items()]
+    if all(column is None for column in columns):
+        return None
+    lengths = {n: None if c is None else len(X[n]) for n, c in zip(X, columns, strict=True)}
+    if len(distinct := {length: name for name, length in lengths.items()}) > 1:
+        listed = (
+            f"{n!r} {'a single cell' if k is None else f'a list of {k}'}"
+            for k, n in distinct.items()
+        )
+        raise ValueError(f"X has under {', and under '.join(listed)}; give each one cell a row")
+    require_same_order({f"X[{name!r}]": cells for name, cells in X.items()})
+    n_rows = next(iter(distinct)) or 0
+    return Frame(tuple(map(str, X)), n_rows, columns.__getitem__, lambda: list(zip(*X.values())))  # type: ignore[arg-type]  # noqa: B905
+
+
+def as_records(X: Any, expected: Names = None, optional: Collection[int] = ()) -> Frame | None:
+    """Return one record or many, or a dictionary of columns, as a frame; else None."""
+    if isinstance(X, Mapping) and not hasattr(X, "shape") and (frame := _of_mapping(X)):
+        return frame
+    if not hasattr(X, "tocsr") and (record := _cells_of(X, expected)) is not None:
+        return _of_records([record], expected, optional)
+    if isinstance(X, list | tuple) and X and _cells_of(X[0], expected) is not None:
+        return _of_records([_cells_of(row, expected) for row in X], expected, optional)
+    return None
+
+
+def as_named_rows(X: Any, expected: Names = None, optional: Collection[int] = ()) -> Frame | None:
+    """Return a frame or records as a `Frame`. Of the `expected` columns, some are `optional`."""
+    return frames.as_frame("X", X) or as_records(X, expected, optional)

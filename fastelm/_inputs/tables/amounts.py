@@ -1,0 +1,82 @@
+"""Numbers as people type them: with group and decimal marks, and a currency or percent sign."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from fastelm._inputs.tables.cells import number_in
+
+# Each decimal mark, with its group mark and the locales whose groups are taken.
+_NOTATIONS = {".": (",", ("en_US", "en_IN")), ",": (".", ("de_DE",))}
+MARKS = tuple(_NOTATIONS)
+
+_PARTS = re.compile(
+    r"(?P<before>[^\d.,]{0,8})(?P<digits>[.,]?\d(?:[\d.,'’\s]{0,40}\d)?)"
+    r"(?:[eE](?P<power>[-+]?\d{1,3}))?(?P<after>\D{0,8})",
+)
+_SIGNS = {"": "", "+": "", "-": "-", "−": "-", "–": "-", "()": "-"}  # accountants use brackets
+_ALIKE = str.maketrans("023456789", "111111111")
+
+
+class Amount(NamedTuple):
+    value: float
+    unit: str = ""  # a currency or "%"
+
+
+@functools.lru_cache(maxsize=1024)
+def _sign_and_unit(around: str) -> tuple[str, str] | None:
+    from babel.numbers import is_currency  # a table of plain numbers and words never needs it
+
+    sign = "".join(re.findall(r"[-+−–()]", around))
+    unit = re.sub(r"[-+−–()\s]", "", around)
+    symbols = [c for c in unit if unicodedata.category(c) == "Sc"]
+    is_known = unit in ("", "%") or is_currency(unit) or (len(symbols) == 1 and len(unit) <= 3)
+    return (_SIGNS[sign], unit) if is_known and sign in _SIGNS else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _decimal_places(shape: str, mark: str) -> int | None:
+    """Babel is slow, so it reads each shape, such as 1,111.11, and not each number."""
+    from babel.numbers import NumberFormatError, parse_decimal
+
+    group, locales = _NOTATIONS[mark]
+    for locale in locales:
+        try:
+            number = parse_decimal(re.sub(r"['’\s]", group, shape), locale, strict=True)
+        except NumberFormatError:
+            continue
+        return -int(number.as_tuple().exponent)
+    return None
+
+
+def amount_in(text: str, mark: str) -> Amount | None:
+    """Return what the text means where `mark` is the decimal mark."""
+    if (mark == "." or "." not in text) and (number := number_in(text)) is not None:
+        return Amount(number)
+    if not (parts := _PARTS.fullmatch(text.strip())):
+        return None
+    before, digits, power, after = parts.groups()
+    if not (around := _sign_and_unit(before + after)) or (after.strip() == "+"):
+        return None
+    shape = ("0" if digits[0] == "0" else "") + digits.removeprefix("0").translate(_ALIKE)
+    if (places := _decimal_places(shape, mark)) is None:
+        return None
+    bare = "".join(filter(str.isdecimal, digits))
+    return Amount(float(f"{around[0]}{bare}e{int(power or 0) - places}"), around[1])
+
+
+def usual_marks(texts: Sequence[str]) -> Sequence[str]:
+    """Choose the decimal mark of a column in which every mark could be either, as in 1,208.
+
+    Groups of thousands go with bare hundreds. Decimals are either all padded to one length or all
+    trimmed, so 950 and 1.200 are not both decimals.
+    """
+    numbers = [parts["digits"] for text in texts if (parts := _PARTS.fullmatch(text.strip()))]
+    bare = {len(digits) for digits in numbers if digits.isdecimal() and digits != "0"}
+    if any("," in digits for digits in numbers):
+        return ["."] if 3 in bare or not bare else MARKS
+    if 3 not in bare:
+        return ["."]
+    return [","] if any("." in digits and digits[-1] == "0" for digits in numbers) else MARKS

@@ -1,0 +1,98 @@
+"""Dates, times and durations as people type them."""
+
+import functools
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
+
+ORDERS = ("MDY", "DMY", "YMD")  # of a date like 3/4/21
+LAST_YEAR = 2049  # that two digits stand for, unless a column shows otherwise
+
+_LONGEST = 64
+_YEARS = range(1600, 2400)  # and 9999, for "no end"; anything else is more likely a code
+_CLOCK = r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
+_TIME = re.compile(rf"(?<![\d:+-]){_CLOCK}")
+_DURATION = re.compile(rf"(?:(-?\d{{1,8}}) days?,? \+?)?{_CLOCK} ?([ap]m)?", re.IGNORECASE)
+_IN_ANY_ORDER = re.compile(r"\D*\d\d?\W+\d\d?\W+\d\d")
+
+
+def _zone(name: str | None, offset: int | None) -> timezone | None:
+    """An abbreviation such as CST names several zones, so that time stays as it is written."""
+    return None if offset is None else timezone(timedelta(seconds=offset))
+
+
+def _parse(text: str, order: str, default: datetime) -> datetime:
+    from dateutil.parser import parse  # ISO dates never need it
+
+    is_day, is_year = order == "DMY", order == "YMD"
+    return parse(text, default=default, dayfirst=is_day, yearfirst=is_year, tzinfos=_zone)
+
+
+@functools.lru_cache(maxsize=2**15)
+def _dated(text: str, order: str) -> tuple[datetime, bool] | None:
+    """Return the date, and whether its year has two digits. dateutil fills in what is left out,
+    and overrules the order, so both are checked."""
+    try:
+        moment = other = _parse(text, order or "MDY", datetime(1, 1, 1))
+        if 1 in (moment.month, moment.day):
+            other = _parse(text, order or "MDY", datetime(1, 3, 3))
+    except (ValueError, ArithmeticError):
+        return None
+    numbers, year = re.findall(r"\d+", _TIME.sub("", text)), moment.year
+    is_short = str(year) not in numbers
+    is_whole = moment.month == other.month and (
+        not is_short or (moment.day == other.day and f"{year % 100:02}" in numbers)
+    )
+    first = {"M": moment.month, "D": moment.day, "Y": year % 100}.get(order[:1])
+    is_in_order = not order or (int(numbers[0]) == first and (is_short or order != "YMD"))
+    is_date = is_whole and is_in_order and (year in _YEARS or year == 9999)
+    return (moment, is_short) if is_date else None
+
+
+def _read(text: str, order: str) -> tuple[datetime, bool] | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text := text.strip()), False
+    if len(text) > _LONGEST or not re.search(r"\d\d", text):
+        return None
+    later = timedelta()
+    if time := _TIME.search(text):  # dateutil is slow, so the times of a half-day share one call
+        hour, minutes, seconds = int(time[1]), int(time[2]), float(time[3] or 0)
+        later = timedelta(hours=max(hour % 12 - 1, 0), minutes=minutes, seconds=seconds)
+        text = f"{text[: time.start()]}{hour - later.seconds // 3600}:00{text[time.end() :]}"
+    found = _dated(text, order if _IN_ANY_ORDER.match(_TIME.sub("", text)) else "")
+    return found and (found[0] + later, found[1])
+
+
+def date_in(text: str, order: str, last_year: int = LAST_YEAR) -> datetime | None:
+    """Return what the text means where dates are written in this order."""
+    if not (found := _read(text, order)):
+        return None
+    moment, is_short = found
+    with suppress(ValueError):  # 29 February 1900
+        year = last_year - (last_year - moment.year) % 100 if is_short else moment.year
+        return moment.replace(year=year)
+    return None
+
+
+def last_year_of(texts: Iterable[str], order: str) -> int:
+    """End the century of two-digit years amid those that no row has: 45 to 05 is 1945 to 2005."""
+    dates = (_read(text, order) for text in texts)
+    years = sorted({found[0].year % 100 for found in dates if found and found[1]})
+    if not years:
+        return LAST_YEAR
+    gaps = [later - year for year, later in zip(years, [*years[1:], years[0] + 100], strict=True)]
+    latest = LAST_YEAR - (LAST_YEAR - years[gaps.index(max(gaps))]) % 100
+    return latest + max(gaps) // 2
+
+
+def duration_in(text: str) -> timedelta | None:
+    """Read a time of day, as the time since midnight, or a duration as Python prints it."""
+    if not (parts := _DURATION.fullmatch(text.strip())):
+        return None
+    days, hours, minutes, seconds = (float(part or 0) for part in parts.groups()[:4])
+    if hours > 24 and not parts[4]:  # 59:30 is not in hours
+        return None
+    if half := parts[5]:
+        hours = hours % 12 + 12 * (half.lower() == "pm")
+    return timedelta(days, seconds, hours=hours, minutes=minutes)

@@ -1,0 +1,122 @@
+"""How the cells of a category become the places of its levels."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from fastelm._inputs.tables import clocks
+from fastelm._inputs.tables.cells import EXACT, TRUTHS, Cell, is_placeholder, number_in, stored
+from fastelm._inputs.tables.readers import Reader
+from fastelm._inputs.tables.table import Storage
+from fastelm._runtime.arrays import Array
+from fastelm._runtime.records import cached
+
+UNKNOWN = -1  # the place of a level that training lacked
+
+_WHOLE = re.compile(r"(?:\+|(-))?0*([0-9]+?)(?:\.0*)?")
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def spelling_of(cell: Cell) -> str:
+    """Return a cell as text, which is empty for a blank."""
+    if cell is None:
+        return ""
+    if isinstance(cell := stored(cell), str):
+        return unicodedata.normalize("NFC", cell.strip())
+    return str(int(cell)) if isinstance(cell, int) or cell.is_integer() else repr(cell)
+
+
+def level_key(spelling: str) -> str:
+    """Return what the spellings of one level share: Ely and ELY; 7, 7.0 and 07; a date's forms."""
+    text = unicodedata.normalize("NFC", spelling.casefold())
+    if not "+" <= text[:1] <= "9" or len(text) > 100:
+        return str(TRUTHS.get(text, text))
+    if whole := _WHOLE.fullmatch(text):
+        return f"{whole[1] or ''}{whole[2]}"
+    with suppress(ValueError):
+        if _ISO_DAY.match(text):
+            moment = datetime.fromisoformat(text.upper())
+            if moment.tzinfo:
+                moment = clocks.moment_at(clocks.utc_seconds(moment), "UTC")
+            return moment.isoformat(" ").removesuffix(" 00:00:00")
+        # Versions 1.1 and 1.10 differ, but 0.1 is one level in float32 and in float64.
+        if repr(number := float(text)) == text and abs(number) < EXACT:
+            return str(narrow) if float(narrow := np.float32(number)) == number else text
+    return text
+
+
+@dataclass(frozen=True, kw_only=True)
+class LevelReader(Reader):
+    kind: str = "category"
+    levels: Sequence[str]  # commonest first; "" is blank
+    split: Sequence[str] = ()  # the keys whose spellings are each a level, and not they themselves
+    order: Sequence[str] = ()  # the levels from low to high, where they have an order
+    spellings: Sequence[str] = ()  # others that training had, for exports
+    is_numeric: bool = False  # whether float64 can stand for every level
+    is_typed: bool = False  # whether they came as numbers, so that the text 1.10 means 1.1
+
+    @cached
+    def places(self) -> dict[str, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    @cached
+    def _split(self) -> frozenset[str]:
+        return frozenset(self.split)
+
+    @cached
+    def _by_number(self) -> dict[float, int]:
+        """The levels that spell a number, which may be too long for float64 to hold."""
+        numbers = ((number_in(level), place) for level, place in reversed(self.places.items()))
+        return {number: place for number, place in numbers if number is not None}
+
+    @cached
+    def _has_long_codes(self) -> bool:
+        codes = (level for level in self.levels if len(level) < 100 and _WHOLE.fullmatch(level))
+        return any(f"{float(code):.0f}" != level_key(code) for code in codes)
+
+    def is_split(self, spelling: str) -> bool:
+        return level_key(spelling) in self._split
+
+    def place_of(self, cell: Cell) -> int:
+        if isinstance(cell, str) and cell in self.places:
+            return self.places[cell]
+        if isinstance(cell, float) and abs(cell) >= EXACT and self._has_long_codes:
+            raise self.changed(
+                f"the float {cell!r}, which has lost digits of its code",
+                "read it as text, or as integers that allow blanks, such as dtype='Int64'",
+            )
+        key = level_key(spelling := spelling_of(cell))
+        if (place := self.places.get(spelling if key in self._split else key)) is not None:
+            return place
+        if is_placeholder(cell):
+            return self.places.get("", UNKNOWN)
+        number = number_in(spelling) if isinstance(cell, float | int) or self.is_typed else None
+        is_exact = number is not None and abs(number) < EXACT and key not in self._split
+        return self._by_number.get(number or 0, UNKNOWN) if is_exact else UNKNOWN
+
+    def read(self, cells: Sequence[Cell]) -> list[float]:
+        places: list[float] = list(map(self.place_of, cells))
+        if UNKNOWN in places and not self.is_lenient:
+            self._require_same_type(cells)
+        return places
+
+    def _require_same_type(self, cells: Sequence[Cell]) -> None:
+        filled = [cell for cell in cells if not (cell is None or is_placeholder(cell))]
+        if self.is_numeric:
+            if odd := [cell for cell in filled if number_in(spelling_of(cell)) is None]:
+                raise self.changed(f"text ({odd[0]!r})")
+        elif filled and not self._by_number and all(isinstance(c, int | float) for c in filled):
+            raise self.changed(f"numbers or booleans ({filled[0]!r})")
+
+    def values_of(self, values: Array, form: Storage) -> Array:
+        if form.kind == "duration" and not np.isnan(values).all():
+            raise self.changed("durations")
+        return super().values_of(values, form)
+
+    def is_unknown(self, values: Array) -> Array:
+        return np.asarray(values == UNKNOWN)

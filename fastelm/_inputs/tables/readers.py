@@ -1,0 +1,172 @@
+"""How the cells of one raw column become values: numbers, or seconds on a clock."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fastelm._inputs.tables import amounts, clocks, dates
+from fastelm._inputs.tables.cells import Cell, is_placeholder, number_in
+from fastelm._inputs.tables.table import Storage, as_levels, looked_up
+from fastelm._runtime.arrays import Array
+
+HELD = {"number": "numbers", "date": "dates", "duration": "durations", "category": "categories"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    """`read` alone says what a cell means. This class itself is for a column that is not used."""
+
+    label: str
+    kind: str  # one of HELD, or else "dropped" or "empty"
+    note: str = ""
+    is_lenient: bool = False  # whether a cell of the wrong kind is let pass, as blank or new
+    novelty: float = 0.0  # the share of filled cells that are expected to be unreadable or new
+
+    def read(self, cells: Sequence[Cell]) -> list[float]:
+        return [math.nan] * len(cells)
+
+    def values_of(self, values: Array, form: Storage) -> Array:
+        """Read a whole column: each distinct cell once."""
+        places, form = as_levels(values, form)
+        *found, blank = self.read([*form.levels, None])
+        return looked_up(places, found, blank)
+
+    def is_unknown(self, values: Array) -> Array:
+        """Which values tell the model nothing."""
+        return np.isnan(values)
+
+    def changed(self, found: object, remedy: str = "give it the type that it had") -> ValueError:
+        return ValueError(
+            f"{self.label} held {HELD[self.kind]} in training, but now holds {found}; {remedy}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasureReader(Reader):
+    """For numbers, dates and durations. Text must mean one thing in all of the `notations`."""
+
+    notations: Sequence[str]  # those that fit the training rows
+
+    NOTATIONS: ClassVar[Sequence[str]] = ("",)
+    TYPES: ClassVar[tuple[type, ...]]
+    REMEDY: ClassVar[str] = ""
+
+    def parse(self, text: str, notation: str) -> Any:
+        """Return what the text means in one notation, or None."""
+        raise NotImplementedError
+
+    def meanings(self, text: str, notations: Sequence[str]) -> set[Any]:
+        return {self.parse(text, notation) for notation in notations} - {None}
+
+    def _value(self, measure: Any) -> float:
+        raise NotImplementedError
+
+    def _of_text(self, text: str) -> Any:
+        if len(meanings := self.meanings(text, self.notations)) > 1:
+            either = " or ".join(sorted(map(str, meanings)))
+            raise self.changed(f"{text!r}, which may be {either}", self.REMEDY)
+        if not meanings and self.meanings(text, self.NOTATIONS):
+            raise self.changed(f"{text!r}, which is not written as those were", self.REMEDY)
+        return meanings.pop() if meanings else text
+
+    def _read(self, cell: Cell) -> float:
+        if cell is None:
+            return math.nan
+        if isinstance(
+            measure := self._of_text(cell) if isinstance(cell, str) else cell, self.TYPES
+        ):
+            return self._value(measure)
+        if self.is_lenient or is_placeholder(cell):
+            return math.nan
+        raise self.changed(repr(cell))
+
+    def read(self, cells: Sequence[Cell]) -> list[float]:
+        return list(map(self._read, cells))
+
+    def values_of(self, values: Array, form: Storage) -> Array:
+        if form.has_levels or np.isnan(values).all():
+            return super().values_of(values, form)
+        if form.kind != self.kind:
+            raise self.changed(HELD[form.kind])
+        return self._of_measures(values, form.zone)
+
+    def _of_measures(self, values: Array, zone: str | None) -> Array:
+        """`_value`, for a whole column of its own type."""
+        return values
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberReader(MeasureReader):
+    kind: str = "number"
+    notations: Sequence[str] = amounts.MARKS
+    unit: str = ""
+
+    NOTATIONS = amounts.MARKS
+    TYPES = (float, int)
+    REMEDY = "convert it first, as with the thousands= and decimal= of pandas.read_csv"
+
+    def parse(self, text: str, notation: str) -> float | None:
+        if (amount := amounts.amount_in(text, notation)) is None:
+            return None
+        # A currency sign may be left out, in training or later; a percent sign changes the scale.
+        is_alike = amount.unit in ("", self.unit) or (not self.unit and amount.unit != "%")
+        return amount.value if is_alike else None
+
+    def _of_text(self, text: str) -> Any:
+        """Text that a program could have written, such as 1.208, is not in doubt."""
+        number = number_in(text) if "." in self.notations else None
+        return super()._of_text(text) if number is None else number
+
+    def _value(self, measure: float) -> float:
+        return math.inf if abs(measure) > 1.79e308 else float(measure)  # an integer may overflow
+
+
+@dataclass(frozen=True, kw_only=True)
+class DurationReader(MeasureReader):
+    kind: str = "duration"
+    notations: Sequence[str] = ("",)
+
+    TYPES = (timedelta,)
+
+    def parse(self, text: str, notation: str) -> timedelta | None:
+        return dates.duration_in(text)
+
+    def _value(self, measure: timedelta) -> float:
+        return clocks.seconds_of(measure)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DateReader(MeasureReader):
+    kind: str = "date"
+    notations: Sequence[str] = dates.ORDERS
+    zone: str | None = None
+    last_year: int = dates.LAST_YEAR
+
+    NOTATIONS = dates.ORDERS
+    TYPES = (datetime,)
+    REMEDY = "convert it first, as with pandas.to_datetime(..., format=)"
+
+    def parse(self, text: str, notation: str) -> datetime | None:
+        return dates.date_in(text, notation, self.last_year)
+
+    def _require_zone(self, has_zone: bool) -> None:
+        if has_zone != bool(self.zone) and self.zone != clocks.AS_WRITTEN:
+            raise ValueError(
+                f"{self.label} had {f'the time zone {self.zone}' if self.zone else 'no time zone'} "
+                f"in training, but now has {'none' if self.zone else 'one'}; localise it as it was"
+            )
+
+    def _value(self, measure: datetime) -> float:
+        self._require_zone(measure.tzinfo is not None)
+        if self.zone is None or self.zone == clocks.AS_WRITTEN:
+            return clocks.clock_seconds(measure)
+        return (seconds := clocks.utc_seconds(measure)) + clocks.offset_at(self.zone, seconds)
+
+    def _of_measures(self, values: Array, zone: str | None) -> Array:
+        self._require_zone(zone is not None)
+        zone = zone if self.zone == clocks.AS_WRITTEN else self.zone
+        return clocks.on_clock(zone, values) if zone else values
