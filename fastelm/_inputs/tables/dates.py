@@ -2,18 +2,19 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
 ORDERS = ("MDY", "DMY", "YMD")  # of a date like 3/4/21
 LAST_YEAR = 2049  # that two digits stand for, unless a column shows otherwise
 
-_LONGEST = 64
+_LONGEST, _CACHED = 64, 2**15
 _YEARS = range(1600, 2400)  # and 9999, for "no end"; anything else is more likely a code
 _CLOCK = r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
 _TIME = re.compile(rf"(?<![\d:+-]){_CLOCK}")
 _DURATION = re.compile(rf"(?:(-?\d{{1,8}}) days?,? \+?)?{_CLOCK} ?([ap]m)?", re.IGNORECASE)
+_TWO_DIGITS = re.compile(r"\d\d")
 _IN_ANY_ORDER = re.compile(r"\D*\d\d?\W+\d\d?\W+\d\d")
 
 
@@ -29,8 +30,8 @@ def _parse(text: str, order: str, default: datetime) -> datetime:
     return parse(text, default=default, dayfirst=is_day, yearfirst=is_year, tzinfos=_zone)
 
 
-@functools.lru_cache(maxsize=2**15)
-def _dated(text: str, order: str) -> tuple[datetime, bool] | None:
+@functools.lru_cache(maxsize=_CACHED)
+def _parsed(text: str, order: str) -> tuple[datetime, bool] | None:
     """Return the date, and whether its year has two digits. dateutil fills in what is left out,
     and overrules the order, so both are checked."""
     try:
@@ -50,23 +51,13 @@ def _dated(text: str, order: str) -> tuple[datetime, bool] | None:
     return (moment, is_short) if is_date else None
 
 
-def _read(text: str, order: str) -> tuple[datetime, bool] | None:
-    with suppress(ValueError):
-        return datetime.fromisoformat(text := text.strip()), False
-    if len(text) > _LONGEST or not re.search(r"\d\d", text):
-        return None
-    later = timedelta()
-    if time := _TIME.search(text):  # dateutil is slow, so the times of a half-day share one call
-        hour, minutes, seconds = int(time[1]), int(time[2]), float(time[3] or 0)
-        later = timedelta(hours=max(hour % 12 - 1, 0), minutes=minutes, seconds=seconds)
-        text = f"{text[: time.start()]}{hour - later.seconds // 3600}:00{text[time.end() :]}"
-    found = _dated(text, order if _IN_ANY_ORDER.match(_TIME.sub("", text)) else "")
-    return found and (found[0] + later, found[1])
+def _dated(text: str, order: str) -> tuple[datetime, bool] | None:
+    return _parsed(text, order if _IN_ANY_ORDER.match(_TIME.sub("", text)) else "")
 
 
-def date_in(text: str, order: str, last_year: int = LAST_YEAR) -> datetime | None:
-    """Return what the text means where dates are written in this order."""
-    if not (found := _read(text, order)):
+@functools.lru_cache(maxsize=_CACHED)
+def _in_century(text: str, order: str, last_year: int) -> datetime | None:
+    if not (found := _dated(text, order)):
         return None
     moment, is_short = found
     with suppress(ValueError):  # 29 February 1900
@@ -75,9 +66,36 @@ def date_in(text: str, order: str, last_year: int = LAST_YEAR) -> datetime | Non
     return None
 
 
+def _without_time(text: str) -> tuple[str, float]:
+    """dateutil is slow, so the times of a half-day share one text. Return the seconds left out."""
+    if not (time := _TIME.search(text := text.strip())):
+        return text, 0.0
+    hour = int(time[1])
+    hours = max(hour % 12 - 1, 0)
+    seconds = 3600 * hours + 60 * int(time[2]) + float(time[3] or 0)
+    return f"{text[: time.start()]}{hour - hours:02}:00{text[time.end() :]}", seconds
+
+
+def half_days(texts: Iterable[str]) -> list[str]:
+    """Return one of the texts for each half-day and zone."""
+    return list({_without_time(text)[0]: text for text in texts}.values())
+
+
+def dates_in(text: str, orders: Sequence[str], last_year: int = LAST_YEAR) -> dict[str, datetime]:
+    """Return what the text means in each of these orders that it fits."""
+    try:
+        return dict.fromkeys(orders, datetime.fromisoformat(text.strip()))
+    except ValueError:
+        if len(text) > _LONGEST or not _TWO_DIGITS.search(text):
+            return {}
+    day, seconds = _without_time(text)
+    found = ((order, _in_century(day, order, last_year)) for order in orders)
+    return {order: moment + timedelta(0, seconds) for order, moment in found if moment}
+
+
 def last_year_of(texts: Iterable[str], order: str) -> int:
     """End the century of two-digit years amid those that no row has: 45 to 05 is 1945 to 2005."""
-    dates = (_read(text, order) for text in texts)
+    dates = (_dated(_without_time(text)[0], order) for text in texts if not text[:4].isdecimal())
     years = sorted({found[0].year % 100 for found in dates if found and found[1]})
     if not years:
         return LAST_YEAR

@@ -1,6 +1,7 @@
 """How an encoder that was saved in format 2 reads text. Its predictions depend on these rules."""
 
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -42,13 +43,13 @@ def _key(cell: int | float | str) -> str:
 
 
 class _Numbers(NumberReader):
-    def parse(self, text: str, notation: str) -> float | None:
-        return _number_in(text)
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, float]:
+        return {} if (number := _number_in(text)) is None else {".": number}
 
 
 class _Dates(DateReader):
-    def parse(self, text: str, notation: str) -> datetime | None:
-        return _date_in(text)
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, datetime]:
+        return {"YMD": moment} if (moment := _date_in(text)) else {}
 
 
 class _Levels(LevelReader):

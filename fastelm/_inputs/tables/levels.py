@@ -26,7 +26,7 @@ def spelling_of(cell: Cell) -> str:
     """Return a cell as text, which is empty for a blank."""
     if cell is None:
         return ""
-    if isinstance(cell := stored(cell), str):
+    if isinstance(cell, str) or isinstance(cell := stored(cell), str):
         return unicodedata.normalize("NFC", cell.strip())
     return str(int(cell)) if isinstance(cell, int) or cell.is_integer() else repr(cell)
 

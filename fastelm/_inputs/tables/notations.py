@@ -1,9 +1,10 @@
 """Decide whether a column of text holds numbers, dates or durations, and how they are written."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fastelm._runtime.arrays import Array
 
 FEWEST_MEASURES = 6  # with fewer, 0, 1, 2 and "3+" do better as a category
 
-_PROBED = 40
+_PROBED = 24
 _MOSTLY = 0.8  # of the rows or of the distinct cells; the rest of such a column is taken as blank
 
 
@@ -29,25 +30,24 @@ def _fitting(reader: MeasureReader, cells: Sequence[Stored]) -> tuple[Sequence[s
     for cell in cells:
         if not isinstance(cell, str):
             is_read.append(reader.kind == "number")
-        elif is_placeholder(cell):
-            is_read.append(False)
-        elif fitting := [n for n in notations if reader.parse(cell, n) is not None]:
-            notations = fitting
+        elif fitting := reader.parse(cell, notations):
+            notations = list(fitting)
             is_read.append(True)
         else:
-            is_read.append(bool(reader.meanings(cell, reader.NOTATIONS)))
+            is_read.append(
+                notations != reader.NOTATIONS and bool(reader.parse(cell, reader.NOTATIONS))
+            )
             is_mixed |= is_read[-1]
     return reader.NOTATIONS if is_mixed else notations, np.array(is_read)
 
 
 def _is_mostly(is_read: Array, is_asked: Array, counts: Array, share: float) -> bool:
     is_read, counts = is_read[is_asked], counts[is_asked]
-    return bool(is_read.any() and max(is_read.mean(), np.average(is_read, weights=counts)) >= share)
+    return bool(is_read.any() and max(is_read.mean(), is_read @ counts / counts.sum()) >= share)
 
 
 def _first_in_doubt(reader: MeasureReader, texts: Sequence[str]) -> str | None:
-    several = texts if len(reader.notations) > 1 else ()
-    return next((t for t in several if len(reader.meanings(t, reader.notations)) > 1), None)
+    return next(filter(reader.doubt, texts), None) if len(reader.notations) > 1 else None
 
 
 def _commonest_unit(cells: Cells) -> str:
@@ -60,13 +60,13 @@ def _commonest_unit(cells: Cells) -> str:
 
 
 def _for_numbers(reader: NumberReader, texts: Sequence[str]) -> NumberReader:
-    if _first_in_doubt(reader, texts):
-        return replace(reader, notations=amounts.usual_marks(texts))
-    return reader
+    if _first_in_doubt(reader, [text for text in texts if not text.isdecimal()]):
+        reader = replace(reader, notations=amounts.usual_marks(texts))
+    return replace(reader, note=f"{reader.note} in {reader.unit}") if reader.unit else reader
 
 
 def _moments(reader: DateReader, texts: Sequence[str], order: str) -> list[datetime]:
-    return [moment for text in texts if (moment := reader.parse(text, order))]
+    return [moment for text in texts for moment in reader.parse(text, [order]).values()]
 
 
 def _for_dates(reader: DateReader, texts: Sequence[str]) -> DateReader:
@@ -90,42 +90,45 @@ def _for_dates(reader: DateReader, texts: Sequence[str]) -> DateReader:
     return replace(reader, zone=None if offset is None else clocks.zone_name(timezone(offset)))
 
 
+def _candidates(label: str, cells: Cells, is_asked: Array) -> Iterator[MeasureReader]:
+    """Yield the readers that can make something of a few of the cells."""
+    part = probed(len(cells.distinct))
+    probe = [
+        cell.replace("%", "") if isinstance(cell, str) else cell for cell in cells.distinct[part]
+    ]
+    for kind in (NumberReader, DateReader, DurationReader):
+        reader = kind(label=label, is_lenient=True, note=f"{kind.kind}, from text")
+        if _is_mostly(_fitting(reader, probe)[1], is_asked[part], cells.counts[part], 0.1):
+            yield (
+                replace(reader, unit=_commonest_unit(cells))
+                if isinstance(reader, NumberReader)
+                else reader
+            )
+
+
+def _settled(reader: MeasureReader, texts: Sequence[str]) -> MeasureReader:
+    if isinstance(reader, NumberReader):
+        reader = _for_numbers(reader, texts)
+    elif isinstance(reader, DateReader):
+        reader = _for_dates(reader, texts := dates.half_days(texts))
+    if text := _first_in_doubt(reader, texts):
+        raise ValueError(
+            f"{reader.label} is ambiguous: {text!r} may be {reader.doubt(text)}, and its other "
+            f"rows do not settle that; {reader.REMEDY}, or name the column in categorical="
+        )
+    return reader
+
+
 def measure_reader(label: str, cells: Cells) -> MeasureReader | None:
     """Return a reader if the cells are mostly of one kind. It takes the others as blank."""
-    distinct, counts, part = cells.distinct, cells.counts, probed(len(cells.distinct))
-    is_asked = np.array([not is_placeholder(cell) for cell in distinct])
-    for kind in (NumberReader, DateReader, DurationReader):
-        reader: MeasureReader = kind(label=label, is_lenient=True)
-        probe = replace(reader, unit="%") if isinstance(reader, NumberReader) else reader
-        is_read = _fitting(reader, distinct[part])[1] | _fitting(probe, distinct[part])[1]
-        if not _is_mostly(is_read, is_asked[part], counts[part], 0.1):
-            continue
-        if isinstance(reader, NumberReader):
-            reader = replace(reader, unit=_commonest_unit(cells))
-        notations, is_read = _fitting(reader, distinct)
-        if not _is_mostly(is_read, is_asked, counts, _MOSTLY):
-            continue
-        if is_read.sum() < min(FEWEST_MEASURES, is_asked.sum()):
-            return None
-        texts = [
-            c for c, read in zip(distinct, is_read, strict=True) if read and isinstance(c, str)
-        ]
-        reader = replace(
-            reader, notations=notations, novelty=float(np.average(~is_read, weights=counts))
-        )
-        note = f"{reader.kind}, from text"
-        if isinstance(reader, NumberReader):
-            reader, note = (
-                _for_numbers(reader, texts),
-                note + f" in {reader.unit}" * bool(reader.unit),
-            )
-        elif isinstance(reader, DateReader):
-            reader = _for_dates(reader, texts)
-        if text := _first_in_doubt(reader, texts):
-            either = " or ".join(sorted(map(str, reader.meanings(text, reader.notations))))
-            raise ValueError(
-                f"{label} is ambiguous: {text!r} may be {either}, and its other rows do not settle "
-                f"that; {reader.REMEDY}, or name the column in categorical="
-            )
-        return replace(reader, note=note)
+    is_asked = np.array([not is_placeholder(cell) for cell in cells.distinct])
+    for reader in _candidates(label, cells, is_asked):
+        notations, is_read = _fitting(reader, cells.distinct)
+        is_read &= is_asked
+        if _is_mostly(is_read, is_asked, cells.counts, _MOSTLY):
+            if is_read.sum() < min(FEWEST_MEASURES, is_asked.sum()):
+                return None
+            texts = [cell for cell in compress(cells.distinct, is_read) if isinstance(cell, str)]
+            novelty = float(np.average(~is_read, weights=cells.counts))
+            return _settled(replace(reader, notations=notations, novelty=novelty), texts)
     return None

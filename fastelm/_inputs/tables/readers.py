@@ -55,21 +55,22 @@ class MeasureReader(Reader):
     TYPES: ClassVar[tuple[type, ...]]
     REMEDY: ClassVar[str] = ""
 
-    def parse(self, text: str, notation: str) -> Any:
-        """Return what the text means in one notation, or None."""
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, Any]:
+        """Return what the text means in each of these notations that it fits."""
         raise NotImplementedError
 
-    def meanings(self, text: str, notations: Sequence[str]) -> set[Any]:
-        return {self.parse(text, notation) for notation in notations} - {None}
+    def doubt(self, text: str) -> str:
+        """Return the text's meanings in words, if it has several."""
+        meanings = set(self.parse(text, self.notations).values())
+        return " or ".join(sorted(map(str, meanings))) if len(meanings) > 1 else ""
 
     def _value(self, measure: Any) -> float:
         raise NotImplementedError
 
     def _of_text(self, text: str) -> Any:
-        if len(meanings := self.meanings(text, self.notations)) > 1:
-            either = " or ".join(sorted(map(str, meanings)))
-            raise self.changed(f"{text!r}, which may be {either}", self.REMEDY)
-        if not meanings and self.meanings(text, self.NOTATIONS):
+        if len(meanings := set(self.parse(text, self.notations).values())) > 1:
+            raise self.changed(f"{text!r}, which may be {self.doubt(text)}", self.REMEDY)
+        if not meanings and self.parse(text, self.NOTATIONS):
             raise self.changed(f"{text!r}, which is not written as those were", self.REMEDY)
         return meanings.pop() if meanings else text
 
@@ -109,12 +110,13 @@ class NumberReader(MeasureReader):
     TYPES = (float, int)
     REMEDY = "convert it first, as with the thousands= and decimal= of pandas.read_csv"
 
-    def parse(self, text: str, notation: str) -> float | None:
-        if (amount := amounts.amount_in(text, notation)) is None:
-            return None
-        # A currency sign may be left out, in training or later; a percent sign changes the scale.
-        is_alike = amount.unit in ("", self.unit) or (not self.unit and amount.unit != "%")
-        return amount.value if is_alike else None
+    def _takes(self, unit: str) -> bool:
+        """A currency sign may be left out, in training or later; a percent sign is a scale."""
+        return unit in ("", self.unit) or (not self.unit and unit != "%")
+
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, float]:
+        found = ((mark, amounts.amount_in(text, mark)) for mark in notations)
+        return {mark: a.value for mark, a in found if a and self._takes(a.unit)}
 
     def _of_text(self, text: str) -> Any:
         """Text that a program could have written, such as 1.208, is not in doubt."""
@@ -132,8 +134,8 @@ class DurationReader(MeasureReader):
 
     TYPES = (timedelta,)
 
-    def parse(self, text: str, notation: str) -> timedelta | None:
-        return dates.duration_in(text)
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, timedelta]:
+        return {} if (duration := dates.duration_in(text)) is None else {"": duration}
 
     def _value(self, measure: timedelta) -> float:
         return clocks.seconds_of(measure)
@@ -150,8 +152,8 @@ class DateReader(MeasureReader):
     TYPES = (datetime,)
     REMEDY = "convert it first, as with pandas.to_datetime(..., format=)"
 
-    def parse(self, text: str, notation: str) -> datetime | None:
-        return dates.date_in(text, notation, self.last_year)
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, datetime]:
+        return dates.dates_in(text, notations, self.last_year)
 
     def _require_zone(self, has_zone: bool) -> None:
         if has_zone != bool(self.zone) and self.zone != clocks.AS_WRITTEN:
