@@ -44,6 +44,7 @@ nav:
       - hpelm.md
       - file-format.md
       - api.md
+      - changelog.md
   - Background:
       - methods.md
       - papers.md
