@@ -30,6 +30,7 @@ SPELLINGS = {
     "sign last": lambda a: f"{abs(a):.2f}{'-' * int(a < 0)}",
     "reais": lambda a: marked(f"R$ {a:,.2f}", ".", ","),
     "powers": lambda a: marked(f"{a:.12E}", "", ","),
+    "full width": lambda a: "".join(chr(ord(c) + 0xFEE0) for c in f"{a:,.2f}"),
     "percent": lambda a: f"{a} %",
     "both marks": lambda a: marked(f"{a:.2f}", "", ".,"[int(a) % 2]),
     "some as numbers": lambda a: a if int(a) % 2 else marked(f"{a:,.2f}", ".", ","),

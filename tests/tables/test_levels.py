@@ -15,7 +15,13 @@ import fastelm
 from fastelm._inputs.contrasts import _statistics, differing
 from tests.tables.columns import assert_read_as, by_level, encoder_of, features, fit, n_apart
 
-ALIKE = [["AA", "Aa", "aa"], ["7", "07", "007"], ["1.5", "1.50", "2"], ["straße", "strasse", "b"]]
+ALIKE = [
+    ["AA", "Aa", "aa"],
+    ["7", "07", "007"],
+    ["1.5", "1.50", "2"],
+    ["straße", "strasse", "b"],
+    ["St Ives", "St \xa0Ives", "b"],
+]
 
 
 @pytest.mark.parametrize("levels", [*ALIKE, ["1_12", "11_2", "112"], ["1e3", "1000", "10E2"]])

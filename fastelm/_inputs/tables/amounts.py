@@ -53,6 +53,7 @@ def _decimal_places(shape: str, mark: str) -> int | None:
 
 def amount_in(text: str, mark: str) -> Amount | None:
     """Return what the text means where `mark` is the decimal mark."""
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)  # full-width forms
     if (mark == "." or "." not in text) and (number := number_in(text)) is not None:
         return Amount(number)
     if not (parts := _PARTS.fullmatch(text.strip())):

@@ -14,9 +14,9 @@ Stored: TypeAlias = int | float | str  # what a table, and so a file, keeps of a
 EXACT = 2**53  # from here on, float64 runs neighbouring integers together
 TRUTHS = {"false": 0, "true": 1}
 PRINTED_BLANKS = ("nan", "none", "<na>", "nat")  # what str() makes of a missing value
-PLACEHOLDERS = frozenset(
-    (*PRINTED_BLANKS, *"? ?? - -- --- – — . .. na n/a n.a. #n/a null \\n unknown missing".split())  # noqa: SIM905
-)
+_TYPED_BLANKS = "? ?? - -- --- – — . .. na n/a n.a. null \\n unknown missing"
+_SPREADSHEET_ERRORS = "#n/a #div/0! #value! #ref! #num! #name? #null!"
+PLACEHOLDERS = frozenset((*PRINTED_BLANKS, *_TYPED_BLANKS.split(), *_SPREADSHEET_ERRORS.split()))
 
 
 def plain(value: Any) -> Cell:

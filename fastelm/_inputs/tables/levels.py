@@ -33,7 +33,7 @@ def spelling_of(cell: Cell) -> str:
 
 def level_key(spelling: str) -> str:
     """Return what the spellings of one level share: Ely and ELY; 7, 7.0 and 07; a date's forms."""
-    text = unicodedata.normalize("NFC", spelling.casefold())
+    text = unicodedata.normalize("NFC", " ".join(spelling.casefold().split()))
     if not "+" <= text[:1] <= "9" or len(text) > 100:
         return str(TRUTHS.get(text, text))
     if whole := _WHOLE.fullmatch(text):
