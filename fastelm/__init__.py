@@ -1,5 +1,6 @@
 """Extreme Learning Machines: one hidden layer, trained by linear algebra. Start with `fit`."""
 
+import sys as _sys
 import typing as _typing
 from importlib import import_module as _import_module
 
@@ -7,27 +8,26 @@ from importlib import import_module as _import_module
 import numba as _numba  # noqa: F401
 import scipy.linalg as _linalg  # noqa: F401
 
-from fastelm._files import old_pickles as _old_pickles
-from fastelm._files.migrations import FileFormatError
-from fastelm._fit import fit
-from fastelm._model import Model, load
+from fastelm._fit.entry import fit
+from fastelm._model.files import old_pickles as _old_pickles
+from fastelm._model.files.migrations import FileFormatError
+from fastelm._model.model import Model, load
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime import numba_pool as _numba_pool  # noqa: F401  (it must see every fork)
 from fastelm._runtime.memory import MemoryLimitError
 from fastelm._runtime.messages import ConvergenceWarning
 from fastelm._runtime.monitor import Step
-from fastelm._sigmoid import sigmoid
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
-from fastelm._solvers.protocol import Solver
-from fastelm._solvers.report import Report
+from fastelm._tools.sigmoid import sigmoid
+from fastelm._training.protocol import Solver
+from fastelm._training.report import Report
 
 if _typing.TYPE_CHECKING:
     from fastelm import diagnostics
     from fastelm import onnx as onnx
     from fastelm import plots as plots
     from fastelm import sklearn as sklearn
-    from fastelm._incremental_qr import IncrementalQR
     from fastelm._inputs.tables.encoder import Encoder
     from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
     from fastelm._solvers.genetic import Genetic, GeneticReport
@@ -37,11 +37,12 @@ if _typing.TYPE_CHECKING:
     from fastelm._solvers.quantile import Quantile, QuantileReport
     from fastelm._solvers.refine import Refine, RefineReport
     from fastelm._stream.stream import Stream
-    from fastelm._warmup import warmup
+    from fastelm._tools.incremental_qr import IncrementalQR
+    from fastelm._tools.warmup import warmup
 
 __version__ = "0.1.0"
 
-_old_pickles.register_old_modules()
+_sys.meta_path.append(_old_pickles.OldModules())
 
 __all__ = [
     "GLM",
@@ -83,7 +84,7 @@ __all__ = [
 _MODULES = ("diagnostics", "onnx", "plots", "sklearn")
 _HOMES = {
     "Encoder": "_inputs.tables.encoder",
-    "IncrementalQR": "_incremental_qr",
+    "IncrementalQR": "_tools.incremental_qr",
     "BackAllocation": "_solvers.back_allocation",
     "BackAllocationReport": "_solvers.back_allocation",
     "Genetic": "_solvers.genetic",
@@ -99,7 +100,7 @@ _HOMES = {
     "Refine": "_solvers.refine",
     "RefineReport": "_solvers.refine",
     "Stream": "_stream.stream",
-    "warmup": "_warmup",
+    "warmup": "_tools.warmup",
 }
 
 

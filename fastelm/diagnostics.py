@@ -13,16 +13,16 @@ import numpy as np
 import scipy.linalg
 
 from fastelm._data.storage import gather
-from fastelm._explain import Effect, Importance, effect, importance
 from fastelm._inputs.coding import code_like
 from fastelm._inputs.features import check_dense_features
 from fastelm._inputs.numbers import check_columns
+from fastelm._kernels.arrays import Array
 from fastelm._linalg.svd import noise_floor, thin_svd
-from fastelm._model import Model, require_model
+from fastelm._model.model import Model, require_model
 from fastelm._network.mapping import Mapper
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_number, check_rng
 from fastelm._runtime.memory import require_memory
+from fastelm._tools.explanations import Effect, Importance, effect, importance
 
 __all__ = [
     "Diagnosis",

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastelm import IncrementalReport, LeastSquaresReport, diagnostics
-from fastelm._explain import Effect, Importance, columns_for_effects, effect_in
-from fastelm._model import Model, require_model
+from fastelm import diagnostics
+from fastelm._model.model import Model, require_model
 from fastelm._runtime.checks import place_of
 from fastelm._runtime.extras import needs_extra
+from fastelm._solvers.incremental import IncrementalReport
+from fastelm._tools.explanations import Effect, Importance, columns_for_effects, effect_in
+from fastelm._training.ridge_report import LeastSquaresReport
 
 with needs_extra("plots", "matplotlib"):
     from matplotlib.axes import Axes

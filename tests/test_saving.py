@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import fastelm
-from fastelm._files.atomic import replacing
+from fastelm._model.files.atomic import replacing
 from tests.reference import smooth_data
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs named pipes")

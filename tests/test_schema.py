@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastelm
-from fastelm._files.formats import model_schema
+from fastelm._model.files.formats import model_schema
 from fastelm._solvers import SOLVERS, report_type
 from tests.test_compatibility import FORMAT_1
 

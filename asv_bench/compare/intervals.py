@@ -12,9 +12,9 @@ from scipy.stats import gmean
 
 from asv_bench.compare.harness import Row, race
 from asv_bench.compare.tables import RawTable, numeric_tables, tables
-from fastelm._fit import fit_rows
-from fastelm._problem import check_settings
-from fastelm._solvers.conformal import fit_intervals
+from fastelm._fit.entry import fit_rows
+from fastelm._fit.intervals import fit_intervals
+from fastelm._fit.settings import check_settings
 
 COLUMNS = ("set", "covered", "LightGBM's", "interval score ÷ LightGBM's", "time added to the fit")
 _MISSED = 0.1

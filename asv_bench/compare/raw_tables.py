@@ -10,7 +10,8 @@ from scipy.stats import gmean
 
 from asv_bench.compare.harness import Row, Threaded, race
 from asv_bench.compare.tables import RawTable, tables
-from fastelm._problem import check_settings, read_problem
+from fastelm._fit.reading import read_problem
+from fastelm._fit.settings import check_settings
 
 COLUMNS = ("over the raw tables", "share of the fit spent encoding", "one row's time ÷ LightGBM's")
 

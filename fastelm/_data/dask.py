@@ -12,7 +12,7 @@ from fastelm._data.dask_blocks import Blocks, aligned, count_rows, delayed, is_f
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import require_given
 from fastelm._inputs.pairing import index_of, require_same_order
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.monitor import Monitor
 
 _FAN_IN = 4

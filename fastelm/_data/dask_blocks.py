@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._data.chunks import slice_rows
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 
 def as_dask(data: Any) -> Any:

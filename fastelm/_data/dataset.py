@@ -6,12 +6,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from fastelm._data.folds import Folding
+from fastelm._data.folding import Folding
 from fastelm._data.sample import rare_rows, rows_per_label
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import take_rows
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.monitor import Monitor
 
 Result = TypeVar("Result")

@@ -10,7 +10,7 @@ import numpy as np
 from fastelm._data.chunks import Chunks, Work, combine_present, named, slice_rows
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import require_length
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import counting_rows_from

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._data.folds import Folding
+from fastelm._data.folding import Folding
 from fastelm._data.rows import ChunkedRows, check_chunk
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
@@ -13,8 +13,8 @@ from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.learning import FOLDS, Draft, draft_encoder, folds_by_content
 from fastelm._inputs.tables.strays import Strays
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array
 
 
 def _folds(values: Array, batch: Batch, folding: Folding | None) -> Array:

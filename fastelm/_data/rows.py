@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol, Self
 
 from fastelm._data.chunks import Chunks
 from fastelm._data.dataset import Dataset, Result
-from fastelm._data.folds import Folding, positions
+from fastelm._data.folding import Folding, positions
 from fastelm._inputs.batch import UNREAD, Batch, check_batch
 from fastelm._inputs.coding import Coding
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.monitor import Monitor
 from fastelm._runtime.records import altered

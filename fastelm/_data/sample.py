@@ -5,12 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._inputs.batch import Batch
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 _RARE_ROWS = 10
 _MOST_RARE_ROWS = 1000
 
 
+def spread_rows(n_rows: int, count: int) -> Array:
+    """Return `count` rows from across the data, or all. They follow no period of the rows."""
+    if n_rows <= count:
+        return np.arange(n_rows)
+    edges = np.arange(count + 1) * n_rows // count
+    offsets = np.arange(count) * 0.6180339887498949 % 1 * np.diff(edges)
+    return np.asarray(edges[:-1] + offsets, np.intp)
+
+
+@np.errstate(all="ignore")
 def rows_per_label(size: int, n_labels: int) -> int:
     """The least rows of each class in a sample of about `size`."""
     return max(_RARE_ROWS, min(size // 10, size // (2 * n_labels)))

@@ -16,8 +16,8 @@ from fastelm._inputs.features import check_weights, require_columns
 from fastelm._inputs.frames import match_columns
 from fastelm._inputs.pairing import require_same_order
 from fastelm._inputs.targets import check_targets
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.messages import muted
 from fastelm._runtime.monitor import Monitor
 

@@ -11,8 +11,8 @@ from fastelm._data.sample import Sample
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import SURELY_QUANTITIES
 from fastelm._inputs.targets import holds_labels
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 4_000_000
 _RAW_SAMPLE_FACTOR = 10

@@ -8,9 +8,9 @@ import numpy as np
 from fastelm._inputs.features import check_features, check_groups, check_weights
 from fastelm._inputs.numbers import NotNumbersError
 from fastelm._inputs.targets import check_targets
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import SparseRows, stack_rows, take_rows
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array, read_only
 
 UNREAD = ...  # stands for X in a pass that needs only y; unlike a new object, it pickles
 

@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.targets import check_targets, holds_labels, require_known
-from fastelm._runtime.arrays import Array, read_only
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._runtime.checks import check_choice, check_number
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import warn

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 _CHANCE = 1e-4  # of a false finding in one column
 _MOST_ROWS, _MOST_OUTPUTS, _BINS = 100_000, 10, 5

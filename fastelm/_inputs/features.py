@@ -18,9 +18,9 @@ from fastelm._inputs.numbers import (
     require_numbers,
 )
 from fastelm._inputs.records import as_named_rows
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.messages import row_name
 
 

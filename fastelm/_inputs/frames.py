@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 ABSENT = -1  # the position of a column that is neither there nor needed
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastelm._inputs.batch import Batch
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 
 _MANY = 5  # values; fewer are too often classes for their frequencies alone to tell

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._inputs.contrasts import follows
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 
 FEWEST_ROWS = 30  # to tell an identifier by

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fastelm._inputs import frames
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.rows import all_finite
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import column_names, row_name
 from fastelm._runtime.threads import by_parts

@@ -9,7 +9,7 @@ import numpy as np
 from fastelm._inputs import frames
 from fastelm._inputs.frames import Column, Frame
 from fastelm._inputs.pairing import require_same_order
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import row_name
 
 Names = tuple[str, ...] | None

@@ -15,7 +15,7 @@ from fastelm._inputs.numbers import (
     is_sparse,
     reject_missing,
 )
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import row_name
 
 TASKS = ("auto", "regression", "classification", "multilabel")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastelm._kernels import elementary
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import SINE_LIMIT, Real, sine
-from fastelm._kernels.jit import Array, kernel
+from fastelm._kernels.jit import kernel
 
 Loop = Callable[[Array, Array], None]
 

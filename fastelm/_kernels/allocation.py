@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import sigmoid64
-from fastelm._kernels.jit import Array, inline, kernel, summing_kernel
+from fastelm._kernels.jit import inline, kernel, summing_kernel
 
 _TILE_ROWS = 63 * 8  # an odd number of cache lines, so a tile's rows fall in different cache sets
 

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastelm._kernels.jit import Array, inline
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import inline
 
 Word: TypeAlias = Any
 u64 = np.uint64

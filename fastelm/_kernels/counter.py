@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array
 
 
 def take_next(counter: Array) -> int:

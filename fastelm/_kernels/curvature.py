@@ -1,6 +1,7 @@
 """Derivatives of hidden nodes with respect to all their weights."""
 
-from fastelm._kernels.jit import Array, kernel
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import kernel
 
 
 @kernel

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from fastelm._kernels.jit import Array, inline, kernel
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import inline, kernel
 
 OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "level", "value")
 _NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _LEVEL, _VALUE = range(len(OPERATIONS))

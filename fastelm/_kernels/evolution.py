@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.bit_strings import (
     Word,
     choose_parents,
@@ -16,7 +17,7 @@ from fastelm._kernels.bit_strings import (
     two_uniforms,
 )
 from fastelm._kernels.counter import take_next
-from fastelm._kernels.jit import Array, inline, kernel, parallel_kernel
+from fastelm._kernels.jit import inline, kernel, parallel_kernel
 from fastelm._kernels.vectors import VECTOR_BYTES, add_scaled, add_sizes, load, total, zeros_for
 
 GROUP = 6  # individuals measured together: their fitted values fill 12 of AVX2's 16 registers

@@ -21,7 +21,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
-from fastelm._kernels.jit import Array, kernel
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import kernel
 from fastelm._kernels.vectors import shuffle, splat
 
 PANEL = 16

@@ -5,7 +5,8 @@ negative parts u, v of the residual r. At the optimum s·u = a·v = 0. `moves` i
 steps of a, u and v.
 """
 
-from fastelm._kernels.jit import Array, kernel, summing_kernel
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import kernel, summing_kernel
 
 
 @summing_kernel

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastelm._kernels.jit import Array, kernel
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import kernel
 
 
 @kernel

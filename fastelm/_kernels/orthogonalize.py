@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fastelm._kernels.jit import Array, summing_kernel
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import summing_kernel
 
 _STRIP = 1024  # this many entries of every basis vector stay in cache between the two loops
 

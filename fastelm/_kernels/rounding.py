@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import (
     Real,
     clamp,
@@ -22,7 +23,7 @@ from fastelm._kernels.elementary import (
     tanh32,
 )
 from fastelm._kernels.integer_gram import PANEL, add_products
-from fastelm._kernels.jit import Array, inline, kernel
+from fastelm._kernels.jit import inline, kernel
 from fastelm._kernels.vectors import (
     Vector,
     add_scaled,

@@ -2,8 +2,9 @@
 
 import math
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import decay64
-from fastelm._kernels.jit import Array, kernel
+from fastelm._kernels.jit import kernel
 
 
 @kernel

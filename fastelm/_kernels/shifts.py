@@ -1,6 +1,7 @@
 """Add a change of low rank to the inputs of some nodes."""
 
-from fastelm._kernels.jit import Array, kernel
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import kernel
 
 
 @kernel

@@ -14,7 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from fastelm._kernels.jit import Array, Function
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import Function
 
 Vector: TypeAlias = Any
 VECTOR_BYTES = 64

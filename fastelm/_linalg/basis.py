@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.linalg import lapack as scipy_lapack
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.orthogonalize import sweep
 from fastelm._linalg import lapack
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.threads import by_parts
 

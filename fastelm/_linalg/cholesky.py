@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._linalg import lapack
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.balance import on_demand
 from fastelm._runtime.threads import by_parts, useful_threads
 

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.orthogonalize import deflate
 from fastelm._linalg import lapack
 from fastelm._linalg.basis import Basis, row_norms
-from fastelm._runtime.arrays import Array
 
 BLOCK = 64  # columns taken in at once: wide enough for matrix products to run at full speed
 

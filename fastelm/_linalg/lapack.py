@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 from scipy.linalg.lapack import dpotrf
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 _QR_BLOCK = 32
 

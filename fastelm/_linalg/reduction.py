@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dsytrd
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.ridge_path import quadratic_path, solve_path
 from fastelm._linalg.lapack import apply_reflectors
-from fastelm._runtime.arrays import Array
 
 
 def _reflected(reflectors: Array, tau: Array, transposed: bool, matrix: Array) -> Array:

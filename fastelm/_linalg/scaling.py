@@ -5,9 +5,9 @@ import operator
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.moments import column_moments, column_range
 from fastelm._linalg.sparse import SparseRows
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.threads import by_parts
 
 _EPS = float(np.finfo(np.float64).eps)

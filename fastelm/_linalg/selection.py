@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array
 
 _RESOLVED = 1e-12  # of a column's sum of squares: what the updates can still tell from rounding
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._runtime.arrays import Array, read_only
+from fastelm._kernels.arrays import Array, read_only
 
 _MOST_DENSE_COLUMNS = 2000
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 _EPS = float(np.finfo(np.float64).eps)
 # Some LAPACK builds' divide and conquer returns a zero as 16 eps times the largest value.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._linalg import lapack
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.threads import share_out, split_rows, useful_threads
 
 _TILE_SAMPLES = 1000

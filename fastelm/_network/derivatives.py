@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import dense_columns
 from fastelm._network.mapping import Mapper, in_unit_size
-from fastelm._runtime.arrays import read_only
 from fastelm._runtime.memory import require_memory
 
 _ONE_TILE_VALUES = 30_000  # up to here, holding BLAS and sharing out tiles cost more than the work

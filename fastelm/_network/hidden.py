@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastelm._kernels.activations import ACTIVATE
-from fastelm._runtime.arrays import Array, frozen, frozen_copy
+from fastelm._kernels.arrays import Array, frozen, frozen_copy
 from fastelm._runtime.checks import check_choice, check_integer
 from fastelm._runtime.records import altered, public
 
@@ -150,7 +150,7 @@ class HiddenLayer:
             ∂²H/∂x₀², and (0, 1) ∂²H/∂x₀∂x₁.
         n_threads : int, optional
         """
-        from fastelm._transform import transform  # reading X is the work of higher layers
+        from fastelm._model.transform import transform  # reading X is the work of higher layers
 
         return transform(self, X, derivative=derivative, n_threads=n_threads)
 

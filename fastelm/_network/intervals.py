@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._linalg.sparse import SparseRows, dense_columns
 from fastelm._network.hidden import check_parameter
-from fastelm._runtime.arrays import frozen_copy
 from fastelm._runtime.checks import check_number
 from fastelm._runtime.messages import warn
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array
 
 LINKS = ("identity", "log", "logit")  # the last is for a 0-or-1 matrix of labels
 

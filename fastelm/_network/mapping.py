@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
+from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._kernels.rows import all_finite, standardize
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import cached

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fastelm._kernels.arrays import UNWEIGHTED, Array, read_only
 from fastelm._kernels.sharpness import best_sharpness
-from fastelm._runtime.arrays import UNWEIGHTED, Array, read_only
 
 
 def scores_per_class(scores: Array) -> Array:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._kernels.moments import both_ranges
 from fastelm._linalg.scaling import extremes
 from fastelm._linalg.sparse import SparseRows
-from fastelm._runtime.arrays import Array, frozen, read_only
 from fastelm._runtime.messages import column_names, row_name, warn
 
 FEWEST_RANGE_ROWS = 10  # fewer say too little of what is usual

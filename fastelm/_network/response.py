@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array
 from fastelm._network.links import linked
 from fastelm._network.probabilities import (
     label_probabilities,

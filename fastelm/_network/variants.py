@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.shifts import shift_inputs
 from fastelm._linalg.scaling import extremes
 from fastelm._network.mapping import Mapper, Network, in_unit_size

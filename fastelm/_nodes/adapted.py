@@ -8,6 +8,7 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
+from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.hidden import HiddenLayer, in_scaling_of, some_nodes, with_nodes
@@ -18,8 +19,7 @@ from fastelm._nodes.search import Search
 from fastelm._nodes.source import NodeSource, require_layer_memory
 from fastelm._nodes.wide import fit_wide
 from fastelm._operator.class_sums import MANY_CLASSES
-from fastelm._ridge.path import joint_error
-from fastelm._runtime.arrays import Array, frozen, read_only
+from fastelm._readout.ridge.path import joint_error
 from fastelm._runtime.records import altered
 
 _PILOT_ROWS = 3000

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.source import NodeSource, require_layer_memory
-from fastelm._runtime.arrays import Array, frozen_copy
 from fastelm._runtime.records import unchecked
 
 BLIND_SCHEMES = ("uniform", "normal")

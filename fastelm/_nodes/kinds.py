@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.records import cached
 
 _CLIP = 10.0  # in units of a feature's spread; rows further out must not set a node's slope

@@ -3,10 +3,9 @@
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.validation import PILOT_VALIDATION_ROWS, validation_of
-from fastelm._kernels.jit import Array
-from fastelm._runtime.arrays import read_only
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._runtime.records import altered
+from fastelm._validation.held_rows import PILOT_VALIDATION_ROWS, validation_of
 
 _LEAST_RATIO, _FARTHEST = (
     0.2,

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._nodes.kinds import KINDS, Kind, Placer, choose
 from fastelm._nodes.screening import strong_effects
-from fastelm._runtime.arrays import Array
 
 _OFFSPRING_SHARE, _JITTER = 0.5, 0.5
 _FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good

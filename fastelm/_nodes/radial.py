@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._linalg.sparse import dense_columns
 from fastelm._network.hidden import HiddenLayer, with_nodes
@@ -13,8 +13,7 @@ from fastelm._network.mapping import Mapper
 from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
 from fastelm._nodes.source import NodeSource, require_layer_memory
-from fastelm._ridge.routes import fit_pilot
-from fastelm._runtime.arrays import frozen, read_only
+from fastelm._readout.ridge.routes import fit_pilot
 from fastelm._runtime.records import altered
 
 _PILOT_ROWS, _PILOT_NODES, _MOST_PILOT_VALUES = 2000, 250, 20_000_000

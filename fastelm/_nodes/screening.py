@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 _MOST_FEATURES, _MOST_OUTPUTS, _MOST_FOUND = 250, 3, 8
 _LEAST_SHARE = 0.01  # of the residuals' variance

@@ -9,15 +9,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastelm._data.clock import ticks
 from fastelm._data.dataset import Dataset
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.mixture import Mixture
 from fastelm._nodes.sketch import Sketch
-from fastelm._ridge.result import RidgeFit
-from fastelm._ridge.routes import fit_pilot
-from fastelm._runtime.arrays import Array
+from fastelm._readout.ridge.result import RidgeFit
+from fastelm._readout.ridge.routes import fit_pilot
+from fastelm._validation.clock import ticks
 
 _PILOT_NODES, _PILOT_ROUNDS = 200, 6
 _FIRST_RIDGE = 0.01

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._data.near_copies import spread_rows
-from fastelm._kernels.jit import Array
+from fastelm._data.sample import spread_rows
+from fastelm._kernels.arrays import Array
 from fastelm._linalg.sparse import take_rows
 from fastelm._network.derivatives import Gradient
 from fastelm._network.hidden import HiddenLayer

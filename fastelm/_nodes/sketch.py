@@ -6,11 +6,11 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.near_copies import spread_rows
-from fastelm._kernels.jit import Array
+from fastelm._data.sample import spread_rows
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
-from fastelm._ridge.path import joint_error
+from fastelm._readout.ridge.path import joint_error
 from fastelm._runtime.threads import by_parts
 
 _LEAST_RIDGE, _MOST_RIDGE = 1e-5, 1e3  # as shares of a node's mean sum of squares

@@ -3,15 +3,15 @@
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.validation import validation_of
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import choose
 from fastelm._nodes.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
 from fastelm._nodes.source import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._ridge.routes import fit_ridge
+from fastelm._readout.ridge.routes import fit_ridge
+from fastelm._validation.held_rows import validation_of
 
 _SEARCH_ROWS, _SEARCH_NODES = 300, 700
 _FIRST_STEEPNESS = 0.7

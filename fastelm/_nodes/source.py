@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer, with_nodes
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import altered

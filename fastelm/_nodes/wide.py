@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.folds import dealt
 from fastelm._data.rows import Rows
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
+from fastelm._validation.folds import dealt
 
 _MOST_STEPS, _PATIENCE = 60, 3
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._kernels.arrays import UNWEIGHTED, Array
 from fastelm._kernels.rows import center_tile
 from fastelm._linalg import lapack
 from fastelm._network.mapping import Mapper, require_finite_nodes, tile_view
 from fastelm._operator.class_sums import ClassSums, has_many_classes
 from fastelm._operator.summary import RowSummary, widened
-from fastelm._runtime.arrays import UNWEIGHTED, Array
 from fastelm._runtime.balance import reduce_balanced
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.threads import share_out, split_rows, useful_threads

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.rows import add_class_sums
 from fastelm._operator.summary import RowSummary
-from fastelm._runtime.arrays import Array, read_only
 
 MANY_CLASSES = 64  # with more than this, the class columns are a large part of a Gram matrix
 

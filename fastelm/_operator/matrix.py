@@ -14,10 +14,10 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
+from fastelm._kernels.arrays import Array
 from fastelm._network.mapping import Mapper, Network
 from fastelm._operator.accumulate import summarize
 from fastelm._operator.summary import RowSummary
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.records import altered
 from fastelm._runtime.threads import share_out, split_rows, useful_threads
 

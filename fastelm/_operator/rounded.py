@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastelm._data.dataset import Dataset
+from fastelm._kernels.arrays import UNWEIGHTED, Array, read_only
 from fastelm._kernels.integer_gram import GROUP, PANEL, add_products
 from fastelm._kernels.rounding import PACK, TILE_ROWS, Nodes
 from fastelm._kernels.vectors import VECTOR_BYTES
@@ -20,7 +21,6 @@ from fastelm._operator.accumulate import (
     summarize,
 )
 from fastelm._operator.summary import RowSummary
-from fastelm._runtime.arrays import UNWEIGHTED, Array, read_only
 from fastelm._runtime.balance import on_demand, reduce_balanced
 from fastelm._runtime.threads import even_parts, share_out, useful_threads
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._linalg import lapack
-from fastelm._runtime.arrays import Array
 
 
 @dataclass(frozen=True)

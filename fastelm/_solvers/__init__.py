@@ -5,8 +5,8 @@ from collections.abc import Callable
 from importlib import import_module
 
 from fastelm._runtime.checks import check_choice
-from fastelm._solvers.protocol import Solver
-from fastelm._solvers.report import Report
+from fastelm._training.protocol import Solver
+from fastelm._training.report import Report
 
 __all__ = [
     "FAMILIES",

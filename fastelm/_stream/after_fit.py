@@ -6,19 +6,19 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
-from fastelm._data.validation import VALIDATION_ROWS
-from fastelm._fit import Fitted
+from fastelm._fit.entry import Fitted
 from fastelm._inputs.batch import Batch
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._ridge import policy
-from fastelm._ridge.tally import Tally
+from fastelm._readout.ridge import policy
+from fastelm._readout.ridge.tally import Tally
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
-from fastelm._solvers.units import UnitTargets
 from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.stream import Stream
+from fastelm._training.units import UnitTargets
+from fastelm._validation.held_rows import VALIDATION_ROWS
 
 
 def _tally_of(mapper: Mapper, data: Dataset, solver: LeastSquares) -> Tally:

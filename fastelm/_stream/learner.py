@@ -8,7 +8,8 @@ import numpy as np
 
 from fastelm._data.encoding import encoded, fit_encoder
 from fastelm._data.storage import gather
-from fastelm._fit import fit_problem
+from fastelm._fit.entry import fit_problem
+from fastelm._fit.settings import Settings
 from fastelm._inputs import targets
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, classes_of, require_still_classes
@@ -16,21 +17,20 @@ from fastelm._inputs.guessed_classes import warn_if_amounts
 from fastelm._inputs.identifiers import identifiers
 from fastelm._inputs.tables.kinds import declared_columns
 from fastelm._inputs.tables.table import Layout
+from fastelm._kernels.arrays import Array
 from fastelm._linalg.sparse import SparseRows
-from fastelm._model import Model
+from fastelm._model.model import Model
 from fastelm._network.hidden import HiddenLayer, for_columns, require_size, with_dropped
 from fastelm._nodes.schemes import RandomNodes, default_size
-from fastelm._problem import Settings
-from fastelm._ridge.tally import Tally
-from fastelm._runtime.arrays import Array
+from fastelm._readout.ridge.tally import Tally
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
-from fastelm._solvers.problem import Problem
-from fastelm._solvers.units import UnitTargets
 from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.watch import Range, warn_of_filled_columns
+from fastelm._training.problem import Problem
+from fastelm._training.units import UnitTargets
 
 _FLUSH_ROWS, _FLUSH_VALUES = 20_000, 2_000_000
 _LEAST_IDLE_ROWS = 20

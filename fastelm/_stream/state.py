@@ -6,17 +6,17 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
-from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.hidden import HiddenLayer, same_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._ridge.tally import TalliedRows, Tally
-from fastelm._runtime.arrays import Array, read_only
+from fastelm._readout.ridge.tally import TalliedRows, Tally
 from fastelm._runtime.monitor import Monitor
 from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.watch import Range
+from fastelm._validation.held_rows import VALIDATION_ROWS
 
 
 @dataclass(frozen=True)

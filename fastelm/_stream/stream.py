@@ -8,19 +8,19 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from fastelm._files import formats
-from fastelm._files.archive import read_archive, write_archive
-from fastelm._files.atomic import FilePath
-from fastelm._files.formats import layer_from
-from fastelm._files.migrations import restore, with_header
-from fastelm._files.old_pickles import old_stream_entries
-from fastelm._files.schema import Entries, pack, unpack
+from fastelm._fit.settings import check_settings
 from fastelm._inputs.targets import TASKS, check_classes
-from fastelm._model import Model
+from fastelm._model.files import formats
+from fastelm._model.files.archive import read_archive, write_archive
+from fastelm._model.files.atomic import FilePath
+from fastelm._model.files.formats import layer_from
+from fastelm._model.files.migrations import restore, with_header
+from fastelm._model.files.old_pickles import old_stream_entries
+from fastelm._model.files.schema import Entries, pack, unpack
+from fastelm._model.model import Model
 from fastelm._network.hidden import HiddenLayer, require_size
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._operator.accumulate import require_summary_memory
-from fastelm._problem import check_settings
 from fastelm._runtime.checks import check_choice, check_integer, check_number, check_rng
 from fastelm._runtime.records import public
 from fastelm._runtime.threads import check_threads

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.table import Table
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.moments import column_range
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.messages import column_names, warn
 
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02

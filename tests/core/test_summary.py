@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from fastelm._kernels.arrays import read_only
 from fastelm._linalg import lapack
 from fastelm._operator.accumulate import Accumulator
-from fastelm._runtime.arrays import read_only
 from tests.reference import weighted_design
 
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
 from fastelm._kernels import rows
-from fastelm._runtime.arrays import read_only
+from fastelm._kernels.arrays import read_only
 from tests.reference import smooth_data
 
 NAMES = ["a", "b", "c"]

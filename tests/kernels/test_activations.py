@@ -11,7 +11,7 @@ from scipy.special import expit
 
 import fastelm
 from fastelm._kernels.activations import ACTIVATE
-from fastelm._runtime.arrays import read_only
+from fastelm._kernels.arrays import read_only
 from tests.reference import ACTIVATIONS
 
 DTYPES = [np.float64, np.float32]

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fastelm._kernels import integer_gram
+from fastelm._kernels.arrays import read_only
 from fastelm._kernels.integer_gram import GROUP, PANEL, add_products
 from fastelm._kernels.rounding import NORM, PACK, TILE_ROWS, Nodes
-from fastelm._ridge.policy import ROUNDING_SHARE
-from fastelm._runtime.arrays import read_only
+from fastelm._readout.ridge.policy import ROUNDING_SHARE
 
 
 def packed(tiles):

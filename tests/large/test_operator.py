@@ -7,8 +7,9 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
+from fastelm._fit.reading import read_problem
+from fastelm._fit.settings import check_settings
 from fastelm._operator.matrix import Readout
-from fastelm._problem import check_settings, read_problem
 from tests.reference import hidden_matrix, random_layer, smooth_data, weighted_design
 
 LAYER = random_layer(4, 12)

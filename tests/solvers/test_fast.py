@@ -88,7 +88,7 @@ def test_wherever_the_rows_are(storage, task, tmp_path, monkeypatch):
 
 def test_threads_that_share_one_gram_matrix_give_one_result(monkeypatch):
     monkeypatch.setattr("fastelm._operator.rounded._SHARED_COLUMNS", 1)
-    monkeypatch.setattr("fastelm._ridge.gram._MOST_COPIED_BYTES", 0)
+    monkeypatch.setattr("fastelm._readout.ridge.gram._MOST_COPIED_BYTES", 0)
     fit = partial(fastelm.fit, X, Y, hidden=random_layer(6, 200), solver=FAST, intercept=False)
     one, three = fit(n_threads=1), fit(n_threads=3)
     assert_array_equal(one.output_weights, three.output_weights)

@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
-from fastelm._problem import check_settings, read_problem
+from fastelm._fit.reading import read_problem
+from fastelm._fit.settings import check_settings
 from tests.tables.houses import houses
 
 

@@ -10,7 +10,7 @@ from fastelm._inputs.identifiers import FEWEST_ROWS, LEAST_REPEATED, Evidence
 from fastelm._inputs.tables.cells import EXACT, Stored, number_in
 from fastelm._inputs.tables.levels import LevelReader, level_key, spelling_of
 from fastelm._inputs.tables.readers import Reader
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 
 class Cells:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 AS_WRITTEN = "as written"  # in place of a zone: each date stays on the clock that it came with
 

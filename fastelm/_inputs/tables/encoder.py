@@ -19,9 +19,9 @@ from fastelm._inputs.tables.readers import HELD, DateReader, DurationReader, Num
 from fastelm._inputs.tables.reading import read_table
 from fastelm._inputs.tables.strays import warn_if_mostly_strays
 from fastelm._inputs.tables.table import Layout, Table, require_finite_cells
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.encoding import OPERATIONS, PARTS, encode
 from fastelm._network.hidden import check_parameter
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import row_name
 from fastelm._runtime.records import altered, cached, public, unchecked

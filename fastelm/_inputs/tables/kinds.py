@@ -18,7 +18,7 @@ from fastelm._inputs.tables.levels import spelling_of
 from fastelm._inputs.tables.notations import FEWEST_MEASURES, measure_reader, probed
 from fastelm._inputs.tables.readers import DateReader, DurationReader, NumberReader, Reader
 from fastelm._inputs.tables.table import Layout, Storage, Table, as_levels
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 
 _PADDED = re.compile(r"0\d+")

@@ -13,9 +13,9 @@ from fastelm._inputs.tables.kinds import readers_for
 from fastelm._inputs.tables.recipes import recipes_for
 from fastelm._inputs.tables.strays import Strays, settled
 from fastelm._inputs.tables.table import Table
+from fastelm._kernels.arrays import Array, frozen_copy, read_only
 from fastelm._kernels.encoding import PARTS, deal_by_content, find_places, to_part
 from fastelm._linalg.scaling import center_and_spread
-from fastelm._runtime.arrays import Array, frozen_copy, read_only
 
 FOLDS = 5
 _MOST_MEANS = 10

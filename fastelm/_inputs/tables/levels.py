@@ -13,7 +13,7 @@ from fastelm._inputs.tables import clocks
 from fastelm._inputs.tables.cells import EXACT, TRUTHS, Cell, is_placeholder, number_in, stored
 from fastelm._inputs.tables.readers import Reader
 from fastelm._inputs.tables.table import Storage
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.records import cached
 
 UNKNOWN = -1  # the place of a level that training lacked

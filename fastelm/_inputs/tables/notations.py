@@ -12,7 +12,7 @@ from fastelm._inputs.tables import amounts, clocks, dates
 from fastelm._inputs.tables.categories import Cells
 from fastelm._inputs.tables.cells import Stored, is_placeholder, number_in
 from fastelm._inputs.tables.readers import DateReader, DurationReader, MeasureReader, NumberReader
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 FEWEST_MEASURES = 6  # with fewer, 0, 1, 2 and "3+" do better as a category
 

@@ -11,7 +11,7 @@ import numpy as np
 from fastelm._inputs.tables import amounts, clocks, dates
 from fastelm._inputs.tables.cells import Cell, is_placeholder, number_in
 from fastelm._inputs.tables.table import Storage, as_levels, looked_up
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 
 HELD = {"number": "numbers", "date": "dates", "duration": "durations", "category": "categories"}
 

@@ -12,7 +12,7 @@ from fastelm._inputs.records import as_named_rows
 from fastelm._inputs.tables import clocks
 from fastelm._inputs.tables.cells import EXACT, Stored, plain, stored
 from fastelm._inputs.tables.table import Layout, Storage, Table, require_finite_cells
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import column_names
 
 

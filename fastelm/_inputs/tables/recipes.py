@@ -8,9 +8,9 @@ import numpy as np
 from fastelm._inputs.tables.encoder import Recipe
 from fastelm._inputs.tables.levels import LevelReader
 from fastelm._inputs.tables.readers import Reader
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.encoding import PARTS, to_part
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
-from fastelm._runtime.arrays import Array, read_only
 
 _INDICATORS = 12
 _HEAVY, _SOFTNESS = 5.0, 1.0  # in spreads: where a tail starts, and from where it is then squeezed

@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._inputs.tables.cells import Stored, is_placeholder
 from fastelm._inputs.tables.readers import HELD, MeasureReader, Reader
 from fastelm._inputs.tables.table import Storage, as_levels
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 
 # By Hoeffding's bound, chance gives rows · (share - expected share)² of this once in 10⁸ batches.

@@ -10,7 +10,7 @@ import numpy as np
 from fastelm._inputs.frames import match_columns
 from fastelm._inputs.tables.cells import Stored, stored
 from fastelm._inputs.tables.clocks import moment_at
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import column_names, row_name
 
 

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import scores_per_class
 from fastelm._nodes.schemes import RandomNodes
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import (
     check_choice,
     check_flag,
@@ -23,11 +23,11 @@ from fastelm._runtime.records import public
 from fastelm._solvers.back_allocation import target_coding
 from fastelm._solvers.back_allocation.allocation import Allocation, Point, Projection
 from fastelm._solvers.back_allocation.target_coding import TargetCoding
-from fastelm._solvers.problem import Problem, Solution
-from fastelm._solvers.protocol import Solver
-from fastelm._solvers.report import Report
-from fastelm._solvers.rounds import follow
-from fastelm._solvers.units import UnitTargets
+from fastelm._training.problem import Problem, Solution
+from fastelm._training.protocol import Solver
+from fastelm._training.report import Report
+from fastelm._training.rounds import follow
+from fastelm._training.units import UnitTargets
 
 _MARGINS = (0.2, 0.1, 0.01, 0.001)
 _RIDGE_PER_ROW = 1e-6

@@ -10,15 +10,15 @@ import numpy as np
 
 from fastelm._kernels import allocation as kernels
 from fastelm._kernels.activations import ACTIVATE
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.rows import standardize
 from fastelm._linalg.damping import Damping
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._linalg.svd import thin_svd
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.threads import by_parts
-from fastelm._solvers.problem import Problem
+from fastelm._training.problem import Problem
 
 _INPUT_NOISE = 1e-12  # directions of X with less of the variance than this are rounding error
 _MOST_ALPHA_STEPS = 30  # in one round of alternation

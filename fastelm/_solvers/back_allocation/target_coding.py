@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._runtime.arrays import Array
+from fastelm._kernels.arrays import Array
 from fastelm._solvers.back_allocation.allocation import Projection
-from fastelm._solvers.problem import Problem
+from fastelm._training.problem import Problem
 
 
 @dataclass(frozen=True)

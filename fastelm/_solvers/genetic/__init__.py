@@ -6,17 +6,17 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.evolution import Rules
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.checks import check_choice, check_flag, check_integer, check_number
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import public
 from fastelm._solvers.genetic.population import Population
 from fastelm._solvers.genetic.search_space import SearchSpace
-from fastelm._solvers.problem import Problem, Solution
-from fastelm._solvers.protocol import Solver
-from fastelm._solvers.report import Report
-from fastelm._solvers.robust import RobustTargets, without_outliers
+from fastelm._training.problem import Problem, Solution
+from fastelm._training.protocol import Solver
+from fastelm._training.report import Report
+from fastelm._training.robust import RobustTargets, without_outliers
 
 _DEFAULT_NODES = 32
 _OPERATIONS_BETWEEN_CHECKS = 4e9  # about 0.05 s; Ctrl-C, progress and callbacks wait that long

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.evolution import GROUP, Landscape, Rules, evolve_in_parallel, evolve_serially
 from fastelm._kernels.vectors import VECTOR_BYTES
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.numba_pool import numba_threads
 from fastelm._runtime.threads import useful_threads
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.evolution import Rules
 from fastelm._linalg import lapack
 from fastelm._linalg.basis import Basis
 from fastelm._linalg.growing_fit import BLOCK, dependence_tolerance
 from fastelm._network.hidden import HiddenLayer
-from fastelm._runtime.arrays import Array
 from fastelm._solvers.genetic.population import Coding, Objective, Population, tiled
-from fastelm._solvers.problem import Problem
-from fastelm._solvers.robust import RobustTargets, loss_weights, typical_size
+from fastelm._training.problem import Problem
+from fastelm._training.robust import RobustTargets, loss_weights, typical_size
 
 _GROSS, _MOST_CLIPPINGS = 30.0, 6  # in median absolute residuals
 

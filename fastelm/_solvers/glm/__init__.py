@@ -5,12 +5,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastelm._likelihood.descent import descend
-from fastelm._likelihood.search import exactly, roughly, search_ridge
 from fastelm._network.hidden import check_parameter
 from fastelm._network.links import linked
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
+from fastelm._readout.likelihood.descent import descend
+from fastelm._readout.likelihood.search import exactly, roughly, search_ridge
 from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
@@ -20,10 +20,10 @@ from fastelm._solvers.glm.likelihood import Likelihood
 from fastelm._solvers.glm.log_link import LogLink
 from fastelm._solvers.glm.logistic import Logistic
 from fastelm._solvers.glm.multilabel import Multilabel
-from fastelm._solvers.problem import HeldOut, Problem, Solution
-from fastelm._solvers.protocol import Solver
-from fastelm._solvers.ridge_report import LeastSquaresReport
-from fastelm._solvers.sizing import sized_layer
+from fastelm._training.problem import HeldOut, Problem, Solution
+from fastelm._training.protocol import Solver
+from fastelm._training.ridge_report import LeastSquaresReport
+from fastelm._training.sizing import sized_layer
 
 _MOST_COLUMNS = 16  # of all the folds' readouts together; more would slow each pass
 # With more outputs, passes are dear. The first guess at the ridge then stands, and stopping early

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
-from fastelm._likelihood.blend import fit_blend
+from fastelm._kernels.arrays import Array
+from fastelm._readout.likelihood.blend import fit_blend
 from fastelm._solvers.glm.family import Blend, Family, Judged
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
-from fastelm._kernels.jit import Array
-from fastelm._likelihood.losses import Loss
-from fastelm._likelihood.passes import Passes
-from fastelm._solvers.problem import Problem
+from fastelm._kernels.arrays import Array
+from fastelm._readout.likelihood.passes import Passes
+from fastelm._readout.losses import Loss
+from fastelm._training.problem import Problem
 
 
 class Blend(NamedTuple):

@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from fastelm._data.validation import VALIDATION_ROWS
-from fastelm._kernels.jit import Array
-from fastelm._likelihood.passes import Passes
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._ridge import policy
-from fastelm._ridge.result import held_out_outputs
-from fastelm._ridge.routes import fit_ridge
-from fastelm._ridge.tally import TalliedRows
-from fastelm._runtime.arrays import read_only
+from fastelm._readout.likelihood.passes import Passes
+from fastelm._readout.ridge import policy
+from fastelm._readout.ridge.result import held_out_outputs
+from fastelm._readout.ridge.routes import fit_ridge
+from fastelm._readout.ridge.tally import TalliedRows
 from fastelm._solvers.glm.family import Blend, Family, Judged
-from fastelm._solvers.problem import Problem
+from fastelm._training.problem import Problem
+from fastelm._validation.held_rows import VALIDATION_ROWS
 
 _USUAL_BLEND, _TRUST = np.array([0.7, 0.3]), 10.0
 

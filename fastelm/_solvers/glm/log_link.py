@@ -6,18 +6,17 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows, changed_rows
-from fastelm._kernels.jit import Array
-from fastelm._likelihood.losses import Gamma, Poisson
-from fastelm._likelihood.passes import Passes
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._network.links import linked
-from fastelm._runtime.arrays import read_only
+from fastelm._readout.likelihood.passes import Passes
+from fastelm._readout.losses import Gamma, Poisson
 from fastelm._runtime.records import altered
-from fastelm._solvers.calibration import rmse
 from fastelm._solvers.glm.by_output import ByOutput
 from fastelm._solvers.glm.family import Blend, Judged
-from fastelm._solvers.problem import Problem
-from fastelm._solvers.units import UnitTargets
+from fastelm._training.problem import Problem
+from fastelm._training.units import UnitTargets
+from fastelm._validation.metrics import rmse
 
 _NUDGE, _MOST_STEPS = 0.01, 40
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from fastelm._kernels.jit import Array
-from fastelm._likelihood.losses import Binomial, Multinomial
+from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
-from fastelm._solvers.calibration import blend, error_rate, log_base_rates
+from fastelm._readout.losses import Binomial, Multinomial
 from fastelm._solvers.glm.family import Blend, Family, Judged, logistic_ridge_gain
-from fastelm._solvers.problem import Problem
+from fastelm._training.calibration import blend, log_base_rates
+from fastelm._training.problem import Problem
+from fastelm._validation.metrics import error_rate
 
 
 class Logistic(Family):

@@ -5,26 +5,27 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastelm._data.validation import Validation
+from fastelm._kernels.arrays import frozen_copy
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._ridge import policy
-from fastelm._ridge.result import RidgeFit
-from fastelm._ridge.routes import fit_ridge
-from fastelm._ridge.tally import TalliedMatrix, TalliedRows
-from fastelm._runtime.arrays import frozen_copy
+from fastelm._readout.ridge import policy
+from fastelm._readout.ridge.result import RidgeFit
+from fastelm._readout.ridge.routes import fit_ridge
+from fastelm._readout.ridge.tally import TalliedMatrix, TalliedRows
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.records import altered, public, unchecked
-from fastelm._solvers.calibration import calibrated, error_rate
 from fastelm._solvers.least_squares.links import links_alone_if_enough
 from fastelm._solvers.least_squares.small import fit_small, is_small
-from fastelm._solvers.problem import Drawn, HeldOut, Problem, Solution
-from fastelm._solvers.protocol import Solver
-from fastelm._solvers.ridge_report import LeastSquaresReport
-from fastelm._solvers.sizing import sized_layer
-from fastelm._solvers.units import UnitTargets
+from fastelm._training.calibration import calibrated
+from fastelm._training.problem import Drawn, HeldOut, Problem, Solution
+from fastelm._training.protocol import Solver
+from fastelm._training.ridge_report import LeastSquaresReport
+from fastelm._training.sizing import sized_layer
+from fastelm._training.units import UnitTargets
+from fastelm._validation.held_rows import Validation
+from fastelm._validation.metrics import error_rate
 
 __all__ = ["LeastSquares", "LeastSquaresReport"]
 

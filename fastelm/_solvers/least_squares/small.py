@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._data.validation import VALIDATION_ROWS
 from fastelm._kernels.activations import ACTIVATE
+from fastelm._kernels.arrays import UNWEIGHTED, Array
 from fastelm._kernels.small_ridge import leave_out, project_small, solve_small, summarize_small
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.summary import RowSummary
-from fastelm._ridge import policy
-from fastelm._ridge.gram import choose_from_gram
-from fastelm._ridge.judges import LeaveOneOut
-from fastelm._ridge.path import RidgePath
-from fastelm._ridge.routes import request_for
-from fastelm._runtime.arrays import UNWEIGHTED, Array
+from fastelm._readout.ridge import policy
+from fastelm._readout.ridge.gram import choose_from_gram
+from fastelm._readout.ridge.judges import LeaveOneOut
+from fastelm._readout.ridge.path import RidgePath
+from fastelm._readout.ridge.routes import request_for
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.records import altered
-from fastelm._solvers.problem import Problem
+from fastelm._training.problem import Problem
+from fastelm._validation.held_rows import VALIDATION_ROWS
 
 _MOST_GRAM_TERMS = 4_000_000  # beyond this, BLAS repays the cost of calling it
 _MOST_PRODUCT_TERMS = 250_000  # the same for X @ W

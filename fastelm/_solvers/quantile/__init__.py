@@ -7,23 +7,23 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from fastelm._kernels.arrays import Array
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._ridge.factor import principal_axes
-from fastelm._ridge.routes import factor_for_basis
-from fastelm._runtime.arrays import Array
+from fastelm._readout.ridge.factor import principal_axes
+from fastelm._readout.ridge.routes import factor_for_basis
 from fastelm._runtime.checks import check_number, check_ridge
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
-from fastelm._solvers.problem import Problem, Solution
-from fastelm._solvers.protocol import Solver
 from fastelm._solvers.quantile.choices import choose_ridges, with_pinball_slopes
 from fastelm._solvers.quantile.frisch_newton import FrischNewton
-from fastelm._solvers.report import Report
-from fastelm._solvers.robust import RobustTargets, guide_for, loss_weights
+from fastelm._training.problem import Problem, Solution
+from fastelm._training.protocol import Solver
+from fastelm._training.report import Report
+from fastelm._training.robust import RobustTargets, guide_for, loss_weights
 
 _MOST_DEFAULT_NODES = 400
 _MOST_ITERATIONS = 300

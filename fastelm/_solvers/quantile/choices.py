@@ -5,18 +5,18 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fastelm._likelihood.losses import SmoothPinball
-from fastelm._likelihood.passes import Passes
-from fastelm._likelihood.search import search_ridge
+from fastelm._kernels.arrays import Array, frozen_copy, read_only
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._ridge.result import held_out_outputs
-from fastelm._ridge.routes import fit_ridge
-from fastelm._runtime.arrays import Array, frozen_copy, read_only
+from fastelm._readout.likelihood.passes import Passes
+from fastelm._readout.likelihood.search import search_ridge
+from fastelm._readout.losses import SmoothPinball
+from fastelm._readout.ridge.result import held_out_outputs
+from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime.monitor import Monitor
-from fastelm._solvers.problem import Problem
-from fastelm._solvers.robust import Guide, loss_weights, typical_size, weighted_quantile
+from fastelm._training.problem import Problem
+from fastelm._training.robust import Guide, loss_weights, typical_size, weighted_quantile
 
 _WIDTH = 0.25  # of the rounded corner, in median absolute residuals
 _FARTHEST = (

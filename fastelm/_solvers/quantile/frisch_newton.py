@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import lapack as scipy_lapack
 
 from fastelm._kernels import interior_point as kernels
+from fastelm._kernels.arrays import Array
 from fastelm._linalg.tiled_gram import tiled_gram
-from fastelm._runtime.arrays import Array
 from fastelm._runtime.threads import by_parts
 
 _RELATIVE_GAP, _GAP_PER_ROW = 1e-10, 1e-14

@@ -5,21 +5,21 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastelm._data.near_copies import spread_rows
-from fastelm._data.validation import VALIDATION_ROWS
+from fastelm._data.sample import spread_rows
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.checks import check_choice, check_integer, check_number
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import public
-from fastelm._solvers.problem import Problem, Solution
-from fastelm._solvers.protocol import Solver
 from fastelm._solvers.refine.descent import lbfgs, levenberg_marquardt, until_slow
 from fastelm._solvers.refine.variable_projection import VariableProjection
-from fastelm._solvers.report import Report
-from fastelm._solvers.rounds import follow
-from fastelm._solvers.units import UnitTargets
+from fastelm._training.problem import Problem, Solution
+from fastelm._training.protocol import Solver
+from fastelm._training.report import Report
+from fastelm._training.rounds import follow
+from fastelm._training.units import UnitTargets
+from fastelm._validation.held_rows import VALIDATION_ROWS
 
 _INFLATED = 3.0  # a standard deviation this many times the robust one is due to outliers
 _MOST_MARQUARDT_WEIGHTS = 400

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from scipy.linalg import lapack
 
+from fastelm._kernels.arrays import Array
 from fastelm._linalg.damping import Damping
 from fastelm._linalg.lapack import shifted_factor
-from fastelm._runtime.arrays import Array
 from fastelm._solvers.refine.variable_projection import (
     KroneckerCurvature,
     Point,

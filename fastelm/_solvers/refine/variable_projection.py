@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._kernels.activations import ACTIVATE
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.curvature import fill_derivatives
 from fastelm._linalg.svd import thin_svd
 from fastelm._linalg.tiled_gram import tiled_gram
 from fastelm._network.derivatives import SLOPES
 from fastelm._network.hidden import HiddenLayer
 from fastelm._network.mapping import Mapper
-from fastelm._runtime.arrays import Array, read_only
 from fastelm._runtime.records import cached
 from fastelm._runtime.threads import by_parts
-from fastelm._solvers.problem import Problem
+from fastelm._training.problem import Problem
 
 
 class Point(NamedTuple):

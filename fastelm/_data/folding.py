@@ -1,0 +1,27 @@
+"""How rows carry their folds, one chunk at a time. `_validation` makes the rules."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array
+
+
+class Folding(NamedTuple):
+    """rule(X, groups) gives each row's fold. The folds in `held` are each left out in turn."""
+
+    rule: Callable[[Any, Array], Array]
+    n_folds: int
+    held: tuple[int, ...]
+    is_ordered: bool = False
+
+    def trains(self) -> Array:
+        """Return whether each fold (row) is fitted while each of `held` (column) is left out."""
+        folds = np.arange(self.n_folds)[:, None]
+        return np.asarray(folds < self.held if self.is_ordered else folds != self.held)
+
+
+def positions(chunk: int, n_rows: int) -> Array:
+    """Labels for rows without groups. They rise through the chunks, whose lengths are unknown."""
+    return (chunk << 40) + np.arange(n_rows)

@@ -1,0 +1,167 @@
+"""The entry point: check, encode the targets, run one solver, build the model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastelm._fit.clipping import gains_by_clipping
+from fastelm._fit.intervals import fit_intervals
+from fastelm._fit.reading import read_problem
+from fastelm._fit.settings import Settings, check_settings
+from fastelm._fit.time_series import warn_if_serial
+from fastelm._inputs.identifiers import notes
+from fastelm._kernels.arrays import frozen_copy
+from fastelm._model.model import Model
+from fastelm._network.hidden import HiddenLayer, with_dropped
+from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
+from fastelm._nodes.schemes import RandomNodes
+from fastelm._runtime.monitor import Step
+from fastelm._runtime.records import altered, public, unchecked
+from fastelm._training.problem import Problem, Solution
+from fastelm._training.protocol import Solver
+
+
+@public
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    solver: str | Solver = "auto",
+    n_hidden: int | None = None,
+    hidden: str | RandomNodes | HiddenLayer = "auto",
+    task: str = "auto",
+    intercept: bool = True,
+    sample_weight: Any = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    groups: Any = None,
+    ordered: bool = False,
+    categorical: Sequence[str | int] | None = None,
+    encode: bool | Literal["auto"] = "auto",
+    dtype: DTypeLike = "float64",
+    rng: int | np.random.Generator | None = None,
+    n_threads: int | None = None,
+    progress: bool | None = None,
+    callback: Callable[[Step], object] | None = None,
+) -> Model:
+    """Fit an Extreme Learning Machine.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        Numbers in any units, text, categories, dates and blanks: an array, a list, a pandas, Polars
+        or Arrow frame, a SciPy sparse matrix, a memmap, h5py or Zarr array, or a Dask collection.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Numbers, or one label a row.
+    solver : str or solver settings
+        "auto" is least squares for numbers and logistic regression for classes. Any other name
+        means that solver with its defaults.
+    n_hidden : int, optional
+        The number of hidden nodes. By default it is chosen from the data.
+    hidden : str, RandomNodes or HiddenLayer
+        How to draw the nodes (a string is a `RandomNodes` scheme), or a finished layer.
+    task : {"auto", "regression", "classification", "multilabel"}
+        "auto" takes text, booleans, categoricals and integers with at most 20 distinct values as
+        classes, and warns where it has to guess. "multilabel" takes a 0-or-1 column for each label.
+    intercept : bool
+        Whether to fit a constant term. It is never penalised.
+    sample_weight : array-like of shape (n_samples,), optional
+        Multiplies each row's loss. A row of weight 0 is left out.
+    class_weight : "balanced" or dict, optional
+        Multiplies the weights of each class's rows: so that all classes weigh the same, or by
+        the positive factor given for its label.
+    groups : array-like of shape (n_samples,), optional
+        A label for each row, such as its customer. Validation then leaves whole groups out, so the
+        model and its `estimated_error` are meant for new groups.
+    ordered : bool
+        The rows are in time order. Validation then predicts later rows from earlier ones. With
+        `groups`, a group's time is that of its first row.
+    categorical : sequence of str or int, optional
+        The names or positions of columns whose numbers are codes.
+    encode : "auto" or bool
+        Whether the model gets an encoder for raw columns. "auto" gives it one if X is more than
+        complete numbers, or `categorical` is given. False refuses such an X.
+    dtype : {"float64", "float32"}
+        The type in which H is computed.
+    rng : int or numpy.random.Generator, optional
+        The source of all randomness. Global random state is never used.
+    n_threads : int, optional
+        By default, all cores available to the process.
+    progress : bool, optional
+        By default a bar shows on a terminal or in a notebook after two seconds.
+    callback : callable, optional
+        Called with a `Step` after each iteration; returning True stops the fit.
+
+    Returns
+    -------
+    Model
+    """
+    settings = check_settings(
+        solver,
+        n_hidden,
+        hidden,
+        task,
+        intercept,
+        class_weight,
+        dtype,
+        rng,
+        n_threads,
+        progress,
+        callback,
+        ordered,
+        encode,
+        categorical,
+    )
+    return fit_rows(X, y, sample_weight, settings, groups).model
+
+
+class Fitted(NamedTuple):
+    model: Model
+    problem: Problem
+    solution: Solution
+
+
+def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None) -> Fitted:
+    """`fit`, for callers that also need what the model does not keep."""
+    try:
+        fitted = fit_problem(settings.solver, read_problem(X, y, sample_weight, settings, groups))
+        if fitted.problem.tunes_ridge:
+            warn_if_serial(fitted.problem, fitted.solution)
+        return fitted
+    finally:
+        settings.monitor.close()
+
+
+def fit_problem(solver: Solver, problem: Problem) -> Fitted:
+    solution = solver._fit(problem)
+    weights, intercept = solution.output_weights, solution.intercept
+    feature_range = target_range = None
+    # A pass that chooses nothing reads no X.
+    if problem.is_regression and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
+        feature_range, target_range = training_ranges(problem.X, problem.Y, problem.intercept)
+    hidden, report, is_clipped = solution.hidden, solution.report, False
+    if encoder := problem.encoder:
+        hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)
+        report = altered(report, columns=frozen_copy(encoder.columns, None))
+        is_clipped = target_range is not None and gains_by_clipping(problem, solution, target_range)
+    elif dropped := problem.dropped:
+        hidden = with_dropped(hidden, dropped)
+        report = altered(report, columns=frozen_copy(notes(hidden.feature_names, dropped), None))
+    model = unchecked(
+        Model,
+        hidden=hidden,
+        output_weights=weights[:, 0] if problem.flat else weights,
+        intercept=intercept[0, ...] if problem.flat else intercept,
+        report=report,
+        is_clipped=is_clipped,
+        link="logit" if problem.is_multilabel else solution.link,
+        intervals=solution.held_out
+        and fit_intervals(solution.held_out, target_range if is_clipped else None),
+        classes=None if problem.classes is None else frozen_copy(problem.classes, None),
+        feature_range=feature_range,
+        target_range=target_range,
+        sharpness=solution.sharpness or 1.0,
+        dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
+    )
+    return Fitted(model, problem, solution)

@@ -1,0 +1,161 @@
+"""Calibrate prediction intervals on the errors of rows that a fit has not seen."""
+
+import functools
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from fastelm._data.sample import spread_rows
+from fastelm._kernels.arrays import Array
+from fastelm._linalg.sparse import SparseRows
+from fastelm._network.intervals import LEVELS, Intervals, ramps
+from fastelm._training.problem import HeldOut
+
+_MOST_ROWS, _KNOT_ROWS, _ROWS_A_RAMP = 2000, 200, 25
+_MOST_FEATURES, _MOST_RAMPS = 40, 30
+_FEATURE_KNOTS, _OUTPUT_KNOTS = (
+    (0.01, 0.2, 0.5, 0.8, 0.99),
+    (0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 1),
+)
+_SIGNIFICANT = 2.5  # standard errors
+_CLEAR = 10.0
+_RIDGES = (1.0, 5.0, 25.0, 125.0)
+_LARGEST_STEP = 8.0  # an error counts for at most this many times its expected size
+
+
+def _candidates(
+    values: Array, knots: tuple[float, ...], least: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """Return the columns and ends of ramps between quantiles, which outliers cannot stretch."""
+    sample = np.sort(values[spread_rows(len(values), _KNOT_ROWS)], axis=0)
+    edges = sample[np.rint(np.multiply(knots, len(sample) - 1)).astype(np.intp)].T
+    columns, places = np.nonzero(edges[:, 1:] / 2 - edges[:, :-1] / 2 > np.reshape(least, (-1, 1)))
+    return columns, np.array([edges[columns, places], edges[columns, places + 1]])
+
+
+def _strengths(design: Array, sizes: Array, shares: Array) -> Array:
+    """Return, in standard errors, how far each column goes with the errors of any output."""
+    design, sizes = design - shares @ design, sizes - shares @ sizes
+    norms = np.sqrt(np.outer(shares @ design**2, shares @ sizes**2) * (shares @ shares))
+    return np.asarray(
+        (np.abs(design.T @ (shares[:, None] * sizes)) / (norms + 1e-300)).max(axis=1, initial=0)
+    )
+
+
+def _likely_features(X: Array | SparseRows, sizes: Array, shares: Array) -> tuple[Array, Array]:
+    """Return the features whose value, or distance from the middle, tells most; and their
+    values."""
+    columns, values = (
+        (np.arange(X.shape[1]), X) if isinstance(X, np.ndarray) else X.busiest_columns()
+    )
+    if len(columns) > _MOST_FEATURES:
+        sample = values[spread_rows(len(values), _KNOT_ROWS)]
+        low, high = sample.min(axis=0), sample.max(axis=0)
+        places = ramps(values, np.array([low, np.where(high > low, high, np.inf)]))
+        by_value, by_distance = (
+            _strengths(v, sizes, shares) for v in (places, np.abs(places - shares @ places))
+        )
+        kept = np.sort(
+            np.argsort(-np.maximum(by_value, by_distance), kind="stable")[:_MOST_FEATURES]
+        )
+        columns, values = columns[kept], values[:, kept]
+    return columns, values
+
+
+def _choose_ramps(
+    X: Array | SparseRows, predicted: Array, sizes: Array, unit: Array, shares: Array
+) -> tuple[Array, Array, Array]:
+    """Return the columns, ends and values of the ramps that go with the errors' size."""
+    roots = np.sqrt(np.minimum(sizes, _LARGEST_STEP))
+    features, values = _likely_features(X, roots, shares)
+    outputs = predicted[:, :_MOST_FEATURES]
+    own, own_ends = _candidates(values, _FEATURE_KNOTS)
+    # Leaving a row out moves even a constant by its error over the rows, which no ramp may see.
+    others, other_ends = _candidates(
+        outputs, _OUTPUT_KNOTS, _CLEAR * unit[:_MOST_FEATURES] / len(sizes)
+    )
+    columns, ends = np.append(features[own], X.shape[1] + others), np.hstack([own_ends, other_ends])
+    design = ramps(np.hstack([values[:, own], outputs[:, others]]), ends)
+    strengths = _strengths(design, roots, shares) * np.where(columns < X.shape[1], 1, 2)
+    best = np.argsort(-strengths, kind="stable")[
+        : min(_MOST_RAMPS, max(0, len(sizes) // _ROWS_A_RAMP - 2))
+    ]
+    kept = np.sort(best[strengths[best] > _SIGNIFICANT])
+    return columns[kept], ends[:, kept], design[:, kept]
+
+
+def _fit_sizes(design: Array, sizes: Array, shares: Array) -> tuple[Array, Array]:
+    """Fit exp(design @ weights) to `sizes`, up to a factor. Return the weights, and left-out logs.
+
+    The loss is the gamma deviance, whose expected curvature is the same at every step.
+    """
+    weights, middle = shares / (shares @ shares), shares @ design
+    centred = design - middle
+    values, axes = np.linalg.eigh(centred.T * weights @ centred)
+    rotated, found = centred @ axes, []
+    for ridge in _RIDGES:
+        slopes, level = np.zeros((len(values), sizes.shape[1])), np.zeros(sizes.shape[1])
+        for _ in range(6):
+            logs = rotated @ slopes + level
+            pulls = np.minimum(sizes * np.exp(-logs), _LARGEST_STEP) - 1
+            level += shares @ pulls
+            slopes += (rotated.T @ (weights[:, None] * pulls) - ridge * slopes) / (values + ridge)[
+                :, None
+            ]
+        leverage = (weights * (rotated**2 @ (1 / (values + ridge))))[:, None]
+        logs = rotated @ slopes - pulls * leverage / (1 - leverage)
+        loss = np.log(shares @ (sizes * np.exp(-logs)) + 1e-300) + shares @ logs
+        found.append((loss, axes @ slopes, logs + middle @ axes @ slopes))
+    best, outputs = np.argmin([loss for loss, _, _ in found], axis=0), np.arange(sizes.shape[1])
+    slopes, logs = (np.array([fit[part] for fit in found])[best, :, outputs].T for part in (1, 2))
+    return slopes, logs
+
+
+def _quantiles(scores: Array, shares: Array, n_rows: float) -> Array:
+    """A new score falls below the i-th of n with a chance of i / (n + 1)."""
+    order = np.argsort(scores, kind="stable")
+    scores, shares = scores[order], shares[order]
+    levels = ((np.cumsum(shares) - shares / 2) * n_rows + 0.5) / (n_rows + 1)
+    # Beyond the outermost scores, the tails are taken to be normal.
+    spread = math.sqrt(shares @ np.square(scores))
+    low, high = map(NormalDist().inv_cdf, levels[[0, -1]])
+    beyond = _normal_scores() - np.clip(_normal_scores(), low, high)
+    return np.asarray(np.maximum.accumulate(np.interp(LEVELS, levels, scores) + spread * beyond))
+
+
+@functools.cache
+def _normal_scores() -> Array:
+    return np.array(list(map(NormalDist().inv_cdf, LEVELS)))
+
+
+def _rows_worth(signs: Array, shares: Array, groups: Array | None) -> float:
+    """Return how many independent rows these are worth. Those of a group may err alike."""
+    if groups is None:
+        return 1 / float(shares @ shares)
+    members = np.unique(groups, return_inverse=True)[1]
+    together = max(
+        np.square(np.bincount(members, shares * (own - shares @ own))).sum() for own in signs.T
+    )
+    return 1 / max(float(together), float(shares @ shares))
+
+
+def fit_intervals(held: HeldOut, limits: Array | None) -> Intervals | None:
+    """`limits` are those within which the model holds its predictions."""
+    rows = np.flatnonzero(np.isfinite(held.predicted).all(axis=1))
+    if len(rows := rows[spread_rows(len(rows), _MOST_ROWS)]) < 2:
+        return None
+    X, Y, predicted, shares = (part[rows] for part in held[:4])
+    predicted = predicted if limits is None else np.clip(predicted, *limits)
+    errors, shares = Y - predicted, shares / shares.sum()
+    unit = shares @ np.abs(errors) + 1e-300
+    errors /= unit
+    columns, ends, design = _choose_ramps(X, predicted, np.abs(errors), unit, shares)
+    weights, logs = np.zeros((0, len(unit))), 0 * errors
+    if len(columns):
+        weights, logs = _fit_sizes(design, np.abs(errors), shares)
+    n_rows = _rows_worth(
+        np.sign(errors), shares, None if held.groups is None else held.groups[rows]
+    )
+    quantiles = [_quantiles(scores, shares, n_rows) for scores in (errors * np.exp(-logs)).T]
+    return Intervals(columns, ends, weights, unit * np.transpose(quantiles), n_rows)

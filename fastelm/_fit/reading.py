@@ -1,0 +1,131 @@
+"""Turn the rows that `fit` is given into a solver's problem."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastelm._data.chunks import Chunks
+from fastelm._data.folding import positions
+from fastelm._data.rows import ChunkedRows
+from fastelm._data.storage import gather, is_chunked, open_chunks
+from fastelm._data.survey import survey
+from fastelm._fit.settings import Settings
+from fastelm._inputs.batch import Batch, check_batch
+from fastelm._inputs.coding import Coding, decide_coding
+from fastelm._inputs.features import no_rows_error
+from fastelm._inputs.guessed_classes import warn_if_amounts
+from fastelm._inputs.identifiers import identifiers
+from fastelm._network.hidden import for_columns, with_dropped
+from fastelm._runtime.records import altered
+from fastelm._training.problem import Problem
+from fastelm._validation.copies import merge_copies
+from fastelm._validation.folds import fold_groups
+
+
+def read_problem(
+    X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None
+) -> Problem:
+    solver, is_folded = settings.solver, settings.ordered or groups is not None
+    if is_folded and not solver._validates_on_folds:
+        raise ValueError(
+            f"the {type(solver).__name__} solver cannot validate on groups or with ordered=True; "
+            "leave them out, or use solver='auto', 'least_squares', 'quantile' or a GLM"
+        )
+    if is_chunked(X):
+        chunks = open_chunks(X, (y, sample_weight, groups), settings.monitor, settings.n_threads)
+        if solver._reads_in_parts:
+            return _sampled_problem(chunks, y, settings, is_folded)
+        X, y, sample_weight, groups = chunks.load(type(solver).__name__)
+    X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
+    batch = check_batch(
+        X,
+        y,
+        sample_weight,
+        settings.given_layer,
+        settings.task,
+        settings.all_threads,
+        groups,
+        settings.encode,
+    )
+    if not len(batch.y):
+        raise no_rows_error()
+    if not (solver._takes_sparse or isinstance(batch.X, np.ndarray) or batch.is_raw):
+        raise ValueError(
+            f"the {type(solver).__name__} solver takes no sparse X; "
+            f"pass X.toarray() ({8e-9 * math.prod(batch.X.shape):,.3g} GB)"
+        )
+    return _problem_of(
+        batch, decide_coding(batch, settings.task, settings.class_weight), settings, is_folded
+    )
+
+
+def _problem_of(
+    batch: Batch,
+    coding: Coding,
+    settings: Settings,
+    is_folded: bool,
+    rows: ChunkedRows | None = None,
+) -> Problem:
+    """Fold and encode the batch, which is all of the rows unless it is a sample of `rows`."""
+    folding = encoder = None
+    if is_folded:
+        batch = batch._replace(
+            groups=positions(0, len(batch.y)) if batch.groups is None else batch.groups
+        )
+        folding = fold_groups(np.asarray(batch.groups), settings.ordered)
+    given, n_rows = settings.given_layer, rows.n_rows if rows else len(batch.y)
+    evidence = partial(coding.evidence, batch, n_rows, settings.ordered)
+    dropped: Sequence[int] = ()
+    if batch.is_raw:
+        from fastelm._data.encoding import encoded, fit_encoder  # a fit to numbers needs neither
+
+        if encoder := given and given.encoder:
+            batch = encoded(encoder, folding, batch, settings.all_threads)
+        else:
+            encoder, batch = fit_encoder(
+                batch, coding, evidence(), settings.categorical, folding, settings.all_threads, rows
+            )
+        rows = rows and replace(rows, encode=partial(encoded, encoder, folding, is_new=bool(given)))
+    elif given:
+        dropped = given._columns[1]
+    elif batch.feature_names and (
+        dropped := identifiers(batch.feature_names, batch.X.T, evidence())
+    ):
+        batch = batch.without(dropped)
+        rows = rows and replace(rows, layer=with_dropped(rows.layer, dropped))
+    if coding.classes is not None:
+        warn_if_amounts(batch, settings.task, coding.classes)
+    problem = settings.problem(batch, coding)
+    if folding or encoder or rows or dropped:
+        problem = altered(
+            problem,
+            folding=folding,
+            encoder=encoder,
+            dropped=dropped,
+            all_rows=rows and replace(rows, folding=folding),
+        )
+    if not (folding or rows) and (problem.blind_size is None or settings.solver._cross_validates()):
+        return merge_copies(problem)
+    return problem
+
+
+def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool) -> Problem:
+    """Return a problem on a sample of the rows, with a way to all of them unless it has all."""
+    given, task = settings.given_layer, settings.task
+    layer = for_columns(given, chunks.n_features, chunks.feature_names)
+    solver = settings.solver
+    chooses = given is None or is_folded or solver._cross_validates() or solver._looks_at_rows
+    seed = settings.randomness.side_seed()
+    found = survey(chunks, y, layer, task, seed, chooses=chooses, encode=settings.encode)
+    sample = found.sample.rows._replace(feature_names=layer.feature_names)
+    coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
+    if chooses and len(sample.y) == found.n_rows:
+        return _problem_of(sample, coding, settings, is_folded)
+    totals = np.array([found.weight]) if coding.classes is None else found.class_totals
+    totals = totals if coding.class_factors is None else totals * coding.class_factors
+    rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, totals, settings.all_threads)
+    return _problem_of(sample, coding, settings, is_folded, rows)

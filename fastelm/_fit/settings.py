@@ -1,0 +1,138 @@
+"""Check the arguments of `fit` other than the data."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastelm._inputs.batch import Batch
+from fastelm._inputs.coding import Coding
+from fastelm._inputs.targets import TASKS
+from fastelm._network.hidden import HiddenLayer
+from fastelm._nodes.schemes import RandomNodes, check_hidden
+from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
+from fastelm._runtime.monitor import Monitor, Step
+from fastelm._runtime.threads import check_threads, resolve_threads
+from fastelm._solvers import Solver, check_solver
+from fastelm._training.problem import Problem
+
+
+class Settings(NamedTuple):
+    """The arguments of `fit` other than the data."""
+
+    solver: Solver
+    n_hidden: int | None
+    hidden: RandomNodes | HiddenLayer
+    task: str
+    intercept: bool
+    class_weight: Any  # checked once the classes are known
+    dtype: np.dtype[Any]
+    randomness: Randomness
+    n_threads: int | None
+    monitor: Monitor
+    ordered: bool
+    encode: bool | str
+    categorical: tuple[str | int, ...] | None
+
+    @property
+    def given_layer(self) -> HiddenLayer | None:
+        return self.hidden if isinstance(self.hidden, HiddenLayer) else None
+
+    @property
+    def all_threads(self) -> int:
+        return self.n_threads or resolve_threads(None)
+
+    def problem(self, batch: Batch, coding: Coding) -> Problem:
+        hidden, classes = self.hidden, coding.classes
+        return Problem.of(
+            batch,
+            coding,
+            self.all_threads,
+            self.monitor,
+            classes=classes,
+            flat=batch.flat if classes is None else len(classes) == 2,
+            hidden=hidden._named(batch.feature_names)
+            if isinstance(hidden, HiddenLayer)
+            else hidden,
+            n_hidden=self.n_hidden,
+            intercept=self.intercept,
+            dtype=self.dtype,
+            randomness=self.randomness,
+            tunes_ridge=self.solver._validates_on_folds and self.solver._cross_validates(),
+            class_order=batch.class_order,
+            is_multilabel=self.task == "multilabel",
+        )
+
+
+def _check_encoding(
+    encode: Any, categorical: Any, hidden: RandomNodes | HiddenLayer
+) -> tuple[bool | str, tuple[str | int, ...] | None]:
+    """Return both settings. "auto" is left only where X must decide."""
+    if (
+        type(encode) is str and encode == "auto" and categorical is None
+    ):  # the usual case, in no time
+        return bool(hidden.encoder) if isinstance(hidden, HiddenLayer) else encode, None
+    if not isinstance(encode, bool | np.bool_) and not (
+        isinstance(encode, str) and encode == "auto"
+    ):
+        error = ValueError if isinstance(encode, str) else TypeError
+        raise error(f"encode must be 'auto', True or False, got {encode!r}")
+    encode = encode if isinstance(encode, str) else bool(encode)
+    if categorical is not None:
+        listed = (
+            [categorical]
+            if isinstance(categorical, str) or not np.iterable(categorical)
+            else list(categorical)
+        )
+        if odd := [
+            c for c in listed if isinstance(c, bool | np.bool_) or not isinstance(c, str | Integral)
+        ]:
+            raise TypeError(f"categorical must hold names or positions of columns, got {odd[0]!r}")
+        categorical = tuple(str(c) if isinstance(c, str) else int(c) for c in listed) or None
+    if categorical and encode is False:
+        raise ValueError("categorical needs an encoder; leave it out, or encode=False")
+    if not isinstance(hidden, HiddenLayer):
+        return True if categorical else encode, categorical
+    if encode not in ("auto", bool(hidden.encoder)) or (categorical and not hidden.encoder):
+        raise ValueError(
+            f"the given hidden layer has {'an' if hidden.encoder else 'no'} encoder, and that "
+            "settles how X is read; leave encode and categorical out"
+        )
+    if hidden.encoder and categorical:
+        hidden.encoder._require_categories(categorical)
+    return bool(hidden.encoder), categorical
+
+
+def check_settings(
+    solver: object,
+    n_hidden: int | None,
+    hidden: object,
+    task: str,
+    intercept: bool,
+    class_weight: Any = None,
+    dtype: DTypeLike = "float64",
+    rng: Any = None,
+    n_threads: int | None = None,
+    progress: bool | None = None,
+    callback: Callable[[Step], object] | None = None,
+    ordered: bool = False,
+    encode: bool | str = "auto",
+    categorical: Any = None,
+) -> Settings:
+    hidden, solver = check_hidden(hidden), check_solver(solver)
+    return Settings(
+        solver,
+        None if n_hidden is None else check_integer("n_hidden", n_hidden, 1, 2**31 - 1),
+        hidden,
+        solver._task_for(check_choice("task", task, TASKS)),
+        check_flag("intercept", intercept),
+        class_weight,
+        check_dtype("dtype", dtype),
+        Randomness(rng),
+        check_threads(n_threads),
+        Monitor(progress, callback),
+        check_flag("ordered", ordered),
+        *_check_encoding(encode, categorical, hidden),
+    )

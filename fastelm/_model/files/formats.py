@@ -1,0 +1,164 @@
+"""The entries of the current format, which docs/file-format.md explains.
+
+Any change here needs a new version and a step in `migrations`.
+"""
+
+from typing import Any
+
+from fastelm._model.files.schema import Entry, Maybe, Schema
+from fastelm._network.hidden import HiddenLayer
+from fastelm._runtime.checks import check_choice
+
+MODEL, STREAM = "fastelm model", "fastelm stream"
+
+_FLAG, _COUNT, _NUMBER, _TEXT = Entry("b"), Entry("iu"), Entry("iuf"), Entry("U")
+_VECTOR, _MATRIX, _INDICES = Entry("iuf", (1,)), Entry("iuf", (2,)), Entry("iu", (1,))
+_NAMES, _BYTES = Entry("U", (1,)), Entry("u", (1,))
+_LABELS = Entry("biufUSO", (1,))  # objects are for pickles; no file holds them
+
+_LAYER: Schema = {
+    "weights": _MATRIX,
+    "bias": _VECTOR,
+    "activation": _TEXT,
+    "center": _VECTOR,
+    "scale": _VECTOR,
+    "feature_names": Maybe(_NAMES),
+    "encoder": Maybe({"description": _BYTES, "tables": _MATRIX}),
+    "n_direct": Maybe(_COUNT),
+}
+
+_REPORT: Schema = {
+    "stop_reason": _TEXT,
+    "objective": _NUMBER,
+    "history": _VECTOR,
+    "columns": Maybe(_NAMES),
+}
+_RIDGE_REPORT: Schema = {
+    "nodes": _TEXT,
+    "feature_relevance": Maybe(_VECTOR),
+    "ridge": Entry("iuf", (0, 1)),
+    "estimated_error": Maybe(_NUMBER),
+    "method": _TEXT,
+    "rank": Maybe(_COUNT),
+    "ridges": Maybe(_VECTOR),
+    "ridge_criterion": Maybe(_VECTOR),
+    "precision": _TEXT,
+    "rounding_ridge": Maybe(_NUMBER),
+}
+_REPORTS: dict[str, Schema] = {
+    "least_squares": _RIDGE_REPORT,
+    "glm": {**_RIDGE_REPORT, "family": _TEXT},
+    "incremental": {
+        "rank": _COUNT,
+        "ridge": _NUMBER,
+        "training_rmse": _VECTOR,
+        "validation": Maybe(_TEXT),
+        "validation_rmse": Maybe(_VECTOR),
+    },
+    "quantile": {
+        "quantile": _NUMBER,
+        "ridge": Entry("iuf", (0, 1)),
+        "duality_gap": _NUMBER,
+        "rank": _COUNT,
+    },
+    "genetic": {"initial_objective": _NUMBER, "chromosomes": Entry("u", (2,))},
+    "back_allocation": {
+        "alpha": _VECTOR,
+        "margin": _NUMBER,
+        "coding": _TEXT,
+        "class_order": Maybe(_LABELS),
+        "removed_nodes": _INDICES,
+        "ridge": _NUMBER,
+    },
+    "refine": {"decay": _NUMBER, "method": _TEXT},
+    "prune": {"ridge": _NUMBER, "ranking": _INDICES, "validation_rmse": _VECTOR},
+}
+
+
+def layer_from(values: dict[str, Any]) -> HiddenLayer:
+    if values["encoder"]:
+        from fastelm._inputs.tables.encoder import Encoder  # a model of numbers opens without it
+
+        values = values | {"encoder": Encoder(**values["encoder"])}
+    return HiddenLayer(**{name: value for name, value in values.items() if value is not None})
+
+
+def model_schema(solver: object, task: object) -> Schema:
+    solver = check_choice("its solver", str(solver), _REPORTS)
+    task = check_choice("its task", str(task), ("regression", "classification", "multilabel"))
+    return {
+        "solver": _TEXT,
+        "task": _TEXT,
+        "output_weights": Entry("iuf", (1, 2)),
+        "intercept": Entry("iuf", (0, 1)),
+        **({"classes": _LABELS} if task == "classification" else {}),
+        "sharpness": _NUMBER,
+        "dtype": _TEXT,
+        "feature_range": Maybe(_MATRIX),
+        "target_range": Maybe(_MATRIX),
+        "is_clipped": Maybe(_FLAG),
+        "link": Maybe(_TEXT),
+        "intervals": Maybe(
+            {
+                "columns": _INDICES,
+                "ends": _MATRIX,
+                "weights": _MATRIX,
+                "quantiles": _MATRIX,
+                "n_rows": _NUMBER,
+            }
+        ),
+        "hidden": _LAYER,
+        "report": {**_REPORT, **_REPORTS[solver]},
+    }
+
+
+_SETTINGS: Schema = {
+    "ridge": Entry("iufU"),
+    "precision": _TEXT,
+    "n_hidden": Maybe(_COUNT),
+    "task": _TEXT,
+    "classes": Maybe(_LABELS),
+    "intercept": _FLAG,
+    "forgetting": _NUMBER,
+    "warmup_rows": _COUNT,
+    "encode": Maybe(_FLAG),
+    "categorical": Maybe(_TEXT),
+}
+_ROWS: Schema = {"X": _MATRIX, "y": Entry("biufUS", (1, 2)), "weights": _VECTOR}
+_SUMMARY: Schema = {"n_rows": _COUNT, "weight": _NUMBER, "mean": _VECTOR, "spread": _MATRIX}
+_ONCE_SEEN: Schema = {
+    "feature_names": Maybe(_NAMES),
+    "flat": _FLAG,
+    "categorical": _FLAG,
+    "pending": _ROWS,
+    "forms": Maybe(_BYTES),
+}
+_ONCE_SUMMARISED: Schema = {
+    "range": Maybe({"low": _VECTOR, "high": _VECTOR, "strays": _VECTOR}),
+    "layer": _LAYER,
+    "sample": {**_ROWS, "keys": _VECTOR},
+    "classes": Maybe(_LABELS),
+    "unit": _VECTOR,
+    "least": _NUMBER,
+    "measured_at": _COUNT,
+    "gram": Maybe(_SUMMARY),
+    "factor": Maybe(_SUMMARY),
+}
+
+
+def stream_schema(given: bool, n_seen: int, n_pending: int) -> Schema:
+    nodes: Schema = {
+        "scheme": _TEXT,
+        "activation": _TEXT,
+        "standardize": _FLAG,
+        "scale": Maybe(_NUMBER),
+        "direct": Maybe(_FLAG),
+    }
+    return {
+        "settings": _SETTINGS,
+        **({"given": _LAYER} if given else {"drawn": nodes}),
+        "seed": _COUNT,
+        "n_seen": _COUNT,
+        **(_ONCE_SEEN if n_seen else {}),
+        **(_ONCE_SUMMARISED if n_seen > n_pending else {}),
+    }

@@ -1,0 +1,95 @@
+"""Bring the entries of a file or a pickle from any released format to the current one."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+
+from fastelm._model.files import formats
+from fastelm._model.files.schema import Entries
+from fastelm._runtime.records import public
+
+Content = TypeVar("Content")
+
+
+def _add_precision(kind: str, entries: Entries) -> None:
+    """Format 2 also lists its entries, so that the loss of an optional one is noticed."""
+    if kind == formats.STREAM:
+        entries["settings.precision"] = "exact"
+    elif str(entries.get("solver")) == "least_squares":
+        entries["report.precision"] = "exact"
+    entries["entries"] = list(entries)
+
+
+def _name_zones(kind: str, entries: Entries) -> None:
+    """In format 2, waiting rows could have a zone of no known name, which then meant UTC."""
+    if "forms" not in entries:
+        return
+    from fastelm._inputs.tables.clocks import zone_named  # a model of numbers opens without it
+
+    for form in (forms := json.loads(bytes(entries["forms"]))):
+        try:
+            zone_named(form[2] or "UTC")
+        except ValueError:
+            form[2] = "UTC"
+    entries["forms"] = np.frombuffer(json.dumps(forms).encode(), np.uint8)
+
+
+# MIGRATIONS[v - 1] changes the entries of a kind from format v to v + 1, in place.
+MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision, _name_zones)
+FORMAT_VERSION = len(MIGRATIONS) + 1
+HEADER = ("format", "format_version")
+
+
+@public
+class FileFormatError(ValueError):
+    """A file is damaged, was not written by fastelm, or needs a newer release."""
+
+
+def with_header(kind: str, entries: Entries) -> Entries:
+    return {"format": kind, "format_version": FORMAT_VERSION, "entries": list(entries), **entries}
+
+
+@contextmanager
+def blaming(source: object, kind: str) -> Iterator[None]:
+    """Turn whatever is wrong with the content into FileFormatError."""
+    try:
+        yield
+    except FileFormatError:
+        raise
+    except Exception as error:  # damaged bytes surface from zipfile and NumPy as many types
+        raise FileFormatError(
+            f"{source} is truncated, damaged or not a {kind} file: {error}"
+        ) from error
+
+
+def version_of(entries: Entries, source: object, kind: str) -> int:
+    if str(entries.get("format")) != kind:
+        raise FileFormatError(f"{source} is not a {kind} file")
+    version = np.asarray(entries.get("format_version")).tolist()
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"its format version is {version!r}")
+    if version > FORMAT_VERSION:
+        raise FileFormatError(
+            f"{source} has format version {version}, newer than this release reads "
+            f"({FORMAT_VERSION}); upgrade fastelm"
+        )
+    return version
+
+
+def restore(
+    entries: Entries, source: object, kind: str, build: Callable[[Entries], Content]
+) -> Content:
+    """Return build(entries), once they are in the current format and without the header."""
+    with blaming(source, kind):
+        version = version_of(entries, source, kind)
+        entries = {name: value for name, value in entries.items() if name not in HEADER}
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(kind, entries)
+        if "entries" not in entries:
+            raise ValueError("the entry 'entries' is missing")
+        if lost := set(entries.pop("entries")) - set(entries):
+            raise ValueError(f"the entry {str(min(lost))!r} is missing")
+        return build(entries)

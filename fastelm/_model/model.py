@@ -1,0 +1,365 @@
+"""The fitted model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastelm._data.storage import is_chunked, map_beside, map_chunks
+from fastelm._inputs.coding import Coding
+from fastelm._inputs.features import (
+    as_clean_features,
+    check_features,
+    no_rows_error,
+)
+from fastelm._inputs.numbers import require_finite
+from fastelm._inputs.targets import require_comparable
+from fastelm._kernels.arrays import Array, frozen_copy
+from fastelm._kernels.rows import all_finite
+from fastelm._model.files import formats
+from fastelm._model.files.archive import read_archive, write_archive
+from fastelm._model.files.atomic import FilePath
+from fastelm._model.files.formats import layer_from
+from fastelm._model.files.migrations import restore, with_header
+from fastelm._model.files.schema import Entries, pack, unpack
+from fastelm._model.transform import read_along, transform, without_overflow
+from fastelm._network.derivatives import Gradient
+from fastelm._network.hidden import HiddenLayer, check_parameter
+from fastelm._network.intervals import Intervals
+from fastelm._network.links import LINKS
+from fastelm._network.mapping import Mapper, Network
+from fastelm._network.ranges import output_limits, warn_of_strays
+from fastelm._network.response import Response
+from fastelm._runtime.checks import check_choice, check_number
+from fastelm._runtime.records import cached, public
+from fastelm._runtime.threads import resolve_threads
+from fastelm._solvers import report_type
+from fastelm._training.report import Report
+from fastelm._validation.metrics import r_squared
+
+
+@public
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model:
+    """A fitted ELM, made by `fit` or `load`. It is immutable and safe to call from many threads.
+
+    Its outputs are ``transform(X) @ output_weights + intercept``. Methods take X as `fit` does,
+    and `n_threads`, which defaults to all cores. A Dask X gives a lazy Dask array.
+
+    Attributes
+    ----------
+    hidden : HiddenLayer
+    output_weights : ndarray of shape (n_hidden,) or (n_hidden, n_outputs)
+        1-D for a 1-D y and for two classes.
+    intercept : ndarray of shape () or (n_outputs,)
+    report : Report
+    classes : ndarray or None
+        The sorted labels; None for regression.
+    sharpness : float
+        Probabilities are softmax(sharpness · scores).
+    dtype : {"float64", "float32"}
+        The type in which H is computed. Predictions are always float64.
+    feature_range, target_range : ndarray of shape (2, n_features) and (2, n_outputs), or None
+        For regression, the least and greatest values in a sample of X, and in y; twice as far
+        apart for under 30 rows. `predict` warns of outputs more than half of y's range outside it.
+    is_clipped : bool
+        Whether outputs are held within `target_range`, as for raw tables without a trend.
+    link : {"identity", "log", "logit"}
+        With "log", as for counts and costs, predictions are the exponential of the outputs. "logit"
+        is for a multilabel task, where each output is the score of one label against its absence.
+    intervals : object or None
+        The calibration for `predict_interval`. Set it to None in a copy with other weights.
+    """
+
+    hidden: HiddenLayer
+    output_weights: Array
+    intercept: Array
+    report: Report
+    classes: Array | None = None
+    sharpness: float = 1.0
+    dtype: str = "float64"
+    feature_range: Array | None = None
+    target_range: Array | None = None
+    is_clipped: bool = False
+    link: str = "identity"
+    intervals: Intervals | None = None
+
+    def __post_init__(self) -> None:
+        outputs = np.shape(self.output_weights)[1:2]
+        if self.classes is not None:
+            classes = frozen_copy(self.classes, None)
+            if classes.ndim != 1 or len(classes) < 2 or not (classes[:-1] < classes[1:]).all():
+                raise ValueError("classes must be two or more distinct labels in sorted order")
+            outputs = () if len(classes) == 2 else (len(classes),)
+            vars(self).update(classes=classes)
+        if outputs == (0,):
+            raise ValueError("output_weights must have at least one column")
+        check_choice("dtype", self.dtype, ("float64", "float32"))
+        check_choice("link", self.link, LINKS if self.classes is None else LINKS[:1])
+        vars(self).update(
+            sharpness=check_number("sharpness", self.sharpness, 0, strict=True),
+            output_weights=check_parameter(
+                "output_weights", self.output_weights, (self.n_hidden, *outputs)
+            ),
+            intercept=check_parameter("intercept", self.intercept, outputs),
+        )
+        widths = {"feature_range": self.hidden.n_features, "target_range": self.intercept.size}
+        for name, width in widths.items():
+            # A model that `dataclasses.replace` has given another shape has no use for them.
+            fits = np.shape(getattr(self, name)) == (2, width)
+            vars(self)[name] = check_parameter(name, getattr(self, name)) if fits else None
+        if self.intervals and not (self.classes is None and self.intervals.suits(*widths.values())):
+            vars(self)["intervals"] = None
+
+    @cached
+    def _network(self) -> Network:
+        limits = None if self.target_range is None else output_limits(self.target_range)
+        if self.link == "log":  # none is too low, since a mean of 0 is near any range
+            highest = np.full(self.intercept.size, 1e300) if limits is None else limits[1]
+            limits = np.array([np.full(len(highest), -np.inf), np.log(np.maximum(highest, 1e-300))])
+        return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept, limits)
+
+    @cached
+    def _response(self) -> Response:
+        limits = self.target_range if self.is_clipped else None
+        is_flat = self.output_weights.ndim == 1
+        return Response(self.link, self.classes, self.sharpness, limits, is_flat)
+
+    @property
+    def n_hidden(self) -> int:
+        return self.hidden.n_hidden
+
+    @property
+    def task(self) -> str:
+        """One of "regression", "classification" and "multilabel"."""
+        if self.classes is None:
+            return "multilabel" if self.link == "logit" else "regression"
+        return "classification"
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The column names, if the model was fitted on a data frame."""
+        return self.hidden.encoder.names if self.hidden.encoder else self.hidden.feature_names
+
+    def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return H, of shape (n_samples, n_hidden)."""
+        return transform(self.hidden, X, dtype=self.dtype, n_threads=n_threads)
+
+    def _features(self, X: Any, n_threads: int) -> Any:
+        """Return X as the layer takes it. Whether an array is finite is left to check."""
+        checked = as_clean_features(X, self.hidden)
+        return check_features(X, self.hidden, n_threads)[0] if checked is None else checked
+
+    def _outputs(self, X: Any, n_threads: int | None) -> Array:
+        n_threads = resolve_threads(n_threads)
+        return self._outputs_of(self._features(X, n_threads), n_threads)
+
+    def _outputs_of(self, features: Any, n_threads: int) -> Array:
+        """Return the scores of classes, or the predicted values; 2-D."""
+        if isinstance(features, np.ndarray):
+            if (outputs := self._network.outputs_of_few(features)) is not None:
+                return self._response.finished(outputs)
+            require_finite("X", features)
+        outputs = without_overflow(self._network.outputs(features, n_threads))
+        outputs = self._response.finished(outputs)
+        if self.link != "identity":
+            without_overflow(outputs)
+        if self.feature_range is not None and self.target_range is not None:
+            # With a given ridge or no intercept, wild outputs between the rows may be meant.
+            is_tuned = getattr(self.report, "ridges", None) is not None
+            is_tuned = is_tuned and bool(self.intercept.any())
+            ranges = self.feature_range, self.target_range
+            warn_of_strays(features, outputs, ranges, self.hidden.feature_names, is_tuned)
+        return outputs
+
+    def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return the readout's raw outputs.
+
+        There is one column per class, except that two classes share a 1-D score that is positive
+        for ``classes[1]``. For regression this equals `predict`, or with a log link its log.
+        """
+        if is_chunked(X):
+            return map_chunks(self.decision_function, X, self.hidden, n_threads)
+        if self.link != "log":
+            return self._response.shaped(self._outputs(X, n_threads))
+        outputs = self._network.outputs(
+            check_features(X, self.hidden)[0], resolve_threads(n_threads)
+        )
+        return self._response.shaped(without_overflow(outputs))
+
+    def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return predicted values, or for classification the predicted labels."""
+        if is_chunked(X):
+            return map_chunks(self.predict, X, self.hidden, n_threads)
+        return self._response.predictions(self._outputs(X, n_threads))
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, n_threads: int | None = None
+    ) -> tuple[Array, Array]:
+        """Return (low, high), each shaped like the predictions, between which new y's will lie.
+
+        The bounds are calibrated on the training rows' out-of-sample errors. They hold `coverage`
+        of new rows on average, if those are drawn as validation assumed: like the training rows,
+        or as `groups` and `ordered` say. Rows count by their `sample_weight`, and each output is
+        covered by itself.
+        """
+        if self.task != "regression":
+            raise ValueError("predict_interval needs a regression model; use predict_proba")
+        if self.intervals is None:
+            raise ValueError(
+                "this model has no calibration for intervals; fit it again on two or more rows, "
+                "with the default solver, or with least squares or a GLM and ridge='auto'"
+            )
+        bounds = self._bounds(X, coverage=coverage, n_threads=n_threads)
+        return bounds[:, 0], bounds[:, 1]
+
+    def _bounds(self, X: Any, *, coverage: float, n_threads: int | None = None) -> Array:
+        if is_chunked(X):
+            return map_chunks(partial(self._bounds, coverage=coverage), X, self.hidden, n_threads)
+        assert self.intervals is not None
+        features = self._features(X, n_threads := resolve_threads(n_threads))
+        bounds = self.intervals.bounds(features, self._outputs_of(features, n_threads), coverage)
+        self._response.keep_sign(bounds)
+        return np.moveaxis(bounds, 0, 1).reshape(-1, 2, *self.intercept.shape)
+
+    def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Return the probability of each class, in the order of `classes`, or of each label."""
+        if self.task == "regression":
+            raise ValueError(
+                "predict_proba needs a classifier, but this model does regression; "
+                "fit with task='classification'"
+            )
+        if is_chunked(X):
+            return map_chunks(self.predict_proba, X, self.hidden, n_threads)
+        return self._response.probabilities(self._outputs(X, n_threads))
+
+    def gradient(
+        self, X: Any, columns: Sequence[str | int] | None = None, *, n_threads: int | None = None
+    ) -> Array:
+        """Return the exact derivatives of the predictions by the columns of X, in their own units.
+
+        The shape is (n_samples, n_columns) for a 1-D y, and else (n_samples, n_outputs, n_columns).
+        A classifier's are those of its probabilities; with two classes, of that of ``classes[1]``.
+        `columns` picks some by name or position. A raw table needs that, since its categories and
+        dates have no derivative.
+        """
+        if is_chunked(X):
+            return map_chunks(partial(self.gradient, columns=columns), X, self.hidden, n_threads)
+        layer, n_threads = self.hidden, resolve_threads(n_threads)
+        if columns is None and not layer.encoder:
+            features = self._features(X, n_threads)
+            if isinstance(features, np.ndarray) and not all_finite(features):
+                require_finite("X", features)
+            slopes = self._gradient(features, n_threads)
+        else:
+            features, along = read_along(
+                layer,
+                X,
+                "columns",
+                range(layer.n_inputs) if columns is None else columns,
+                n_threads,
+            )
+            slopes = self._gradient(features, n_threads)[:, :, [d.feature for d in along]]
+            for column, direction in enumerate(along):
+                slopes[:, :, column] *= direction.slope[:, None] * layer.scale[direction.feature]
+        if not self._response.is_plain:
+            slopes = self._response.slopes(self._outputs_of(features, n_threads), slopes)
+        return without_overflow(slopes[:, 0] if self.output_weights.ndim == 1 else slopes)
+
+    @cached
+    def _gradient(self) -> Gradient:
+        return Gradient(self._network.mapper, self.output_weights)
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None
+    ) -> float:
+        """Return the share of rows that are wholly right, or R² averaged over the outputs."""
+        predicted, values, weights, *_ = map_beside(
+            self.predict, X, y, sample_weight, self.task, n_threads
+        )
+        return self._score_of(predicted, values, weights)
+
+    def _score_of(self, predicted: Array, values: Array, weights: Array | None) -> float:
+        if weights is not None and not weights.any():
+            raise no_rows_error()
+        if self.classes is None:
+            Y = Coding().code(values, None)[0]
+            if Y.shape != (predicted := predicted.reshape(len(Y), -1)).shape:
+                raise ValueError(
+                    f"y has {Y.shape[1]} outputs, but the model has {predicted.shape[1]}"
+                )
+            if self.link == "logit":
+                return float(np.average(((Y > 0) == predicted).all(axis=1), weights=weights))
+            return r_squared(Y, predicted, weights)
+        require_comparable(values, self.classes)
+        return float(np.average(values == predicted, weights=weights))
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to exactly `path`, as plain arrays in .npz format, for `load`.
+
+        If saving fails, a file already at `path` is left whole.
+        """
+        write_archive(path, self._entries())
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _entries(self) -> Entries:
+        solver, task = self.report.solver, self.task
+        values = self._fields() | {"solver": solver, "task": task}
+        return with_header(formats.MODEL, pack(formats.model_schema(solver, task), values))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # No file can hold a user's subclass, so that pickles its fields, as format 1 did.
+        modules = {type(part).__module__ for part in (self, self.hidden, self.report)}
+        is_ours = modules == {"fastelm"} and hasattr(self.report, "solver")
+        return self._entries() if is_ours else self._fields()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "format" in state:
+            state = restore(state, "the pickle", formats.MODEL, _fields_from)
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __repr__(self) -> str:
+        classes = "" if self.classes is None else f", n_classes={len(self.classes)}"
+        return (
+            f"Model(task={self.task!r}, solver={self.report.solver!r}, "
+            f"n_features={self.hidden.n_features}, n_hidden={self.n_hidden}{classes})"
+        )
+
+
+def require_model(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"model must be a fastelm.Model, got {type(model).__name__}; "
+            "a fitted scikit-learn estimator has one as model_"
+        )
+    return model
+
+
+def _fields_from(entries: Entries) -> dict[str, Any]:
+    values = unpack(formats.model_schema(entries.get("solver"), entries.get("task")), entries)
+    del values["task"]
+    report = report_type(values.pop("solver"))(**values["report"])
+    return values | {
+        "hidden": layer_from(values["hidden"]),
+        "report": report,
+        "is_clipped": bool(values["is_clipped"]),
+        "link": values["link"] or "identity",
+        "intervals": values["intervals"] and Intervals(**values["intervals"]),
+    }
+
+
+@public
+def load(path: FilePath) -> Model:
+    """Read a model written by `Model.save`. Nothing in the file is executed.
+
+    Raises
+    ------
+    FileFormatError
+        A ValueError: the file is damaged, foreign, or from a newer release.
+    """
+    return read_archive(path, formats.MODEL, lambda entries: Model(**_fields_from(entries)))

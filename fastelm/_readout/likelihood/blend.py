@@ -1,0 +1,53 @@
+"""Weigh a few sets of scores by their loss on held-out rows."""
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array
+from fastelm._readout.losses import Loss
+
+
+@np.errstate(over="ignore", invalid="ignore")  # a step that overflows is shortened
+def fit_blend(
+    loss: Loss,
+    parts: Array,
+    Y: Array,
+    weights: Array,
+    usual: Array,
+    trust: float,
+    offset: float = 0.0,
+) -> Array:
+    """Return the factors for which offset + Σ factor · part has the least loss.
+
+    `parts` is (n_parts, n_outputs, n_rows), and only the last can get a negative factor. The
+    factors are drawn towards `usual`, as if by `trust` rows of weight 1.
+    """
+    flat = parts.reshape(len(parts), -1)
+
+    def outputs(factors: Array) -> Array:
+        return np.asarray(offset + factors @ flat).reshape(1, *parts.shape[1:])
+
+    def measure(factors: Array) -> tuple[float, Array]:
+        losses, slopes = loss.terms(outputs(factors), Y)
+        pull = trust * (factors - usual)
+        value = losses[0] @ weights + pull @ (factors - usual) / 2
+        return float(value), flat @ (slopes * weights).ravel() + pull
+
+    factors, (value, slopes) = usual, measure(usual)
+    floor = np.append(np.zeros(len(parts) - 1), -np.inf)
+    for _ in range(30):
+        curvature = loss.curvature_along(parts, outputs(factors), Y, weights) + trust * np.eye(
+            len(parts)
+        )
+        if not np.isfinite(curvature).all():
+            break
+        free, step = (factors > floor) | (slopes < 0), np.zeros(len(parts))
+        step[free] = np.linalg.lstsq(curvature[free][:, free], slopes[free])[0]
+        if step @ slopes < 1e-3:
+            break
+        for length in 0.5 ** np.arange(12):
+            if (trial := measure(moved := np.maximum(factors - length * step, floor)))[0] < value:
+                factors, (value, slopes) = moved, trial
+                break
+        else:
+            break
+    return factors

@@ -1,0 +1,90 @@
+"""Choose a ridge by the loss on held-out folds, and fit at a given one."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array
+from fastelm._readout.likelihood.descent import Preconditioner, Progress, descend
+from fastelm._readout.likelihood.passes import Passes
+from fastelm._runtime.monitor import Monitor
+
+_RATIO, _MOST_RIDGES = 4.0, 10
+_SLACK = 3e-3  # a gain in the held-out loss that is too small to walk on for
+# A gain below this share of the objective is far below what other rows would change.
+_ROUGH = 1e-3
+_EXACT = 3e-9  # in rows' worth of loss; probabilities are then right to about 1e-6
+_MOST_STEPS = 3000
+_MOST_BLOCK_VALUES = 50_000_000
+
+
+def roughly(steps: Iterator[Progress], most_steps: int) -> Iterator[Progress]:
+    for count, progress in enumerate(islice(steps, most_steps + 1)):
+        yield progress
+        if count and progress.gain < _ROUGH * abs(progress.value):
+            return
+
+
+def exactly(passes: Passes, readouts: Array, ridge: float) -> Iterator[Progress]:
+    """Descend to the optimum, with a new preconditioner whenever the curvature has changed."""
+    count, due, apart = 0, 2, readouts[0].size * readouts.shape[-1] <= _MOST_BLOCK_VALUES
+    while count < _MOST_STEPS:
+        steps = descend(passes, Preconditioner(passes, readouts[0], apart=apart), readouts, ridge)
+        for done, progress in enumerate(steps):
+            if done or not count:
+                yield progress
+            if progress.gain < _EXACT * passes.unit or count + done >= _MOST_STEPS:
+                return
+            if done >= due and progress.gain > 0.1 * passes.unit:
+                break
+        else:
+            return
+        readouts, count, due = progress.readouts, count + done, 3 * due
+
+
+class Found(NamedTuple):
+    ridge: float
+    readouts: Array  # one for each held fold
+    inverse: Preconditioner
+    ridges: Array
+    losses: Array
+
+
+def search_ridge(
+    passes: Passes,
+    readouts: Array,
+    ridge: float,
+    judge: Callable[[Array], float],
+    monitor: Monitor,
+    *,
+    most_steps: int,
+    walks: bool = True,
+) -> Found:
+    """Walk from `ridge` while judge(readouts) falls. Each fit starts from its neighbour's."""
+    inverse = Preconditioner(passes, readouts.mean(axis=0), apart=walks)
+    tried: dict[int, tuple[float, Array]] = {}
+
+    def attempt(place: int, start: Array) -> float:
+        *_, progress = roughly(
+            descend(passes, inverse, start, ridge * _RATIO**place, by_folds=True), most_steps
+        )
+        monitor.advance()
+        tried[place] = judge(progress.readouts), progress.readouts
+        return tried[place][0]
+
+    attempt(0, readouts)
+    best = 0
+    for way in (-1, 1) if walks else ():
+        while best + way not in tried and len(tried) < _MOST_RIDGES:
+            loss, start = tried[best]
+            gain = 1 - attempt(best + way, start) / max(loss, 1e-300)
+            best += way * (gain > 0)
+            if gain < _SLACK:
+                break
+    places = sorted(tried)
+    losses = np.array([tried[place][0] for place in places])
+    return Found(
+        ridge * _RATIO**best, tried[best][1], inverse, ridge * _RATIO ** np.array(places), losses
+    )

@@ -1,0 +1,93 @@
+"""The candidate ridges, and the choice among them."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array, frozen
+from fastelm._readout.ridge import policy
+
+_RIDGES_PER_DECADE = 4
+_SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the error
+
+
+class Request(NamedTuple):
+    """What to solve for. A ridge of None is chosen: for each output, unless it is `shared`."""
+
+    n_hidden: int
+    ridge: float | None
+    intercept: bool
+    dtype: np.dtype[Any]
+    classes: bool
+    n_threads: int = 1
+    rounded: bool = False  # whether the summary is of values rounded to integers
+    rough: bool = False  # whether any Gram solve that succeeds will do, as for a pilot
+    with_fold_fits: bool = False
+    least_ridge: float = 0.0
+
+    @property
+    def shared(self) -> bool:
+        return self.classes or self.rough
+
+
+def joint_error(errors: Array) -> Array:
+    """One figure for the outputs on the last axis: a geometric mean, so no noisy one decides."""
+    return np.asarray(np.exp(np.log(errors + 1e-300).mean(axis=-1)))
+
+
+class RidgePath(NamedTuple):
+    """Candidate ridges, ascending, and the mean squared error of each on rows that are left out."""
+
+    ridges: Array
+    errors: Array  # (n_ridges, n_outputs); a single column for classes
+
+    @property
+    def criterion(self) -> Array:
+        return np.asarray(self.errors.sum(axis=1))
+
+    def above(self, least: float) -> "RidgePath":
+        kept = slice(self.ridges.searchsorted(least), None)
+        return RidgePath(self.ridges[kept], self.errors[kept])
+
+    def best(self, shared: bool) -> Array:
+        """Return the place of each output's ridge, or of one for all."""
+        errors = self.errors
+        if shared and errors.shape[1] > 1:
+            errors = joint_error(errors)[:, None]
+        is_good = errors <= (1 + _SLACK) * errors.min(axis=0)
+        return np.asarray(len(errors) - 1 - is_good[::-1].argmax(axis=0))
+
+
+def ridge_grid(low: float, high: float, per_decade: int = _RIDGES_PER_DECADE) -> Array:
+    # Whole steps on a fixed lattice: rounding in the limits cannot move the candidates.
+    first, last = (math.ceil(per_decade * math.log10(end)) for end in (low, high))
+    return _lattice(first, max(first, last), per_decade)
+
+
+@functools.lru_cache(maxsize=64)
+def _lattice(first: int, last: int, per_decade: int) -> Array:
+    return frozen(10.0 ** (np.arange(first, last + 1) / per_decade))
+
+
+def gram_path(
+    request: Request, trace: float, score: Callable[[Array], RidgePath]
+) -> RidgePath | None:
+    """Score the ridges that a Gram matrix resolves; None if a far smaller one would pay."""
+    per_decade = _RIDGES_PER_DECADE // (1 + request.rough)
+    if request.rounded:
+        return score(
+            ridge_grid(policy.rounding_ridge(trace, request.n_hidden), 1e3 * trace, per_decade)
+        )
+    floor = policy.least_ridge(trace, request.n_hidden, request.dtype.itemsize)
+    whole = score(ridge_grid(floor, 1e3 * trace, per_decade))
+    if request.dtype.itemsize != 8:
+        return whole
+    path = whole.above(10 * floor)
+    return (
+        path
+        if request.rough or not (whole.errors[0] < 0.9 * path.errors.min(axis=0)).any()
+        else None
+    )

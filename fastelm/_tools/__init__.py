@@ -1,0 +1,1 @@
+"""The public tools beside `fit`, each in a file of its own."""

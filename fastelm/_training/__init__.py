@@ -1,0 +1,1 @@
+"""What solvers share: the problem, the protocol, reports, units, calibration and growth."""

@@ -1,0 +1,166 @@
+"""Calibrate probabilities, and estimate errors, on outputs that are out of sample."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array, frozen
+from fastelm._linalg.sparse import SparseRows
+from fastelm._network.links import linked
+from fastelm._network.mapping import Mapper
+from fastelm._network.probabilities import fit_sharpness, log_loss, scores_per_class
+from fastelm._nodes.schemes import RandomNodes
+from fastelm._operator.matrix import HiddenMatrix
+from fastelm._readout.likelihood.blend import fit_blend
+from fastelm._readout.losses import Binomial, Multinomial
+from fastelm._training.problem import HeldOut, Problem, Solution
+from fastelm._validation.held_rows import VALIDATION_ROWS
+from fastelm._validation.metrics import error_rate, judged, label_error_rate, rmse
+
+Solve = Callable[[Problem], Solution]
+
+_FOLDS = 3
+_LEAST_GAIN = 0.02  # in log loss; for less, least squares keeps its own constants
+_ROWS_PER_PARAMETER = 10  # with this many, training scores are as good as held-out ones
+_ROWS_PER_PARAMETER_OF_MANY = 2  # where the rows are many, fitting again is dearer
+
+
+def _must_refit(solution: Solution, problem: Problem) -> bool:
+    """Whether the rows are so few that choices made on all of them have fitted their noise."""
+    needed = (
+        _ROWS_PER_PARAMETER if problem.n_rows <= VALIDATION_ROWS else _ROWS_PER_PARAMETER_OF_MANY
+    )
+    is_whole = problem.all_rows is None and problem.folding is None
+    return is_whole and _FOLDS <= problem.n_rows < needed * solution.n_parameters
+
+
+def calibrated(
+    solution: Solution, problem: Problem, solve: Solve, *, base_rates: bool = False
+) -> Solution:
+    """Return the solution with its sharpness. Where rows are few, `solve` refits on folds.
+
+    With `base_rates`, each class's constant is calibrated too, if that helps.
+    """
+    if problem.is_multilabel:
+        return _calibrated_labels(solution, problem)
+    is_estimated = getattr(solution.report, "estimated_error", None) is not None
+    refits = _must_refit(solution, problem) and (problem.classifies or is_estimated)
+    if not (refits or (problem.classifies and solution.sharpness is None)):
+        return solution
+    sample, shares, scores = problem, problem.weights, solution.left_out
+    if refits:
+        scores = _cross_fit(solve, problem)
+        if np.isnan(scores).all():
+            scores = outputs_on(problem, solution)
+        elif is_estimated:
+            report: Any = solution.report
+            if (error := _error(scores, problem)) > report.estimated_error:
+                held = solution.held_out and HeldOut(
+                    problem.X, problem.Y, scores, problem.all_weights()
+                )
+                solution = solution._replace(
+                    report=replace(report, estimated_error=error), held_out=held
+                )
+    elif problem.all_rows or problem.n_rows > VALIDATION_ROWS:
+        picked = problem.validation()
+        sample, shares = problem.take(picked.rows), picked.shares
+    if not problem.classifies:
+        return solution
+    scores, codes, shares = judged(
+        outputs_on(sample, solution) if scores is None else scores, sample.codes, shares
+    )
+    sharpness = fit_sharpness(scores_per_class(scores), codes, shares)
+    if not (base_rates and problem.intercept):
+        return solution._replace(sharpness=sharpness)
+    rates = log_base_rates(problem)
+    own, prior = blend([sharpness * scores], rates, codes, shares, np.array([1.0, 0.0]), 0.1)
+    before, after = (
+        log_loss(scores_per_class(s), codes, shares)
+        for s in (sharpness * scores, own * sharpness * scores + prior * rates)
+    )
+    if after > (1 - _LEAST_GAIN - 2 / len(codes)) * before:
+        return solution._replace(sharpness=sharpness)
+    sharpness *= max(own, 1e-3)
+    return solution._replace(
+        sharpness=sharpness, intercept=frozen(solution.intercept + prior / sharpness * rates)
+    )
+
+
+def _calibrated_labels(solution: Solution, problem: Problem) -> Solution:
+    """Each label of each row counts as a row of two classes."""
+    if solution.sharpness is not None:
+        return solution
+    if (held := solution.held_out) is None:
+        sample = problem.validation()
+        held = HeldOut(
+            None, sample.data.Y, outputs_on(problem.take(sample.rows), solution), sample.shares
+        )
+    scores, Y, shares = judged(held.predicted, held.Y, held.shares)
+    codes, each = (Y > 0).astype(np.intp).ravel(), np.repeat(np.asarray(shares), Y.shape[1])
+    report: Any = solution.report
+    if getattr(report, "estimated_error", None) is not None:
+        report = replace(report, estimated_error=label_error_rate(scores, Y, shares))
+    sharpness = fit_sharpness(scores_per_class(scores.reshape(-1, 1)), codes, each)
+    return solution._replace(report=report, sharpness=sharpness, held_out=None)
+
+
+def log_base_rates(problem: Problem) -> Array:
+    """Return them as scores; two classes share one."""
+    totals = (
+        problem.all_rows.totals
+        if problem.all_rows
+        else np.bincount(np.asarray(problem.codes), problem.weights)
+    )
+    logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
+    return np.asarray((logs - logs.mean())[int(len(logs) == 2) :])
+
+
+def blend(
+    scores: list[Array],
+    rates: Array,
+    codes: Array,
+    shares: Array | None,
+    usual: Array,
+    trust: float,
+) -> Array:
+    """Return a factor for each set of scores, and one for the log base rates."""
+    parts = np.array(
+        [scores_per_class(s).T for s in (*scores, np.broadcast_to(rates, scores[0].shape))]
+    )
+    weights = np.ones(len(codes)) if shares is None else shares / shares.mean()
+    is_own = codes == np.arange(parts.shape[1])[:, None]
+    if len(is_own) == 2:
+        return fit_blend(Binomial(), 2 * parts[:, 1:], 2.0 * is_own[1:] - 1, weights, usual, trust)
+    return fit_blend(Multinomial(), parts, is_own, weights, usual, trust)
+
+
+def _error(scores: Array, problem: Problem) -> float:
+    if problem.classifies:
+        return error_rate(scores, problem.codes, problem.weights)
+    return rmse(*judged(scores, problem.Y, problem.weights))
+
+
+def outputs_on(rows: Problem, solution: Solution) -> Array:
+    H = HiddenMatrix(Mapper(solution.hidden, rows.dtype), rows)
+    return linked(H.times(solution.output_weights, solution.intercept), solution.link)
+
+
+def _cross_fit(solve: Solve, problem: Problem) -> Array:
+    """Return the scores that rows get from whole fits that have not seen them; else NaN."""
+    codes = np.zeros(problem.n_rows, np.intp) if problem.codes is None else problem.codes
+    _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
+    folds = np.argsort(np.argsort(first_rows[codes], kind="stable")) % _FOLDS  # stratified
+    folds[counts[codes] == 1] = -1  # every fit needs every class
+    scores = np.full(problem.Y.shape, np.nan)
+    if isinstance(problem.X, SparseRows) and isinstance(problem.hidden, RandomNodes):
+        problem = replace(problem, X=problem.X.without_empty_columns())  # for a smaller layer
+    for fold in np.unique(folds[folds >= 0])[
+        : math.ceil(_FOLDS * VALIDATION_ROWS / problem.n_rows / 1.5)
+    ]:
+        seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        if problem.Y[seen].any(axis=0).all():  # counts that are all 0 have no log
+            scores[unseen] = outputs_on(problem.take(unseen), solve(problem.take(seen)))
+    return scores

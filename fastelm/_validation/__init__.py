@@ -1,0 +1,1 @@
+"""Which rows judge a fit, and by what measure: folds, copies and metrics."""

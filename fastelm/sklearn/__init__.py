@@ -1,0 +1,286 @@
+"""scikit-learn estimators.
+
+The settings of a solver or a `RandomNodes` are nested parameters, so a search can range over
+``solver__ridge`` or ``hidden__activation``.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from fastelm._data.storage import gather
+from fastelm._fit.entry import fit
+from fastelm._inputs.coding import MOST_CLASSES
+from fastelm._inputs.tables.learning import folds_by_content
+from fastelm._kernels.arrays import Array
+from fastelm._network.hidden import HiddenLayer
+from fastelm._network.mapping import Mapper
+from fastelm._runtime.checks import check_number
+from fastelm._runtime.extras import needs_extra
+from fastelm._runtime.threads import resolve_threads
+from fastelm._solvers import LOG_FAMILIES
+from fastelm._solvers.least_squares import LeastSquares
+from fastelm.sklearn._absent_classes import certain_of, with_classes
+from fastelm.sklearn._base import Estimator, Predictor, row_weights
+
+with needs_extra("sklearn", "scikit-learn"):
+    from sklearn.base import (
+        ClassifierMixin,
+        ClassNamePrefixFeaturesOutMixin,
+        RegressorMixin,
+        TransformerMixin,
+    )
+    from sklearn.utils import multiclass
+    from sklearn.utils.class_weight import compute_class_weight
+    from sklearn.utils.metaestimators import available_if
+    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+
+__all__ = ["ELMClassifier", "ELMRegressor", "HiddenLayerTransformer"]
+
+_TRANSFORMER_NODES = 100
+
+
+def _can_stream(estimator: Any) -> bool:
+    solver = estimator.solver
+    return isinstance(solver, LeastSquares) or (
+        isinstance(solver, str) and solver in ("auto", "least_squares")
+    )
+
+
+class ELMRegressor(RegressorMixin, Predictor):
+    """An ELM for regression. The parameters are those of `fastelm.fit`; `random_state` is `rng`.
+
+    Attributes
+    ----------
+    model_ : fastelm.Model
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
+        options = {"accept_sparse": self._sparse_form(), "multi_output": True, "y_numeric": True}
+        self._fit(*self._validated(X, y, sample_weight, **options), groups, task="regression")
+        return self
+
+    @available_if(_can_stream)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls, or of `fit`. The readout is then least squares."""
+        options = {"reset": not hasattr(self, "model_"), "multi_output": True, "y_numeric": True}
+        self._update(*self._validated(X, y, sample_weight, **options), task="regression")
+        return self
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+        """Return (low, high), as `fastelm.Model.predict_interval` does."""
+        X = self._checked(X)
+        return self.model_.predict_interval(X, coverage, n_threads=self.n_threads)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R²."""
+        return float(super().score(*gather(X, y, sample_weight)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = getattr(self.solver, "family", self.solver) in LOG_FAMILIES
+        return tags
+
+
+class ELMClassifier(ClassifierMixin, Predictor):
+    """An ELM for classification, with the parameters of `ELMRegressor` and `class_weight`.
+
+    A y of 0-or-1 columns is a multilabel task; `classes_` is then their positions.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    model_ : fastelm.Model
+    """
+
+    def __init__(
+        self,
+        n_hidden: int | None = None,
+        *,
+        solver: Any = "auto",
+        hidden: Any = "auto",
+        intercept: bool = True,
+        class_weight: Any = None,
+        dtype: str = "float64",
+        random_state: Any = None,
+        n_threads: int | None = None,
+        ordered: bool = False,
+        categorical: Any = None,
+        encode: Any = "auto",
+    ) -> None:
+        super().__init__(
+            n_hidden,
+            solver=solver,
+            hidden=hidden,
+            intercept=intercept,
+            dtype=dtype,
+            random_state=random_state,
+            n_threads=n_threads,
+            ordered=ordered,
+            categorical=categorical,
+            encode=encode,
+        )
+        self.class_weight = class_weight
+
+    def _class_weighted(self, y: Array, weights: Array | None) -> Array | None:
+        """Apply a dictionary as scikit-learn does: a factor may be 0, and a label absent."""
+        if not isinstance(self.class_weight, Mapping):
+            return weights
+        labels = np.unique(y)
+        stated = {label: self.class_weight.get(label, 1) for label in labels.tolist()}
+        factors = np.array([check_number(f"class_weight[{k!r}]", v, 0) for k, v in stated.items()])
+        return np.asarray(factors[labels.searchsorted(y)] * (1 if weights is None else weights))
+
+    def _keep_classes(self, labels: Array) -> None:
+        """A class whose rows all weigh nothing stays among the classes, as ensembles expect."""
+        assert self.model_.classes is not None
+        plain = np.array(labels.tolist()) if labels.dtype == object else labels
+        self.model_ = with_classes(self.model_, np.union1d(self.model_.classes, plain))
+        self.classes_ = np.array(
+            self.model_.classes, dtype=object if labels.dtype == object else None
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
+        is_multilabel = multiclass.is_multilabel(y)
+        X, y, weights = self._validated(
+            X, y, sample_weight, accept_sparse=self._sparse_form(), multi_output=is_multilabel
+        )
+        check_classification_targets(y)
+        if is_multilabel:
+            self._fit(X, y, weights, groups, task="multilabel", class_weight=self.class_weight)
+            self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
+            return self
+        labels = np.unique(y)
+        if isinstance(self.class_weight, Mapping):  # refuses what looks like a misspelt label
+            compute_class_weight(dict(self.class_weight), classes=labels, y=y)
+        weights = self._class_weighted(y, weights)
+        weighed = labels if weights is None else np.unique(y[weights > 0])
+        if len(weighed) == 1 < len(labels):
+            self._keep(certain_of(weighed[0], np.array(labels.tolist()), X))
+            self._stream = None
+        else:
+            by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight
+            self._fit(X, y, weights, groups, task="classification", class_weight=by_name)
+        self._keep_classes(labels)
+        self.classes_ = labels
+        return self
+
+    @available_if(_can_stream)
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those of earlier calls, or of `fit`. The readout is then least squares.
+
+        `classes`, on the first call, fixes the labels; without it they are learnt as they appear.
+        """
+        if multiclass.is_multilabel(y):
+            raise ValueError("partial_fit takes one class a row; for several labels use fit")
+        first = not hasattr(self, "model_")
+        X, y, weights = self._validated(X, y, sample_weight, reset=first)
+        check_classification_targets(y)
+        if not (first or classes is None or np.array_equal(np.unique(classes), self.classes_)):
+            raise ValueError(f"classes must stay {self.classes_.tolist()}, got {list(classes)}")
+        if isinstance(self.class_weight, str):
+            raise ValueError("partial_fit cannot balance classes; give class_weight as a dict")
+        if classes is not None:
+            for name, labels in (("y", y), ("class_weight", list(self.class_weight or ()))):
+                if unknown := set(np.asarray(labels).tolist()) - set(classes):
+                    raise ValueError(f"{name} has {unknown.pop()!r}, which is not in classes")
+        labels = np.unique(y) if first else np.union1d(self.classes_, y)
+        weights = self._class_weighted(y, weights)
+        self._update(X, y, weights, task="classification", classes=classes)
+        self._keep_classes(labels)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
+        return float(super().score(*gather(X, y, sample_weight)))
+
+    def predict(self, X: Any) -> Array:
+        """Return the predicted labels."""
+        labels = super().predict(X)
+        return labels.astype(
+            self._label_type if labels.ndim == 2 else self.classes_.dtype, copy=False
+        )
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability, in the order of `classes_`."""
+        X = self._checked(X)
+        return self.model_.predict_proba(X, n_threads=self.n_threads)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score; two classes share one."""
+        X = self._checked(X)
+        return self.model_.decision_function(X, n_threads=self.n_threads)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Map X to H, for any later estimator. With y, ``hidden="auto"`` adapts the nodes to it.
+
+    `n_hidden` defaults to 100, or to the size of a given layer.
+
+    Attributes
+    ----------
+    model_ : fastelm.Model
+        Its `hidden` is the layer.
+    """
+
+    def __init__(
+        self,
+        n_hidden: int | None = None,
+        *,
+        hidden: Any = "auto",
+        random_state: Any = None,
+        n_threads: int | None = None,
+        categorical: Any = None,
+        encode: Any = "auto",
+    ) -> None:
+        self.n_hidden, self.hidden = n_hidden, hidden
+        self.categorical, self.encode = categorical, encode
+        self.random_state, self.n_threads = random_state, n_threads
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        X, y, sample_weight = gather(X, y, sample_weight)
+        X = self._features(X, reset=True, accept_sparse="csr")
+        y = np.zeros(X.shape[0]) if y is None else np.asarray(y)
+        has_labels = type_of_target(y) in ("binary", "multiclass")
+        is_text = y.size and isinstance(y.flat[0], str)
+        classifies = is_text or (has_labels and 1 < len(np.unique(y)) <= MOST_CLASSES)
+        default_size = None if isinstance(self.hidden, HiddenLayer) else _TRANSFORMER_NODES
+        model = fit(
+            self._named(X),
+            y,
+            n_hidden=default_size if self.n_hidden is None else self.n_hidden,
+            hidden=self._hidden_for_columns(),
+            task="classification" if classifies else "regression",
+            sample_weight=row_weights(sample_weight, X),
+            rng=self._rng(),
+            n_threads=self.n_threads,
+            categorical=self.categorical,
+            encode=self.encode,
+        )
+        self._keep(model)
+        self._n_features_out = model.n_hidden
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Array:
+        """Fit, and return H. With an encoder, no row's own target has a part in its H."""
+        X, y, weights = gather(X, y, fit_params.pop("sample_weight", None))
+        layer = self.fit(X, y, weights, **fit_params).model_.hidden
+        if layer.encoder is None:
+            return self.model_.transform(self._checked(X), n_threads=self.n_threads)
+        values = layer.encoder._read(X)
+        features = layer.encoder._features(values, folds_by_content(values))
+        return Mapper(layer).transform(features, resolve_threads(self.n_threads))
+
+    def transform(self, X: Any) -> Array:
+        """Return H, of shape (n_samples, n_hidden)."""
+        X = self._checked(X)
+        return self.model_.transform(X, n_threads=self.n_threads)

@@ -1,0 +1,285 @@
+"""What the scikit-learn estimators share: nested parameters, validation, and `partial_fit`."""
+
+import dataclasses
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from fastelm._data.dask_blocks import is_frame
+from fastelm._data.storage import gather
+from fastelm._fit.entry import fit_rows
+from fastelm._fit.settings import check_settings
+from fastelm._inputs.features import check_features, check_weights
+from fastelm._inputs.frames import Frame, as_frame, match_columns
+from fastelm._inputs.numbers import NotNumbersError
+from fastelm._inputs.records import as_named_rows
+from fastelm._kernels.arrays import Array
+from fastelm._model.model import Model
+from fastelm._network.hidden import HiddenLayer, same_nodes
+from fastelm._nodes.schemes import RandomNodes, check_hidden
+from fastelm._runtime.extras import needs_extra
+from fastelm._solvers import SOLVERS, check_solver, solver_type
+from fastelm._solvers.auto import Auto
+from fastelm._solvers.least_squares import LeastSquares
+from fastelm._stream.after_fit import stream_after
+from fastelm._stream.stream import Stream
+from fastelm._training.protocol import Solver
+
+with needs_extra("sklearn", "scikit-learn"):
+    from sklearn.base import BaseEstimator
+    from sklearn.utils import check_array, check_random_state, check_X_y
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+_SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
+
+
+def _fields(settings: Any) -> dict[str, Any]:
+    """An object from an older pickle lacks the newer fields, and takes them from its class."""
+    names = (
+        [f.name for f in dataclasses.fields(settings)]
+        if dataclasses.is_dataclass(settings)
+        else vars(settings)
+    )
+    return {name: getattr(settings, name) for name in names}
+
+
+def _is_raw(X: Any) -> bool:
+    """Whether X is more than numbers. Other faults are left for scikit-learn to name."""
+    try:
+        check_features(X)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, NotNumbersError)
+    return False
+
+
+class Estimator(BaseEstimator):
+    # An older pickle has none of these.
+    encode: Any = "auto"
+    categorical: Any = None
+
+    def _takes_raw(self, X: Any, reset: bool) -> bool:
+        """Whether X goes to an encoder, and so must not be turned into numbers first."""
+        if not reset:
+            return self.model_.hidden.encoder is not None
+        if isinstance(self.hidden, HiddenLayer):
+            return self.hidden.encoder is not None
+        return bool(self.encode) and (
+            self.encode is True or self.categorical is not None or _is_raw(X)
+        )
+
+    def _features(self, X: Any, reset: bool, **options: Any) -> Any:
+        if not self._takes_raw(X, reset):
+            return validate_data(self, X, reset=reset, **options)
+        return self._raw_rows(X, reset)
+
+    def _raw_rows(self, X: Any, reset: bool) -> Any:
+        X = X if hasattr(X, "shape") else np.asarray(X, dtype=object)
+        if len(X.shape) != 2:
+            check_array(X, dtype=None, ensure_all_finite=False)  # it raises, in the usual words
+        return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params: dict[str, Any] = super().get_params(deep)
+        for name in _SETTINGS_OBJECTS if deep else ():
+            if isinstance(settings := params.get(name), Solver | RandomNodes):
+                params |= {f"{name}__{key}": value for key, value in _fields(settings).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        for name in _SETTINGS_OBJECTS.keys() & self.get_params(deep=False).keys():
+            keys = [key for key in params if key.startswith(f"{name}__")]
+            if changes := {key.partition("__")[2]: params.pop(key) for key in keys}:
+                settings: Any = _SETTINGS_OBJECTS[name](params.get(name, getattr(self, name)))
+                if isinstance(settings, Auto):  # it has no settings; these are for least squares
+                    settings = LeastSquares()
+                if unknown := changes.keys() - _fields(settings).keys():
+                    raise ValueError(f"{type(settings).__name__} has no setting {unknown.pop()!r}")
+                params[name] = dataclasses.replace(settings, **changes)
+        super().set_params(**params)
+        return self
+
+    def _rng(self) -> int | np.random.Generator | None:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        if self.random_state is None or isinstance(self.random_state, np.random.Generator):
+            return self.random_state
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _hidden_for_columns(self) -> Any:
+        """scikit-learn hands on bare arrays, so a layer with names is put in the columns' order."""
+        layer, names = self.hidden, getattr(self, "feature_names_in_", None)
+        if (
+            names is None
+            or not (isinstance(layer, HiddenLayer) and layer.feature_names)
+            or layer.encoder
+        ):
+            return layer
+        rows = np.argsort(match_columns(names, layer.feature_names))
+        parts = {part: getattr(layer, part)[rows] for part in ("weights", "center", "scale")}
+        return dataclasses.replace(layer, feature_names=tuple(names), **parts)
+
+    def _keep(self, model: Model) -> None:
+        """Store the model with its column names, so that it matches frames when used alone."""
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        self.model_ = dataclasses.replace(model, hidden=model.hidden._named(names))
+
+    def _sparse_form(self) -> str | bool:
+        return "csr" if self.__sklearn_tags__().input_tags.sparse else False
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        layer = self.model_.hidden
+        (names, dropped), is_lazy = layer._columns, is_frame(X)
+        if is_lazy and layer.encoder:  # scikit-learn sees no names in it, but the model does
+            return X
+        X = gather(X)[0] if is_lazy else X
+        if frame := as_named_rows(X, names, dropped):
+            # scikit-learn knows neither records nor dropped columns.
+            lacks_dropped = names and any(names[c] not in frame.names for c in dropped)
+            if lacks_dropped or as_frame("X", X) is None:
+                return frame
+        if layer.encoder is None:
+            return validate_data(
+                self, X, reset=False, accept_sparse="csr", ensure_all_finite=not self.encode
+            )
+        return self._raw_rows(X, reset=False)
+
+    def _named(self, X: Any) -> Any:
+        """Give checked numbers their names again, which tell an identifier from a quantity."""
+        names = getattr(self, "feature_names_in_", None)
+        is_bare = type(X) is np.ndarray and X.dtype.kind in "biuf"
+        return Frame.of_matrix(names, X) if is_bare and names is not None else X
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inputs, layer = tags.input_tags, self.hidden
+        reads_raw = (
+            layer.encoder is not None
+            if isinstance(layer, HiddenLayer)
+            else self.encode is not False
+        )
+        inputs.allow_nan = inputs.string = reads_raw
+        inputs.sparse = not (reads_raw and (self.encode is True or self.categorical is not None))
+        return tags
+
+
+def row_weights(sample_weight: Any, X: Any) -> Array | None:
+    """In scikit-learn, one number is a weight for every row."""
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(X.shape[0], sample_weight)
+    return check_weights(sample_weight, X.shape[0])
+
+
+def _same(first: object, second: object) -> bool:
+    if isinstance(first, HiddenLayer) and isinstance(second, HiddenLayer):
+        return same_nodes(first, second)
+    return first == second
+
+
+class Predictor(Estimator):
+    ordered = False  # an older pickle has none of its own
+
+    def __init__(
+        self,
+        n_hidden: int | None = None,
+        *,
+        solver: Any = "auto",
+        hidden: Any = "auto",
+        intercept: bool = True,
+        dtype: str = "float64",
+        random_state: Any = None,
+        n_threads: int | None = None,
+        ordered: bool = False,
+        categorical: Any = None,
+        encode: Any = "auto",
+    ) -> None:
+        self.categorical, self.encode = categorical, encode
+        self.n_hidden, self.solver, self.hidden = n_hidden, solver, hidden
+        self.intercept, self.dtype, self.ordered = intercept, dtype, ordered
+        self.random_state, self.n_threads = random_state, n_threads
+
+    def _shared_settings(self) -> dict[str, Any]:
+        settings = {
+            name: getattr(self, name)
+            for name in ("n_hidden", "intercept", "n_threads", "categorical", "encode")
+        }
+        return settings | {"hidden": self._hidden_for_columns(), "rng": self._rng()}
+
+    def _model_settings(self) -> dict[str, Any]:
+        """What cannot change between the calls that build one model."""
+        objects = {name: check(getattr(self, name)) for name, check in _SETTINGS_OBJECTS.items()}
+        return objects | {"n_hidden": self.n_hidden, "intercept": self.intercept}
+
+    def _validated(
+        self, X: Any, y: Any, sample_weight: Any, **options: Any
+    ) -> tuple[Any, Any, Any]:
+        X, y, sample_weight = gather(X, y, sample_weight)
+        if self._takes_raw(X, reset := options.get("reset", True)):
+            y_options = {
+                name: options[name] for name in options.keys() & {"multi_output", "y_numeric"}
+            }
+            X = self._raw_rows(X, reset)
+            _, y = check_X_y(np.zeros((X.shape[0], 1)), y, estimator=self, **y_options)
+        else:
+            X, y = validate_data(self, X, y, **options)
+        return X, y, row_weights(sample_weight, X)
+
+    def _fit(self, X: Any, y: Array, sample_weight: Any, groups: Any, **settings: Any) -> None:
+        checked = check_settings(
+            self.solver,
+            dtype=self.dtype,
+            ordered=self.ordered,
+            **settings,
+            **self._shared_settings(),
+        )
+        fitted, solver = fit_rows(self._named(X), y, sample_weight, checked, groups), checked.solver
+        self._stream = (
+            stream_after(fitted, solver, self.n_threads)
+            if isinstance(solver, LeastSquares) and not fitted.problem.is_multilabel
+            else None
+        )
+        self._first_settings = self._model_settings()
+        self._keep(fitted.model)
+
+    def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
+        if np.dtype(self.dtype) != np.float64:
+            raise ValueError("partial_fit works in float64 only; set dtype='float64'")
+        if self.ordered:
+            raise ValueError("partial_fit cannot validate in time order; set ordered=False")
+        current = self._model_settings()
+        if not hasattr(self, "model_"):
+            stream = Stream(
+                ridge=current["solver"].ridge,
+                precision=current["solver"].precision,
+                **settings,
+                **self._shared_settings(),
+            )
+        elif self._stream is None:
+            raise ValueError(
+                "partial_fit can follow only a least-squares fit of dense X, not one of a single "
+                "class or of several labels a row"
+            )
+        elif changed := [n for n in current if not _same(current[n], self._first_settings[n])]:
+            raise ValueError(
+                f"{changed[0]} has changed since the first rows; restore it, or fit anew"
+            )
+        else:
+            stream = self._stream
+        self._keep(stream.update(self._named(X), y, sample_weight).model())
+        self._stream, self._first_settings = stream, current
+
+    def predict(self, X: Any) -> Array:
+        """Return the predicted values or labels."""
+        X = self._checked(X)
+        return self.model_.predict(X, n_threads=self.n_threads)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        is_name = isinstance(self.solver, str) and self.solver in SOLVERS
+        solver = solver_type(self.solver) if is_name else self.solver
+        tags.input_tags.sparse &= getattr(solver, "_takes_sparse", True)
+        return tags
