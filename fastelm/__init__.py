@@ -11,13 +11,14 @@ import scipy.linalg as _linalg  # noqa: F401
 from fastelm._fit.entry import fit
 from fastelm._model.files import old_pickles as _old_pickles
 from fastelm._model.files.migrations import FileFormatError
+from fastelm._model.hidden_layer import HiddenLayer
 from fastelm._model.model import Model, load
-from fastelm._network.hidden import HiddenLayer
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime import numba_pool as _numba_pool  # noqa: F401  (it must see every fork)
 from fastelm._runtime.memory import MemoryLimitError
 from fastelm._runtime.messages import ConvergenceWarning
 from fastelm._runtime.monitor import Step
+from fastelm._runtime.version import VERSION as _VERSION
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._tools.sigmoid import sigmoid
 from fastelm._training.protocol import Solver
@@ -40,7 +41,7 @@ if _typing.TYPE_CHECKING:
     from fastelm._tools.incremental_qr import IncrementalQR
     from fastelm._tools.warmup import warmup
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 _sys.meta_path.append(_old_pickles.OldModules())
 

@@ -14,7 +14,7 @@ from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.learning import FOLDS, Draft, draft_encoder, folds_by_content
 from fastelm._inputs.tables.strays import Strays
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 
 
 def _folds(values: Array, batch: Batch, folding: Folding | None) -> Array:
@@ -61,7 +61,7 @@ class _Counter(NamedTuple):
         sums = self.draft.sums(values, Y, batch.weights, folds, n_folds)
         return _Counts(sums, self.draft.strays(batch.X, values))
 
-    def of_chunk(self, layer: HiddenLayer, task: str, position: int, *chunk: Any) -> _Counts | None:
+    def of_chunk(self, layer: Layer, task: str, position: int, *chunk: Any) -> _Counts | None:
         batch = check_chunk(layer, task, True, position, *chunk)
         if batch is None:
             return None

@@ -11,7 +11,7 @@ from fastelm._data.folding import Folding, positions
 from fastelm._inputs.batch import UNREAD, Batch, check_batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.monitor import Monitor
 from fastelm._runtime.records import altered
@@ -40,7 +40,7 @@ class Rows(Protocol):
 
 
 def check_chunk(
-    layer: HiddenLayer, task: str, encode: bool | str, position: int, *chunk: Any
+    layer: Layer, task: str, encode: bool | str, position: int, *chunk: Any
 ) -> Batch | None:
     """Return a chunk's rows, with their positions where they have no groups; None if empty."""
     X, y, weights, groups = chunk
@@ -55,7 +55,7 @@ def check_chunk(
 class _ChunkReader(NamedTuple):
     """All that a worker needs to turn a raw chunk into a `Dataset`."""
 
-    layer: HiddenLayer
+    layer: Layer
     task: str
     coding: Coding
     units: tuple[Array, Array] | None
@@ -81,7 +81,7 @@ class ChunkedRows:
     """Rows on disk or in Dask. Each pass checks and codes them as the sample was."""
 
     chunks: Chunks
-    layer: HiddenLayer  # to which each chunk's columns are matched
+    layer: Layer  # to which each chunk's columns are matched
     task: str
     coding: Coding
     n_rows: int

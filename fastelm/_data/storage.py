@@ -17,7 +17,7 @@ from fastelm._inputs.frames import match_columns
 from fastelm._inputs.pairing import require_same_order
 from fastelm._inputs.targets import check_targets
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._runtime.messages import muted
 from fastelm._runtime.monitor import Monitor
 
@@ -49,7 +49,7 @@ def gather(*inputs: Any) -> tuple[Any, ...]:
 
 
 def map_chunks(
-    function: Callable[..., Array], X: Any, layer: HiddenLayer, n_threads: int | None
+    function: Callable[..., Array], X: Any, layer: Layer, n_threads: int | None
 ) -> Array:
     """Apply function(rows, n_threads=) to each chunk. The result is lazy for Dask."""
     if (lazy := as_dask(X)) is None:

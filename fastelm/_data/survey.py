@@ -12,7 +12,7 @@ from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import SURELY_QUANTITIES
 from fastelm._inputs.targets import holds_labels
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 4_000_000
 _RAW_SAMPLE_FACTOR = 10
@@ -31,7 +31,7 @@ class Survey(NamedTuple):
 
 
 class _Surveyor(NamedTuple):
-    layer: HiddenLayer
+    layer: Layer
     task: str
     seed: int
     encode: bool | str
@@ -81,7 +81,7 @@ class _Surveyor(NamedTuple):
 def survey(
     chunks: Chunks,
     y: Any,
-    layer: HiddenLayer,
+    layer: Layer,
     task: str,
     seed: int,
     *,

@@ -4,7 +4,6 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._network.ranges import FEW_ROWS
-from fastelm._nodes.adapted import follows_trend
 from fastelm._training.problem import Problem, Solution
 from fastelm._validation.metrics import judged, rmse
 
@@ -19,7 +18,7 @@ def gains_by_clipping(problem: Problem, solution: Solution, target_range: Array)
     is_exact = (
         error is not None and error < _EXACT * (target_range[1] / 2 - target_range[0] / 2).min()
     )
-    return not (is_exact or follows_trend(solution.hidden) or _outgrows_range(problem, solution))
+    return not (is_exact or solution.hidden._extrapolates or _outgrows_range(problem, solution))
 
 
 def _outgrows_range(problem: Problem, solution: Solution) -> bool:

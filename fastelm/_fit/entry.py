@@ -13,8 +13,9 @@ from fastelm._fit.settings import Settings, check_settings
 from fastelm._fit.time_series import warn_if_serial
 from fastelm._inputs.identifiers import notes
 from fastelm._kernels.arrays import frozen_copy
+from fastelm._model.hidden_layer import HiddenLayer, published
 from fastelm._model.model import Model
-from fastelm._network.hidden import HiddenLayer, with_dropped
+from fastelm._network.layer import with_dropped
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.monitor import Step
@@ -150,7 +151,7 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
         report = altered(report, columns=frozen_copy(notes(hidden.feature_names, dropped), None))
     model = unchecked(
         Model,
-        hidden=hidden,
+        hidden=published(hidden),
         output_weights=weights[:, 0] if problem.flat else weights,
         intercept=intercept[0, ...] if problem.flat else intercept,
         report=report,
@@ -161,6 +162,7 @@ def fit_problem(solver: Solver, problem: Problem) -> Fitted:
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         feature_range=feature_range,
         target_range=target_range,
+        n_range_rows=None if target_range is None else problem.n_rows,
         sharpness=solution.sharpness or 1.0,
         dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
     )

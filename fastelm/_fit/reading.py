@@ -19,7 +19,7 @@ from fastelm._inputs.coding import Coding, decide_coding
 from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.guessed_classes import warn_if_amounts
 from fastelm._inputs.identifiers import identifiers
-from fastelm._network.hidden import for_columns, with_dropped
+from fastelm._network.layer import for_columns, with_dropped
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem
 from fastelm._validation.copies import merge_copies

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.targets import TASKS
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._nodes.schemes import RandomNodes, check_hidden
 from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
 from fastelm._runtime.monitor import Monitor, Step
@@ -24,7 +24,7 @@ class Settings(NamedTuple):
 
     solver: Solver
     n_hidden: int | None
-    hidden: RandomNodes | HiddenLayer
+    hidden: RandomNodes | Layer
     task: str
     intercept: bool
     class_weight: Any  # checked once the classes are known
@@ -37,8 +37,8 @@ class Settings(NamedTuple):
     categorical: tuple[str | int, ...] | None
 
     @property
-    def given_layer(self) -> HiddenLayer | None:
-        return self.hidden if isinstance(self.hidden, HiddenLayer) else None
+    def given_layer(self) -> Layer | None:
+        return self.hidden if isinstance(self.hidden, Layer) else None
 
     @property
     def all_threads(self) -> int:
@@ -53,9 +53,7 @@ class Settings(NamedTuple):
             self.monitor,
             classes=classes,
             flat=batch.flat if classes is None else len(classes) == 2,
-            hidden=hidden._named(batch.feature_names)
-            if isinstance(hidden, HiddenLayer)
-            else hidden,
+            hidden=hidden._named(batch.feature_names) if isinstance(hidden, Layer) else hidden,
             n_hidden=self.n_hidden,
             intercept=self.intercept,
             dtype=self.dtype,
@@ -67,13 +65,13 @@ class Settings(NamedTuple):
 
 
 def _check_encoding(
-    encode: Any, categorical: Any, hidden: RandomNodes | HiddenLayer
+    encode: Any, categorical: Any, hidden: RandomNodes | Layer
 ) -> tuple[bool | str, tuple[str | int, ...] | None]:
     """Return both settings. "auto" is left only where X must decide."""
     if (
         type(encode) is str and encode == "auto" and categorical is None
     ):  # the usual case, in no time
-        return bool(hidden.encoder) if isinstance(hidden, HiddenLayer) else encode, None
+        return bool(hidden.encoder) if isinstance(hidden, Layer) else encode, None
     if not isinstance(encode, bool | np.bool_) and not (
         isinstance(encode, str) and encode == "auto"
     ):
@@ -93,7 +91,7 @@ def _check_encoding(
         categorical = tuple(str(c) if isinstance(c, str) else int(c) for c in listed) or None
     if categorical and encode is False:
         raise ValueError("categorical needs an encoder; leave it out, or encode=False")
-    if not isinstance(hidden, HiddenLayer):
+    if not isinstance(hidden, Layer):
         return True if categorical else encode, categorical
     if encode not in ("auto", bool(hidden.encoder)) or (categorical and not hidden.encoder):
         raise ValueError(

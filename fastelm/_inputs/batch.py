@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._inputs.expected import Expected
 from fastelm._inputs.features import check_features, check_groups, check_weights
 from fastelm._inputs.numbers import NotNumbersError
 from fastelm._inputs.targets import check_targets
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import SparseRows, stack_rows, take_rows
-from fastelm._network.hidden import HiddenLayer
 
 UNREAD = ...  # stands for X in a pass that needs only y; unlike a new object, it pickles
 
@@ -60,7 +60,7 @@ class Batch(NamedTuple):
 
 
 def _check_rows(
-    X: Any, y: Any, layer: HiddenLayer | None, n_threads: int, encode: bool | str
+    X: Any, y: Any, layer: Expected | None, n_threads: int, encode: bool | str
 ) -> tuple[Any, tuple[str, ...] | None]:
     if X is UNREAD:
         return np.empty((len(y), 0)), None
@@ -82,7 +82,7 @@ def check_batch(
     X: Any,
     y: Any,
     sample_weight: Any,
-    layer: HiddenLayer | None,
+    layer: Expected | None,
     task: str,
     n_threads: int = 1,
     groups: Any = None,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._inputs import frames
+from fastelm._inputs.expected import Expected
 from fastelm._inputs.numbers import (
     as_array,
     finite_matrix,
@@ -20,12 +21,11 @@ from fastelm._inputs.numbers import (
 from fastelm._inputs.records import as_named_rows
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import SparseRows
-from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.messages import row_name
 
 
 def check_features(
-    X: Any, layer: HiddenLayer | None = None, n_threads: int = 1
+    X: Any, layer: Expected | None = None, n_threads: int = 1
 ) -> tuple[Any, tuple[str, ...] | None]:
     """Return X as a finite matrix or SparseRows, with its column names if it has any.
 
@@ -52,7 +52,7 @@ def check_features(
     return _check_sparse(X) if sparse else finite_matrix("X", X, names), names
 
 
-def _matched(frame: frames.Frame, layer: HiddenLayer | None) -> tuple[Array, tuple[str, ...]]:
+def _matched(frame: frames.Frame, layer: Expected | None) -> tuple[Array, tuple[str, ...]]:
     """Return the frame's numbers in the layer's order, with 0 in the columns that it drops."""
     names, dropped = layer._columns if layer else (None, ())
     if names is None or (names == frame.names and not dropped):
@@ -67,14 +67,14 @@ def _matched(frame: frames.Frame, layer: HiddenLayer | None) -> tuple[Array, tup
     return X, names
 
 
-def check_dense_features(X: Any, layer: HiddenLayer) -> tuple[Array, tuple[str, ...] | None]:
+def check_dense_features(X: Any, layer: Expected) -> tuple[Array, tuple[str, ...] | None]:
     features, names = check_features(X, layer)
     if not isinstance(features, np.ndarray):
         raise TypeError("X is sparse; pass a sample of its rows with .toarray()")
     return features, names
 
 
-def require_columns(n_columns: int, layer: HiddenLayer) -> None:
+def require_columns(n_columns: int, layer: Expected) -> None:
     if n_columns != layer.n_inputs:
         raise ValueError(
             f"X has {n_columns} columns, but the hidden layer takes {layer.n_inputs}; "
@@ -98,12 +98,12 @@ def _check_sparse(X: Any) -> SparseRows:
     return SparseRows(matrix)
 
 
-def as_clean_features(X: Any, layer: HiddenLayer) -> Array | None:
+def as_clean_features(X: Any, layer: Expected) -> Array | None:
     """A short cut for low latency: X if only its finiteness is left to check, else None."""
     if type(X) is not np.ndarray or X.dtype != np.float64 or not X.size or layer.encoder:
         return None
     flags = X.flags
-    clean = X.shape[1:] == layer.weights.shape[:1] and flags.c_contiguous and flags.aligned
+    clean = X.shape[1:] == (layer.n_features,) and flags.c_contiguous and flags.aligned
     return read_only(X) if clean else None
 
 

@@ -21,18 +21,17 @@ from fastelm._kernels.rows import all_finite
 from fastelm._model.files import formats
 from fastelm._model.files.archive import read_archive, write_archive
 from fastelm._model.files.atomic import FilePath
-from fastelm._model.files.formats import layer_from
 from fastelm._model.files.migrations import restore, with_header
 from fastelm._model.files.schema import Entries, pack, unpack
+from fastelm._model.hidden_layer import HiddenLayer, layer_from
 from fastelm._model.transform import read_along, transform, without_overflow
 from fastelm._network.derivatives import Gradient
-from fastelm._network.hidden import HiddenLayer, check_parameter
 from fastelm._network.intervals import Intervals
 from fastelm._network.links import LINKS
 from fastelm._network.mapping import Mapper, Network
-from fastelm._network.ranges import output_limits, warn_of_strays
+from fastelm._network.ranges import output_limits, warn_of_strays, widened
 from fastelm._network.response import Response
-from fastelm._runtime.checks import check_choice, check_number
+from fastelm._runtime.checks import check_choice, check_number, check_parameter
 from fastelm._runtime.records import cached, public
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import report_type
@@ -62,8 +61,10 @@ class Model:
     dtype : {"float64", "float32"}
         The type in which H is computed. Predictions are always float64.
     feature_range, target_range : ndarray of shape (2, n_features) and (2, n_outputs), or None
-        For regression, the least and greatest values in a sample of X, and in y; twice as far
-        apart for under 30 rows. `predict` warns of outputs more than half of y's range outside it.
+        For regression, the least and greatest values in a sample of X, and in y. `predict` warns of
+        outputs more than half of y's range outside it.
+    n_range_rows : int or None
+        The rows that those ranges are of. Under 30, the warning takes them as twice as wide.
     is_clipped : bool
         Whether outputs are held within `target_range`, as for raw tables without a trend.
     link : {"identity", "log", "logit"}
@@ -82,6 +83,7 @@ class Model:
     dtype: str = "float64"
     feature_range: Array | None = None
     target_range: Array | None = None
+    n_range_rows: int | None = None
     is_clipped: bool = False
     link: str = "identity"
     intervals: Intervals | None = None
@@ -115,7 +117,8 @@ class Model:
 
     @cached
     def _network(self) -> Network:
-        limits = None if self.target_range is None else output_limits(self.target_range)
+        ends = self.target_range
+        limits = None if ends is None else output_limits(widened(ends, self.n_range_rows))
         if self.link == "log":  # none is too low, since a mean of 0 is near any range
             highest = np.full(self.intercept.size, 1e300) if limits is None else limits[1]
             limits = np.array([np.full(len(highest), -np.inf), np.log(np.maximum(highest, 1e-300))])
@@ -170,7 +173,8 @@ class Model:
             # With a given ridge or no intercept, wild outputs between the rows may be meant.
             is_tuned = getattr(self.report, "ridges", None) is not None
             is_tuned = is_tuned and bool(self.intercept.any())
-            ranges = self.feature_range, self.target_range
+            n_rows = self.n_range_rows
+            ranges = widened(self.feature_range, n_rows), widened(self.target_range, n_rows)
             warn_of_strays(features, outputs, ranges, self.hidden.feature_names, is_tuned)
         return outputs
 

@@ -10,7 +10,7 @@ from fastelm._inputs.features import check_features
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.rows import all_finite
 from fastelm._network.derivatives import Direction, node_derivatives
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.checks import place_of
 from fastelm._runtime.messages import row_name
@@ -28,7 +28,7 @@ def without_overflow(values: Array) -> Array:
 
 
 def read_along(
-    layer: HiddenLayer, X: Any, name: str, columns: Any, n_threads: int
+    layer: Layer, X: Any, name: str, columns: Any, n_threads: int
 ) -> tuple[Any, list[Direction]]:
     """Return the features of X, and how they move with each of the columns."""
     if isinstance(columns, str) or not np.iterable(columns):
@@ -52,7 +52,7 @@ def read_along(
 
 
 def transform(
-    layer: HiddenLayer,
+    layer: Layer,
     X: Any,
     *,
     derivative: Any = None,

@@ -7,8 +7,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._linalg.sparse import SparseRows, dense_columns
-from fastelm._network.hidden import check_parameter
-from fastelm._runtime.checks import check_number
+from fastelm._runtime.checks import check_number, check_parameter
 from fastelm._runtime.messages import warn
 
 # The levels at which quantiles are kept; they are densest in the tails.

@@ -10,7 +10,7 @@ from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._kernels.rows import all_finite, standardize
 from fastelm._linalg.sparse import SparseRows
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import cached
@@ -22,7 +22,7 @@ _ROW_BY_ROW_OPERATIONS = 2_000_000  # below this, one kernel call beats several 
 _READOUT_OPERATIONS = 25  # what a term of that kernel's serial sums costs
 
 
-def _expanded(layer: HiddenLayer) -> tuple[Array, Array]:
+def _expanded(layer: Layer) -> tuple[Array, Array]:
     """Return a radial layer's weights on z and ‖z‖², with a row for each node, and its biases."""
     is_radial = np.arange(layer.n_hidden) < layer.n_hidden - layer.n_direct
     narrowness, centres = layer.bias * is_radial, layer.weights
@@ -39,7 +39,7 @@ class Mapper:
     radial layer also ‖z‖², since -γ·‖z - c‖² is a weighted sum of those.
     """
 
-    def __init__(self, layer: HiddenLayer, dtype: DTypeLike = np.float64) -> None:
+    def __init__(self, layer: Layer, dtype: DTypeLike = np.float64) -> None:
         self.layer = layer
         self.dtype = np.dtype(dtype)
         n_features, self.n_hidden = layer.weights.shape

@@ -25,19 +25,16 @@ def _sampled_range(X: Array | SparseRows) -> Array:
     )
 
 
-def training_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
-    """Return those of X and Y, made twice as wide where the rows are few."""
-    features, targets = _seen_ranges(X, Y, intercept)
-    return (features, targets) if len(Y) >= FEW_ROWS else (_doubled(features), _doubled(targets))
-
-
 @np.errstate(over="ignore")
-def _doubled(ends: Array) -> Array:
-    return frozen(np.nan_to_num(ends + (ends / 2 - ends[::-1] / 2)))
+def widened(ends: Array, n_rows: int | None) -> Array:
+    """Return the range in which new rows are expected: twice as wide as that of few."""
+    if n_rows is None or n_rows >= FEW_ROWS:
+        return ends
+    return np.nan_to_num(ends + (ends / 2 - ends[::-1] / 2))
 
 
-def _seen_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
-    """A sample is enough to tell which columns of a row are unusual."""
+def training_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
+    """Return those of X and Y. A sample is enough to tell which columns of a row are unusual."""
     if len(Y) <= _RANGE_ROWS and intercept and type(X) is np.ndarray:  # small fits count calls
         ends = np.empty((2, X.shape[1] + Y.shape[1]))
         both_ranges(X, Y, ends)

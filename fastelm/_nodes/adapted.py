@@ -11,7 +11,7 @@ from fastelm._data.rows import Rows
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._linalg.sparse import SparseRows
-from fastelm._network.hidden import HiddenLayer, in_scaling_of, some_nodes, with_nodes
+from fastelm._network.layer import Layer, in_scaling_of, some_nodes, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.mixture import Mixture
@@ -45,7 +45,7 @@ class AdaptedSource(NodeSource):
         data: Dataset,
         size: int,
         rng: np.random.Generator,
-        given: HiddenLayer | None = None,
+        given: Layer | None = None,
         tuned_on: Rows | None = None,
     ) -> None:
         n_features = data.X.shape[1]
@@ -69,12 +69,13 @@ class AdaptedSource(NodeSource):
         scale = np.where(varying, spread, 1.0)
 
         shape = (np.zeros((n_features, 1)), [0], activation)
-        raw = HiddenLayer(*shape, feature_names=data.feature_names)
+        raw = Layer(*shape, feature_names=data.feature_names)
         self._output = given or (None if standardize else raw)
-        self._whole = HiddenLayer(*shape, center, scale, feature_names=data.feature_names)
-        self._own = HiddenLayer(shape[0][used], *shape[1:], center[used], scale[used])
+        self._whole = Layer(*shape, center, scale, feature_names=data.feature_names)
+        self._own = Layer(shape[0][used], *shape[1:], center[used], scale[used])
         self._varying = varying[used]
         self._first_nodes, self.has_fitted_nodes = np.empty((0, len(used) + 1)), False
+        self._starts_with_trend = False
         if self._varying.any():
             is_wide = tuned_on and min(int(varying.sum()), tuned_on.n_rows) > max(size, _WIDE)
             if is_wide:  # the pilots are to be compared with a least-squares fit
@@ -104,9 +105,9 @@ class AdaptedSource(NodeSource):
         search = Search(mixture, sample, self._layer)
         pilot_error, self._relevance = search.adapt(size), placer.relevance
         if may_be_linear:
-            linear, self.best_size = search.weigh_linear(size, pilot_error, tuned)
+            straight = search.weigh_linear(size, pilot_error, tuned)
+            self._first_nodes, self.best_size, self._starts_with_trend = straight
             self._mixture = search.mixture
-            self._first_nodes = linear
         self.ridge = search.ridge
         return search.least_error
 
@@ -125,6 +126,7 @@ class AdaptedSource(NodeSource):
                 [slopes * layer.scale, slopes @ (layer.center - mean)]
             )
             self.best_size, self.has_fitted_nodes = len(slopes), True
+            self._starts_with_trend = False
 
     @property
     def n_linear(self) -> int:
@@ -138,16 +140,17 @@ class AdaptedSource(NodeSource):
             )
         return placed if self._own.activation == "sigmoid" else placed / 2
 
-    def _layer(self, placed: Array, linear: Array | None = None) -> HiddenLayer:
+    def _layer(self, placed: Array, linear: Array | None = None) -> Layer:
         nodes = self._activated(placed)
         if linear is not None:
             nodes = np.vstack([linear, nodes])
             nodes[: len(linear), -1] += _STRAIGHT_AT[self._own.activation]
         return with_nodes(self._own, nodes[:, :-1].T, nodes[:, -1])
 
-    def draw(self, count: int) -> HiddenLayer:
+    def draw(self, count: int) -> Layer:
         require_layer_memory(count, self._whole.n_features)
         shape = self._whole.n_features, count
+        has_trend = self._starts_with_trend and self.n_linear > 0
         if self._mixture is None:  # every feature is constant
             weights = np.zeros(shape)
             bias = self._rng.standard_normal(count)
@@ -163,10 +166,12 @@ class AdaptedSource(NodeSource):
             weights[columns, : len(linear)] = linear[:, :-1].T
             weights[self._columns, len(linear) :] = placed[:, :-1].T
             bias = np.append(linear[:, -1] + _STRAIGHT_AT[self._own.activation], placed[:, -1])
-        layer = altered(self._whole, weights=frozen(weights), bias=frozen(bias))
+        layer = altered(
+            self._whole, weights=frozen(weights), bias=frozen(bias), follows_trend=has_trend
+        )
         return layer if self._output is None else in_scaling_of(self._output, layer)
 
-    def choose_among(self, pool: int, choose: Callable[[HiddenLayer], Array]) -> HiddenLayer:
+    def choose_among(self, pool: int, choose: Callable[[Layer], Array]) -> Layer:
         """Draw many nodes, and return those whose positions `choose` gives."""
         before = dict(self._drawn)
         layer = self.draw(pool)
@@ -185,11 +190,3 @@ class AdaptedSource(NodeSource):
         by_feature = np.zeros((self._whole.n_features, *by_column.shape[1:]))
         by_feature[self._columns] = by_column
         return by_feature
-
-
-def follows_trend(layer: HiddenLayer) -> bool:
-    """Whether the layer has direct links, or starts with a node gentle enough to extrapolate."""
-    return bool(layer.n_direct) or bool(
-        layer.bias[0] == _STRAIGHT_AT.get(layer.activation)
-        and 0 < np.linalg.norm(layer.weights[:, 0]) < 0.05
-    )

@@ -9,7 +9,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._linalg.scaling import center_and_spread
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._nodes.source import NodeSource, require_layer_memory
 from fastelm._runtime.records import unchecked
 
@@ -43,7 +43,7 @@ class BlindSource(NodeSource):
         else:
             self._center, self._scale = _no_scaling(data.X.shape[1])
 
-    def draw(self, count: int) -> HiddenLayer:
+    def draw(self, count: int) -> Layer:
         n_features = len(self._scale)
         require_layer_memory(count, n_features)
         self._n_drawn += count
@@ -62,7 +62,7 @@ class BlindSource(NodeSource):
             nodes[self._constant] = 0
         nodes.setflags(write=False)
         return unchecked(
-            HiddenLayer,
+            Layer,
             weights=nodes[:-1],
             bias=nodes[-1],
             activation=self._activation,

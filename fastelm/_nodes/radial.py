@@ -8,7 +8,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._linalg.sparse import dense_columns
-from fastelm._network.hidden import HiddenLayer, with_nodes
+from fastelm._network.layer import Layer, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
@@ -31,7 +31,7 @@ class RadialSource(NodeSource):
         data: Dataset,
         size: int,
         rng: np.random.Generator,
-        given: HiddenLayer | None = None,
+        given: Layer | None = None,
     ) -> None:
         n_features = data.X.shape[1]
         require_layer_memory(size, n_features)
@@ -48,7 +48,7 @@ class RadialSource(NodeSource):
         scaling = (
             (center, np.where(spread > 0, spread, _IGNORED)) if standardize else (center, None)
         )
-        self._blank = given or HiddenLayer(
+        self._blank = given or Layer(
             np.zeros((n_features, 1)), [1], "radial", *scaling, feature_names=data.feature_names
         )
         self._rows, target = sample.X, Linearised(sample)
@@ -74,7 +74,7 @@ class RadialSource(NodeSource):
                 break
         self._shape = best.shape
 
-    def _layer(self, shape: Shape, centres: Array, unevenness: Array) -> HiddenLayer:
+    def _layer(self, shape: Shape, centres: Array, unevenness: Array) -> Layer:
         """At a steepness of 1, a node falls to 1/e at the usual distance between rows."""
         layer = altered(self._blank, scale=frozen(self._blank.scale / shape.shares))
         mapper, rows = Mapper(layer), self._rows[: 2 * _PILOT_NODES]
@@ -87,7 +87,7 @@ class RadialSource(NodeSource):
             shape.steepness**2 / usual * np.exp(unevenness),
         )
 
-    def draw(self, count: int) -> HiddenLayer:
+    def draw(self, count: int) -> Layer:
         X = self._data.X
         require_layer_memory(count, X.shape[1])
         rows = self._order.take(np.arange(self._n_drawn, self._n_drawn + count), mode="wrap")

@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
 from fastelm._kernels.activations import ACTIVATE
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._nodes.adapted import AdaptedSource
 from fastelm._nodes.blind import BLIND_SCHEMES, BlindSource
 from fastelm._nodes.kinds import FAMILIES
@@ -71,8 +71,8 @@ class RandomNodes:
         check_flag("direct", self.direct)
 
 
-def check_hidden(hidden: object) -> RandomNodes | HiddenLayer:
-    if isinstance(hidden, (RandomNodes, HiddenLayer)):
+def check_hidden(hidden: object) -> RandomNodes | Layer:
+    if isinstance(hidden, (RandomNodes, Layer)):
         return hidden
     if not isinstance(hidden, str):
         raise TypeError(
@@ -92,14 +92,14 @@ def default_size(n_samples: int, n_outputs: int = 1) -> int:
 
 
 def node_source(
-    hidden: RandomNodes | HiddenLayer,
+    hidden: RandomNodes | Layer,
     data: Dataset,
     size: int,
     rng: np.random.Generator,
     tuned_on: Rows | None = None,
 ) -> NodeSource:
     """Return a source for about `size` nodes; they can join `hidden`, if that is a layer."""
-    if isinstance(hidden, HiddenLayer):
+    if isinstance(hidden, Layer):
         # The seed that drew the given layer must not draw the same nodes again.
         rng = np.random.default_rng([int(rng.integers(2**63)), hidden.n_hidden])
         if hidden.activation == "radial":

@@ -6,12 +6,13 @@ nodes themselves would fit the noise, and make the final ridge and error estimat
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.mixture import Mixture
 from fastelm._nodes.sketch import Sketch
@@ -37,6 +38,14 @@ def _luck(n_rows: int) -> float:
     return 1.005 + 10 / n_rows + (40 / n_rows) ** 2
 
 
+class Straight(NamedTuple):
+    """The straight nodes that a layer is to start with, and its best size."""
+
+    nodes: Array
+    best_size: int
+    is_trend: bool = False  # whether they are so gentle as to extrapolate
+
+
 class Search:
     """Pilot fits on a sample. make_layer(nodes, linear nodes) builds each one's layer."""
 
@@ -44,7 +53,7 @@ class Search:
         self,
         mixture: Mixture,
         sample: Dataset,
-        make_layer: Callable[[Array, Array | None], HiddenLayer],
+        make_layer: Callable[[Array, Array | None], Layer],
     ) -> None:
         self.mixture, self._sample, self._make_layer = mixture, sample, make_layer
         self._target = Linearised(sample)
@@ -101,14 +110,14 @@ class Search:
         excused = 1 + _UNSEEN_SHARE * (1 - linear_error / max(variance, 1e-300))
         return float(max(_luck(sample.n_rows), min(_luck(_ROWS_AN_EVENT * n_events), excused)))
 
-    def weigh_linear(self, size: int, pilot_error: float, tuned: bool) -> tuple[Array, int]:
+    def weigh_linear(self, size: int, pilot_error: float, tuned: bool) -> Straight:
         """Return the straight nodes to start with, if they rival the pilot, and the best size.
 
         Only where the ridge will be `tuned` to the layer can they be so gentle as to extrapolate.
         """
         linear, n_rows = self.mixture.placer.linear(size), len(self._sample.X)
         if n_rows < _FEWEST_ROWS_TO_JUDGE:
-            return linear[:0], size
+            return Straight(linear[:0], size)
         alone = GENTLE * linear if tuned else linear
         fit, _ = self._fit(linear[:0], alone)
         errors, room = {0: fit.error}, min(size - len(linear), n_rows // 2, 4 * _PILOT_NODES)
@@ -117,15 +126,16 @@ class Search:
             for extra in sorted({room // 8, room} - {0}):
                 errors[extra] = self._fit(self.mixture.draw(extra)[0], linear)[0].error
             if fit.error <= chance * min(errors.values()):
-                return np.resize(alone, (size if tuned else len(alone), alone.shape[1])), len(alone)
+                nodes = np.resize(alone, (size if tuned else len(alone), alone.shape[1]))
+                return Straight(nodes, len(alone), tuned)
         if tuned and not self._sample.classifies and chance < 1.3:
             slopes = alone[:, :-1].T @ fit.output_weights / 4
             if len(trends := self._trends(slopes, size, min(pilot_error, *errors.values()))):
-                return trends, size
+                return Straight(trends, size, True)
         if fit.error > pilot_error:
-            return linear[:0], size
+            return Straight(linear[:0], size)
         extra = min(errors, key=errors.__getitem__)
-        return linear, size if extra == room else len(linear) + extra
+        return Straight(linear, size if extra == room else len(linear) + extra)
 
     def _trends(self, slopes: Array, size: int, error: float) -> Array:
         """Return straight nodes for a feature that acts only linearly, and keep others off it.

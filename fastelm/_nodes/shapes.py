@@ -9,7 +9,7 @@ from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.sparse import take_rows
 from fastelm._network.derivatives import Gradient
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 
 _STEP, _MOST_STEPS = 1.7, 5
@@ -25,7 +25,7 @@ class Shape(NamedTuple):
 class Trial(NamedTuple):
     error: float
     shape: Shape
-    layer: HiddenLayer
+    layer: Layer
     output_weights: Array
 
 
@@ -51,7 +51,7 @@ def with_best_steepness(attempt: Attempt, start: Trial) -> Trial:
 
 
 def shares_from(
-    layer: HiddenLayer, output_weights: Array, X: Array, spread: Array, power: float
+    layer: Layer, output_weights: Array, X: Array, spread: Array, power: float
 ) -> Array:
     """Return how much a fitted network depends on each feature, relatively, to some power."""
     slopes = (

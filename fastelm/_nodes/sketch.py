@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._readout.ridge.path import joint_error
 from fastelm._runtime.threads import by_parts
@@ -28,7 +28,7 @@ class Sketch:
     """The normal equations of a layer on some rows."""
 
     @np.errstate(all="ignore")
-    def __init__(self, layer: HiddenLayer, data: Dataset) -> None:
+    def __init__(self, layer: Layer, data: Dataset) -> None:
         mapper, size, shares = (
             Mapper(layer, np.float32),
             layer.n_hidden,

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer, with_nodes
+from fastelm._network.layer import Layer, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import choose
 from fastelm._nodes.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
@@ -22,7 +22,7 @@ class SmoothSource(NodeSource):
     """Small exact fits choose the shape. `guide` is a model of the same targets, of unit size."""
 
     def __init__(
-        self, data: Dataset, guide: tuple[HiddenLayer, Array], size: int, rng: np.random.Generator
+        self, data: Dataset, guide: tuple[Layer, Array], size: int, rng: np.random.Generator
     ) -> None:
         self._blank, self._rng, self.best_size, self._n_drawn = guide[0], rng, size, 0
         self._rows = Mapper(self._blank).scaled(data.sample(size, rng).X)
@@ -30,7 +30,7 @@ class SmoothSource(NodeSource):
         self._judged, self._seed = validation_of(self._sample), int(rng.integers(2**63))
         self.best = self._attempt(Shape(_FIRST_STEEPNESS, self._shares(guide, 0.7)))
 
-    def _shares(self, model: tuple[HiddenLayer, Array], power: float) -> Array:
+    def _shares(self, model: tuple[Layer, Array], power: float) -> Array:
         return shares_from(
             *model, self._sample.X, self._blank.scale * self._blank.weights.any(axis=1), power
         )
@@ -58,7 +58,7 @@ class SmoothSource(NodeSource):
         shape = self.best.shape
         self.best = self.best._replace(shape=shape._replace(steepness=factor * shape.steepness))
 
-    def _layer(self, shape: Shape, count: int, rng: np.random.Generator) -> HiddenLayer:
+    def _layer(self, shape: Shape, count: int, rng: np.random.Generator) -> Layer:
         shares, features = shape.shares[:, None], np.arange(len(shape.shares))[:, None]
         weights = shares * rng.standard_normal((len(shares), count))
         is_used = (rng.random(weights.shape) < rng.random(count)) | (
@@ -75,7 +75,7 @@ class SmoothSource(NodeSource):
             _STRAY * rng.standard_normal(count) - np.einsum("ij,ji->i", places, weights),
         )
 
-    def draw(self, count: int) -> HiddenLayer:
+    def draw(self, count: int) -> Layer:
         self._n_drawn = count
         return self._layer(self.best.shape, count, self._rng)
 

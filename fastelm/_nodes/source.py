@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer, with_nodes
+from fastelm._network.layer import Layer, with_nodes
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import altered
 
@@ -23,7 +23,7 @@ class NodeSource(ABC):
         return 0
 
     @abstractmethod
-    def draw(self, count: int) -> HiddenLayer: ...
+    def draw(self, count: int) -> Layer: ...
 
     @abstractmethod
     def summary(self) -> str:
@@ -57,7 +57,7 @@ class Modified(NodeSource):
     def n_linear(self) -> int:
         return self._source.n_linear
 
-    def draw(self, count: int) -> HiddenLayer:
+    def draw(self, count: int) -> Layer:
         layer = self._source.draw(count)
         gains = (1, self._scale**2) if layer.activation == "radial" else (self._scale, self._scale)
         weights, bias, n_direct = (

@@ -8,7 +8,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
+
+from fastelm._kernels.arrays import Array, frozen_copy
 
 _DTYPES = {name: np.dtype(name) for name in ("float64", "float32")}
 
@@ -103,3 +105,19 @@ def place_of(name: str, column: object, names: Sequence[str] | None, n_columns: 
         known = f"they are {', '.join(map(repr, names[:20]))}" if names else "they have no names"
         raise ValueError(f"{name} names {column!r}, which is not among the columns; {known}")
     return list(names or ()).index(column)
+
+
+def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
+    """Return a frozen float64 copy of finite, real `values` of the given shape."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers") from error
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, got dtype {array.dtype}")
+    if shape is not None and array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
+    masked = values is not array and np.ma.is_masked(values)
+    if masked or np.count_nonzero(np.isfinite(array)) < array.size:
+        raise ValueError(f"{name} must be finite, but holds NaN, infinity or masked values")
+    return frozen_copy(array)

@@ -20,7 +20,7 @@ from fastelm._inputs.tables.table import Layout
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.sparse import SparseRows
 from fastelm._model.model import Model
-from fastelm._network.hidden import HiddenLayer, for_columns, require_size, with_dropped
+from fastelm._network.layer import Layer, for_columns, require_size, with_dropped
 from fastelm._nodes.schemes import RandomNodes, default_size
 from fastelm._readout.ridge.tally import Tally
 from fastelm._runtime.blas_threads import serial_blas
@@ -37,7 +37,7 @@ _LEAST_IDLE_ROWS = 20
 _HARMLESS = 1e30  # smaller values cannot overflow a summary, so their batch may wait its turn
 
 
-def _encoded_for(layer: HiddenLayer | None, state: StreamState) -> StreamState:
+def _encoded_for(layer: Layer | None, state: StreamState) -> StreamState:
     """Return a state whose waiting rows, if they are raw, are the features that `layer` takes."""
     if layer is None or state.learnt or not state.pending:
         return state
@@ -232,7 +232,7 @@ class Learner:
         self,
         state: StreamState,
         rows: Batch,
-        hidden: HiddenLayer | RandomNodes,
+        hidden: Layer | RandomNodes,
         idle: Learnt | None = None,
     ) -> tuple[StreamState, Batch]:
         """Fix the task, any encoder, the layer and the units of y from the first rows."""
@@ -241,14 +241,14 @@ class Learner:
             classes = None if idle.classes is None else np.union1d(idle.classes, rows.y)
         else:
             classes = classes_of(rows, self._task) if self.classes is None else self.classes
-        encoder = hidden.encoder if isinstance(hidden, HiddenLayer) else None
+        encoder = hidden.encoder if isinstance(hidden, Layer) else None
         evidence = (coding := Coding(classes)).evidence(rows, len(rows.y))
         dropped: Sequence[int] = ()
         if rows.is_raw:
             categorical, n_threads = self.settings.categorical, self.settings.all_threads
             encoder, rows = fit_encoder(rows, coding, evidence, categorical, None, n_threads)
             state = replace(state, template=rows.take(np.arange(0)))
-        elif not isinstance(hidden, HiddenLayer):
+        elif not isinstance(hidden, Layer):
             rows = rows.without(dropped := identifiers(rows.feature_names, rows.X.T, evidence))
         if classes is not None and not idle:
             warn_if_amounts(rows, self._task, classes)
@@ -257,20 +257,16 @@ class Learner:
         layer = units.applied_to(problem).layer(default_size(self.warmup_rows))
         layer = altered(with_dropped(layer, dropped), encoder=encoder)
         unit = np.ones(1) if classes is not None else np.hypot(units.center, units.scale)
-        watched = (
-            None if isinstance(hidden, HiddenLayer) or not layer.weights.any() else Range.of(rows.X)
-        )
+        watched = None if isinstance(hidden, Layer) or not layer.weights.any() else Range.of(rows.X)
         learnt = Learnt(layer, classes, unit, Tally())
         return replace(
             state, learnt=learnt.after_idling(idle) if idle else learnt, range=watched
         ), rows
 
-    def _problem(
-        self, rows: Batch, classes: Array | None, hidden: HiddenLayer | RandomNodes
-    ) -> Problem:
+    def _problem(self, rows: Batch, classes: Array | None, hidden: Layer | RandomNodes) -> Problem:
         settings = self.settings._replace(
             hidden=hidden,
-            n_hidden=None if isinstance(hidden, HiddenLayer) else self.settings.n_hidden,
+            n_hidden=None if isinstance(hidden, Layer) else self.settings.n_hidden,
             randomness=Randomness(self.seed),
         )
         return settings.problem(rows, Coding(classes))

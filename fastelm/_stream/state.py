@@ -9,7 +9,7 @@ from fastelm._data.sample import Sample
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._network.hidden import HiddenLayer, same_nodes
+from fastelm._network.layer import Layer, same_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._readout.ridge.tally import TalliedRows, Tally
 from fastelm._runtime.monitor import Monitor
@@ -26,7 +26,7 @@ class Learnt:
     The tally's outputs are y / unit, or one 0-or-1 column for each class, in sorted order.
     """
 
-    layer: HiddenLayer
+    layer: Layer
     classes: Array | None
     unit: Array
     tally: Tally
@@ -111,7 +111,7 @@ class Learnt:
         return replace(self, classes=idle.classes, tally=tally, sample=idle.sample)
 
     def require_layer(self, hidden: object) -> None:
-        if isinstance(hidden, HiddenLayer) and not same_nodes(self.layer, hidden):
+        if isinstance(hidden, Layer) and not same_nodes(self.layer, hidden):
             raise ValueError(
                 "the streams have different hidden layers; give both the same one with hidden=, "
                 "such as that of a model fitted on a sample"

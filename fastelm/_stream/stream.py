@@ -13,12 +13,12 @@ from fastelm._inputs.targets import TASKS, check_classes
 from fastelm._model.files import formats
 from fastelm._model.files.archive import read_archive, write_archive
 from fastelm._model.files.atomic import FilePath
-from fastelm._model.files.formats import layer_from
 from fastelm._model.files.migrations import restore, with_header
 from fastelm._model.files.old_pickles import old_stream_entries
 from fastelm._model.files.schema import Entries, pack, unpack
+from fastelm._model.hidden_layer import HiddenLayer, layer_from
 from fastelm._model.model import Model
-from fastelm._network.hidden import HiddenLayer, require_size
+from fastelm._network.layer import Layer, require_size
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._operator.accumulate import require_summary_memory
 from fastelm._runtime.checks import check_choice, check_integer, check_number, check_rng
@@ -95,7 +95,7 @@ class Stream:
             warmup_rows=check_integer("warmup_rows", warmup_rows, 1),
             seed=int(check_rng(rng).integers(2**63)),
         )
-        if isinstance(hidden, HiddenLayer):
+        if isinstance(hidden, Layer):
             require_size(hidden, n_hidden)
         if size := settings.n_hidden:
             require_summary_memory(size, size, False, 2)
@@ -153,9 +153,7 @@ class Stream:
         }
         values = {"settings": self._settings() | reading, "seed": self._learner.seed}
         values |= {"given": hidden, "drawn": hidden} | state_values(state)
-        schema = formats.stream_schema(
-            isinstance(hidden, HiddenLayer), state.n_seen, state.n_pending
-        )
+        schema = formats.stream_schema(isinstance(hidden, Layer), state.n_seen, state.n_pending)
         return with_header(formats.STREAM, pack(schema, values))
 
     def _resume(self, n_threads: int | None, entries: Entries) -> Self:

@@ -10,7 +10,7 @@ from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg import lapack
 from fastelm._linalg.basis import Basis
 from fastelm._linalg.growing_fit import BLOCK, GrowingFit, Progress, dependence_tolerance
-from fastelm._network.hidden import HiddenLayer, some_nodes, with_nodes
+from fastelm._network.layer import Layer, some_nodes, with_nodes
 from fastelm._nodes.source import NodeSource
 from fastelm._training.problem import Problem
 
@@ -22,7 +22,7 @@ _MISSES_WHEN_EXHAUSTED = 64  # this many dependent nodes in a row, and more will
 class Node(NamedTuple):
     """A node that has joined the fit, and the state of the fit with it."""
 
-    layer: HiddenLayer
+    layer: Layer
     position: int  # in `layer`
     progress: Progress
     validation_squares: Array  # mean squared held-out or leave-one-out error of each output
@@ -93,7 +93,7 @@ class Growth:
         self._fit = _start_fit(problem, Y, self._roots, ridge, cap)
         self._held_out = _HeldOut(problem, Y, self._roots, ridge, cap) if hold_out else None
 
-    def add(self, layer: HiddenLayer, columns: Array) -> Iterator[Node]:
+    def add(self, layer: Layer, columns: Array) -> Iterator[Node]:
         penalties = np.full(len(columns), self._penalty)
         steps = self._fit.add(columns, penalties)
         if self._held_out:
@@ -103,7 +103,7 @@ class Growth:
         for position, (step, error) in enumerate(zip(steps, errors, strict=True)):
             yield Node(layer, position, step, error)
 
-    def given(self, layer: HiddenLayer) -> Iterator[Node]:
+    def given(self, layer: Layer) -> Iterator[Node]:
         """Add all the nodes of `layer`, dependent ones too."""
         for start in range(0, layer.n_hidden, BLOCK):
             block = some_nodes(layer, np.arange(start, min(start + BLOCK, layer.n_hidden)))

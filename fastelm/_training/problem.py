@@ -10,7 +10,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
 from fastelm._data.rows import ChunkedRows
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer, require_size
+from fastelm._network.layer import Layer, require_size
 from fastelm._network.mapping import Mapper, require_finite_nodes
 from fastelm._nodes.blind import BLIND_SCHEMES
 from fastelm._nodes.schemes import RandomNodes, node_source
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from fastelm._inputs.tables.encoder import Encoder
 
 
-Drawn: TypeAlias = tuple[HiddenLayer, NodeSource | None]
+Drawn: TypeAlias = tuple[Layer, NodeSource | None]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Problem(Dataset):
 
     classes: Array | None
     flat: bool  # whether the model's output is 1-D
-    hidden: RandomNodes | HiddenLayer
+    hidden: RandomNodes | Layer
     n_hidden: int | None
     intercept: bool
     dtype: np.dtype[Any]
@@ -68,7 +68,7 @@ class Problem(Dataset):
     def total_weight(self) -> float:
         return float((self.all_rows.totals if self.all_rows else self.all_weights()).sum())
 
-    def hidden_matrix(self, layer: HiddenLayer) -> HiddenMatrix | TalliedMatrix:
+    def hidden_matrix(self, layer: Layer) -> HiddenMatrix | TalliedMatrix:
         """Return H on all the rows, wherever they are."""
         mapper, rows = Mapper(layer, self.dtype), self.all_rows or self
         return (
@@ -90,20 +90,18 @@ class Problem(Dataset):
     @property
     def blind_size(self) -> int | None:
         """The number of nodes, if neither it nor the nodes depend on single rows."""
-        if isinstance(self.hidden, HiddenLayer):
+        if isinstance(self.hidden, Layer):
             return self.hidden.n_hidden
         return self.n_hidden if self.hidden.scheme in BLIND_SCHEMES else None
 
     @property
     def has_links(self) -> bool:
         hidden = self.hidden
-        return bool(hidden.n_direct) if isinstance(hidden, HiddenLayer) else hidden.direct
+        return bool(hidden.n_direct) if isinstance(hidden, Layer) else hidden.direct
 
     def require_plain_nodes(self, solver: str, *, radial: bool = False) -> None:
         """Refuse direct links and, unless they are allowed, radial nodes."""
-        kind = (
-            self.hidden.activation if isinstance(self.hidden, HiddenLayer) else self.hidden.scheme
-        )
+        kind = self.hidden.activation if isinstance(self.hidden, Layer) else self.hidden.scheme
         if self.has_links or (kind == "radial" and not radial):
             raise ValueError(
                 f"the {solver} solver cannot use "
@@ -120,7 +118,7 @@ class Problem(Dataset):
         if self.dtype != np.float64:
             raise ValueError(f"the {solver} solver works in float64 only; leave dtype out")
 
-    def weighted_columns(self, layer: HiddenLayer) -> Array:
+    def weighted_columns(self, layer: Layer) -> Array:
         """Return Hᵀ, whole, with each sample scaled by the root of its weight."""
         columns = Mapper(layer, self.dtype).transform(self.X, self.n_threads, transposed=True)
         with np.errstate(over="ignore"):
@@ -141,7 +139,7 @@ class Problem(Dataset):
         require_size(self.hidden, self.n_hidden)
         return self.hidden, None
 
-    def layer(self, default_size: int) -> HiddenLayer:
+    def layer(self, default_size: int) -> Layer:
         """Return the given layer, or draw one. Y must be of unit size."""
         return self.layer_and_source(default_size)[0]
 
@@ -183,7 +181,7 @@ class HeldOut(NamedTuple):
 class Solution(NamedTuple):
     """The readout is finite and read-only, since the model takes it as it is."""
 
-    hidden: HiddenLayer
+    hidden: Layer
     output_weights: Array  # (n_hidden, n_outputs)
     intercept: Array  # (n_outputs,)
     report: Report

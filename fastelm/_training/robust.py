@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._network.hidden import with_nodes
+from fastelm._network.layer import with_nodes
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._readout.ridge.routes import fit_pilot
 from fastelm._training.problem import Problem

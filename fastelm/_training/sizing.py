@@ -9,9 +9,9 @@ from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array
 from fastelm._linalg import lapack
 from fastelm._linalg.selection import ranked_columns
-from fastelm._network.hidden import HiddenLayer, with_nodes
+from fastelm._network.layer import Layer, with_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._nodes.adapted import AdaptedSource, follows_trend
+from fastelm._nodes.adapted import AdaptedSource
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._nodes.sketch import Sketch
 from fastelm._nodes.source import NodeSource
@@ -29,13 +29,13 @@ _RIDGE_MARGIN, _MOST_HELD = 0.1, 2
 _CHOOSING_ROWS, _ROUNDS, _POOL, _CHOSEN = 10_000, 2, 1100, 280
 
 
-def _joined(first: HiddenLayer, second: HiddenLayer) -> HiddenLayer:
+def _joined(first: Layer, second: Layer) -> Layer:
     return with_nodes(
         first, np.hstack([first.weights, second.weights]), np.append(first.bias, second.bias)
     )
 
 
-def _best_additions(layer: HiddenLayer, rows: Dataset, ridge: float, pool: HiddenLayer) -> Array:
+def _best_additions(layer: Layer, rows: Dataset, ridge: float, pool: Layer) -> Array:
     """Return the nodes of `pool` that do most for what `layer` leaves unexplained."""
     size, products = (
         layer.n_hidden,
@@ -49,23 +49,21 @@ def _best_additions(layer: HiddenLayer, rows: Dataset, ridge: float, pool: Hidde
     return np.fromiter(ranked_columns(left, pool.n_hidden, ridge), np.intp, _CHOSEN)
 
 
-def _with_chosen(
-    layer: HiddenLayer, source: AdaptedSource, rows: Problem, ridge: float
-) -> HiddenLayer:
+def _with_chosen(layer: Layer, source: AdaptedSource, rows: Problem, ridge: float) -> Layer:
     for _ in range(_ROUNDS):
         choose = partial(_best_additions, layer, rows.sample(_SAMPLE_ROWS, rows.rng), ridge)
         layer = _joined(layer, source.choose_among(_POOL, choose))
     return layer
 
 
-def _may_choose(problem: Problem, layer: HiddenLayer) -> bool:
+def _may_choose(problem: Problem, layer: Layer) -> bool:
     """The user's folds leave no rows to choose on, and gentle nodes need a small ridge."""
-    return problem.n_rows >= _CHOOSING_ROWS and not (problem.folding or follows_trend(layer))
+    return problem.n_rows >= _CHOOSING_ROWS and not (problem.folding or layer._extrapolates)
 
 
 def sized_layer(
     problem: Problem, size: int, most_held: int
-) -> tuple[Problem, HiddenLayer, NodeSource | None]:
+) -> tuple[Problem, Layer, NodeSource | None]:
     """Return the layer, its source, and the problem with any rows held out of the choosing."""
     if not (problem.tunes_ridge and problem.hidden == RandomNodes() and problem.n_hidden is None):
         return problem, *problem.layer_and_source(size)

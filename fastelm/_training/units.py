@@ -8,7 +8,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
-from fastelm._network.hidden import check_parameter
+from fastelm._runtime.checks import check_parameter
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem
 

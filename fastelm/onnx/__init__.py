@@ -8,11 +8,12 @@ from numpy.typing import DTypeLike
 from fastelm._kernels.arrays import Array
 from fastelm._model.files.atomic import FilePath, replacing
 from fastelm._model.model import Model, require_model
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.checks import check_dtype
 from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.messages import column_names
+from fastelm._runtime.version import VERSION
 from fastelm.onnx._encoder import add_encoder
 from fastelm.onnx._graph import ML_DOMAIN, Graph, declare
 from fastelm.onnx._precision import require_resolved
@@ -46,7 +47,7 @@ def _label_tensor(classes: Array) -> Array:
     return labels
 
 
-def _add_nodes(graph: Graph, layer: HiddenLayer, scaled: str) -> str:
+def _add_nodes(graph: Graph, layer: Layer, scaled: str) -> str:
     mapper, parts = Mapper(layer), []
     if mapper.is_radial:
         squares = graph.apply("ReduceSum", graph.apply("Mul", scaled, scaled), [1])
@@ -136,6 +137,7 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "fastelm", inputs, outputs, graph.constants),
         producer_name="fastelm",
+        producer_version=VERSION,
         opset_imports=[helper.make_opsetid(*opset) for opset in opsets.items()],
         ir_version=_IR_VERSION + bool(layer.encoder),
     )

@@ -14,7 +14,7 @@ from fastelm._fit.entry import fit
 from fastelm._inputs.coding import MOST_CLASSES
 from fastelm._inputs.tables.learning import folds_by_content
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.checks import check_number
 from fastelm._runtime.extras import needs_extra
@@ -253,7 +253,7 @@ class HiddenLayerTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         has_labels = type_of_target(y) in ("binary", "multiclass")
         is_text = y.size and isinstance(y.flat[0], str)
         classifies = is_text or (has_labels and 1 < len(np.unique(y)) <= MOST_CLASSES)
-        default_size = None if isinstance(self.hidden, HiddenLayer) else _TRANSFORMER_NODES
+        default_size = None if isinstance(self.hidden, Layer) else _TRANSFORMER_NODES
         model = fit(
             self._named(X),
             y,

@@ -16,7 +16,7 @@ from fastelm._inputs.numbers import NotNumbersError
 from fastelm._inputs.records import as_named_rows
 from fastelm._kernels.arrays import Array
 from fastelm._model.model import Model
-from fastelm._network.hidden import HiddenLayer, same_nodes
+from fastelm._network.layer import Layer, same_nodes
 from fastelm._nodes.schemes import RandomNodes, check_hidden
 from fastelm._runtime.extras import needs_extra
 from fastelm._solvers import SOLVERS, check_solver, solver_type
@@ -62,7 +62,7 @@ class Estimator(BaseEstimator):
         """Whether X goes to an encoder, and so must not be turned into numbers first."""
         if not reset:
             return self.model_.hidden.encoder is not None
-        if isinstance(self.hidden, HiddenLayer):
+        if isinstance(self.hidden, Layer):
             return self.hidden.encoder is not None
         return bool(self.encode) and (
             self.encode is True or self.categorical is not None or _is_raw(X)
@@ -109,11 +109,7 @@ class Estimator(BaseEstimator):
     def _hidden_for_columns(self) -> Any:
         """scikit-learn hands on bare arrays, so a layer with names is put in the columns' order."""
         layer, names = self.hidden, getattr(self, "feature_names_in_", None)
-        if (
-            names is None
-            or not (isinstance(layer, HiddenLayer) and layer.feature_names)
-            or layer.encoder
-        ):
+        if names is None or not (isinstance(layer, Layer) and layer.feature_names) or layer.encoder:
             return layer
         rows = np.argsort(match_columns(names, layer.feature_names))
         parts = {part: getattr(layer, part)[rows] for part in ("weights", "center", "scale")}
@@ -155,9 +151,7 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         inputs, layer = tags.input_tags, self.hidden
         reads_raw = (
-            layer.encoder is not None
-            if isinstance(layer, HiddenLayer)
-            else self.encode is not False
+            layer.encoder is not None if isinstance(layer, Layer) else self.encode is not False
         )
         inputs.allow_nan = inputs.string = reads_raw
         inputs.sparse = not (reads_raw and (self.encode is True or self.categorical is not None))
@@ -172,7 +166,7 @@ def row_weights(sample_weight: Any, X: Any) -> Array | None:
 
 
 def _same(first: object, second: object) -> bool:
-    if isinstance(first, HiddenLayer) and isinstance(second, HiddenLayer):
+    if isinstance(first, Layer) and isinstance(second, Layer):
         return same_nodes(first, second)
     return first == second
 

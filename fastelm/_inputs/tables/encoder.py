@@ -21,7 +21,7 @@ from fastelm._inputs.tables.strays import warn_if_mostly_strays
 from fastelm._inputs.tables.table import Layout, Table, require_finite_cells
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.encoding import OPERATIONS, PARTS, encode
-from fastelm._network.hidden import check_parameter
+from fastelm._runtime.checks import check_parameter
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import row_name
 from fastelm._runtime.records import altered, cached, public, unchecked

@@ -3,10 +3,7 @@
 Any change here needs a new version and a step in `migrations`.
 """
 
-from typing import Any
-
 from fastelm._model.files.schema import Entry, Maybe, Schema
-from fastelm._network.hidden import HiddenLayer
 from fastelm._runtime.checks import check_choice
 
 MODEL, STREAM = "fastelm model", "fastelm stream"
@@ -25,6 +22,7 @@ _LAYER: Schema = {
     "feature_names": Maybe(_NAMES),
     "encoder": Maybe({"description": _BYTES, "tables": _MATRIX}),
     "n_direct": Maybe(_COUNT),
+    "follows_trend": Maybe(_FLAG),
 }
 
 _REPORT: Schema = {
@@ -75,14 +73,6 @@ _REPORTS: dict[str, Schema] = {
 }
 
 
-def layer_from(values: dict[str, Any]) -> HiddenLayer:
-    if values["encoder"]:
-        from fastelm._inputs.tables.encoder import Encoder  # a model of numbers opens without it
-
-        values = values | {"encoder": Encoder(**values["encoder"])}
-    return HiddenLayer(**{name: value for name, value in values.items() if value is not None})
-
-
 def model_schema(solver: object, task: object) -> Schema:
     solver = check_choice("its solver", str(solver), _REPORTS)
     task = check_choice("its task", str(task), ("regression", "classification", "multilabel"))
@@ -96,6 +86,7 @@ def model_schema(solver: object, task: object) -> Schema:
         "dtype": _TEXT,
         "feature_range": Maybe(_MATRIX),
         "target_range": Maybe(_MATRIX),
+        "n_range_rows": Maybe(_COUNT),
         "is_clipped": Maybe(_FLAG),
         "link": Maybe(_TEXT),
         "intervals": Maybe(

@@ -1,15 +1,16 @@
 """Bring the entries of a file or a pickle from any released format to the current one."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fastelm._model.files import formats
 from fastelm._model.files.schema import Entries
 from fastelm._runtime.records import public
+from fastelm._runtime.version import VERSION
 
 Content = TypeVar("Content")
 
@@ -23,7 +24,25 @@ def _add_precision(kind: str, entries: Entries) -> None:
     entries["entries"] = list(entries)
 
 
-def _name_zones(kind: str, entries: Entries) -> None:
+def had_trend(layer: Mapping[str, Any]) -> bool:
+    """Before format 3, a trend showed only in a first node that was straight and gentle."""
+    straightest = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
+    is_straight = layer["bias"][0] == straightest.get(str(layer["activation"]))
+    return bool(is_straight and 0 < np.linalg.norm(layer["weights"][:, 0]) < 0.05)
+
+
+def _record_decisions(kind: str, entries: Entries) -> None:
+    entries["fastelm_version"] = "0.1.0"
+    _name_zones(entries)
+    for prefix in ("hidden", "layer", "given"):
+        layer = {
+            name: entries.get(f"{prefix}.{name}") for name in ("weights", "bias", "activation")
+        }
+        if all(part is not None for part in layer.values()):
+            entries[f"{prefix}.follows_trend"] = had_trend(layer)
+
+
+def _name_zones(entries: Entries) -> None:
     """In format 2, waiting rows could have a zone of no known name, which then meant UTC."""
     if "forms" not in entries:
         return
@@ -38,9 +57,9 @@ def _name_zones(kind: str, entries: Entries) -> None:
 
 
 # MIGRATIONS[v - 1] changes the entries of a kind from format v to v + 1, in place.
-MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision, _name_zones)
+MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision, _record_decisions)
 FORMAT_VERSION = len(MIGRATIONS) + 1
-HEADER = ("format", "format_version")
+HEADER = ("format", "format_version", "fastelm_version")
 
 
 @public
@@ -49,7 +68,8 @@ class FileFormatError(ValueError):
 
 
 def with_header(kind: str, entries: Entries) -> Entries:
-    return {"format": kind, "format_version": FORMAT_VERSION, "entries": list(entries), **entries}
+    header = zip(HEADER, (kind, FORMAT_VERSION, VERSION), strict=True)
+    return {**dict(header), "entries": list(entries), **entries}
 
 
 @contextmanager
@@ -73,8 +93,9 @@ def version_of(entries: Entries, source: object, kind: str) -> int:
         raise ValueError(f"its format version is {version!r}")
     if version > FORMAT_VERSION:
         raise FileFormatError(
-            f"{source} has format version {version}, newer than this release reads "
-            f"({FORMAT_VERSION}); upgrade fastelm"
+            f"{source} has format version {version}, but fastelm {VERSION} reads up to "
+            f"{FORMAT_VERSION}; upgrade fastelm to "
+            f"{entries.get('fastelm_version', 'the release')}, which saved it"
         )
     return version
 
@@ -85,11 +106,12 @@ def restore(
     """Return build(entries), once they are in the current format and without the header."""
     with blaming(source, kind):
         version = version_of(entries, source, kind)
-        entries = {name: value for name, value in entries.items() if name not in HEADER}
+        entries = {name: value for name, value in entries.items() if name not in HEADER[:2]}
         for migrate in MIGRATIONS[version - 1 :]:
             migrate(kind, entries)
-        if "entries" not in entries:
-            raise ValueError("the entry 'entries' is missing")
-        if lost := set(entries.pop("entries")) - set(entries):
+        if lost := {"entries", "fastelm_version", *entries.get("entries", ())} - set(entries):
             raise ValueError(f"the entry {str(min(lost))!r} is missing")
+        del entries["entries"]
+        if (saved_by := np.asarray(entries.pop("fastelm_version"))).ndim:
+            raise ValueError(f"its release is {saved_by}")
         return build(entries)

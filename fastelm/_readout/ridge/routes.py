@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import Form, HiddenMatrix, Readout
 from fastelm._operator.summary import RowSummary
@@ -69,7 +69,7 @@ def fit_ridge(
     return fit
 
 
-def fit_pilot(layer: HiddenLayer, data: Dataset, sample: Validation) -> tuple[RidgeFit, Array]:
+def fit_pilot(layer: Layer, data: Dataset, sample: Validation) -> tuple[RidgeFit, Array]:
     """Return a rough fit with a chosen ridge, and its fitted values. `data` may have a new Y."""
     H = HiddenMatrix(Mapper(layer), data)
     sample = sample._replace(data=altered(sample.data, Y=data.Y[sample.rows]))

@@ -8,7 +8,6 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
-from fastelm._nodes.adapted import follows_trend
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._nodes.smooth import SmoothSource
 from fastelm._readout.ridge.path import joint_error
@@ -43,7 +42,7 @@ def _may_change(problem: Problem, first: Solution) -> bool:
     is_usual = problem.dtype == np.float64 and isinstance(problem.X, np.ndarray)
     is_moderate = problem.n_rows >= _FEWEST_ROWS and problem.X.shape[1] <= _MOST_FEATURES
     return bool(
-        is_usual and is_moderate and first.hidden.weights.any() and not follows_trend(first.hidden)
+        is_usual and is_moderate and first.hidden.weights.any() and not first.hidden._extrapolates
     )
 
 

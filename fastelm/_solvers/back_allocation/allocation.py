@@ -15,7 +15,7 @@ from fastelm._kernels.rows import standardize
 from fastelm._linalg.damping import Damping
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._linalg.svd import thin_svd
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.threads import by_parts
 from fastelm._training.problem import Problem
@@ -74,9 +74,9 @@ class Projection:
         """Return C such that C @ features is the fit to each row of `by_level`."""
         return by_level if self._few_levels else np.asarray(by_level @ self.fits)
 
-    def layer(self, by_level: Array) -> HiddenLayer:
+    def layer(self, by_level: Array) -> Layer:
         coordinates = by_level @ self.fits
-        return HiddenLayer(
+        return Layer(
             self._whitening @ coordinates[:, :-1].T,
             coordinates[:, -1],
             center=self._center,
@@ -105,7 +105,7 @@ class Allocation:
         kernels.allocate(alpha, self.targets, allocated)
         return allocated
 
-    def layer(self, alpha: Array) -> HiddenLayer:
+    def layer(self, alpha: Array) -> Layer:
         return self.projection.layer(self._allocate(alpha)[: len(alpha)])
 
     def hidden_rows(self, alpha: Array) -> Array:

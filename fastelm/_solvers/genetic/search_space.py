@@ -7,7 +7,7 @@ from fastelm._kernels.evolution import Rules
 from fastelm._linalg import lapack
 from fastelm._linalg.basis import Basis
 from fastelm._linalg.growing_fit import BLOCK, dependence_tolerance
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._solvers.genetic.population import Coding, Objective, Population, tiled
 from fastelm._training.problem import Problem
 from fastelm._training.robust import RobustTargets, loss_weights, typical_size
@@ -24,7 +24,7 @@ class SearchSpace:
     def __init__(
         self,
         problem: Problem,
-        layer: HiddenLayer,
+        layer: Layer,
         targets: RobustTargets,
         orthonormal: bool,
         ranking_type: type,

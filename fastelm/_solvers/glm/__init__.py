@@ -5,13 +5,12 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastelm._network.hidden import check_parameter
 from fastelm._network.links import linked
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._readout.likelihood.descent import descend
 from fastelm._readout.likelihood.search import exactly, roughly, search_ridge
-from fastelm._runtime.checks import check_choice, check_ridge
+from fastelm._runtime.checks import check_choice, check_parameter, check_ridge
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
 from fastelm._solvers import FAMILIES

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.likelihood.passes import Passes
@@ -21,9 +21,7 @@ _USUAL_BLEND, _TRUST = np.array([0.7, 0.3]), 10.0
 class Likelihood:
     """A ridge of None is to be chosen, and is first guessed."""
 
-    def __init__(
-        self, family: Family, problem: Problem, layer: HiddenLayer, ridge: float | None
-    ) -> None:
+    def __init__(self, family: Family, problem: Problem, layer: Layer, ridge: float | None) -> None:
         self._family, self._mapper = family, Mapper(layer, problem.dtype)
         rows, n_outputs = problem.all_rows or problem, problem.Y.shape[1]
         assert not isinstance(rows, TalliedRows)

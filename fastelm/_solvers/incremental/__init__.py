@@ -8,9 +8,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer, with_nodes
+from fastelm._network.layer import Layer, with_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._nodes.adapted import follows_trend
 from fastelm._nodes.source import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.routes import fit_ridge
@@ -90,7 +89,7 @@ class Incremental(Solver):
 
     def _solve(self, problem: Problem) -> Solution:
         problem.require_plain_nodes("incremental", radial=True)
-        given = problem.hidden if isinstance(problem.hidden, HiddenLayer) else None
+        given = problem.hidden if isinstance(problem.hidden, Layer) else None
         n_given = given.n_hidden if given else 0
         default_cap = max(1, min(_DEFAULT_CAP, _DEFAULT_CAP_VALUES // len(problem.X)))
         cap = problem.n_hidden or n_given or default_cap
@@ -138,7 +137,7 @@ class Incremental(Solver):
         return Solution(layer, *targets.restore(*growth.solve(nodes)), report, left_out)
 
     def _nodes(
-        self, growth: Growth, given: HiddenLayer | None, source: NodeSource | None, cap: int
+        self, growth: Growth, given: Layer | None, source: NodeSource | None, cap: int
     ) -> Iterator[Node]:
         if given:
             yield from growth.given(given)
@@ -190,7 +189,7 @@ class _Curves:
 def _pilot_ridge(problem: Problem, source: NodeSource | None, size: int) -> float:
     # Drawing from a copy leaves the source in its place.
     layer = copy.copy(source).draw(size) if source else problem.layer(size)
-    if isinstance(problem.hidden, HiddenLayer) and follows_trend(problem.hidden):
+    if isinstance(problem.hidden, Layer) and problem.hidden._extrapolates:
         layer = problem.hidden  # the ridge that suits other nodes would flatten its gentle ones
     sample = problem.sample(_PILOT_ROWS, problem.rng)
     H = HiddenMatrix(Mapper(layer, problem.dtype), sample)

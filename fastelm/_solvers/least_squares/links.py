@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastelm._network.hidden import some_nodes
+from fastelm._network.layer import some_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.result import RidgeFit

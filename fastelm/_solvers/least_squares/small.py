@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.arrays import UNWEIGHTED, Array
 from fastelm._kernels.small_ridge import leave_out, project_small, solve_small, summarize_small
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.summary import RowSummary
 from fastelm._readout.ridge import policy
@@ -45,7 +45,7 @@ def is_small(problem: Problem, n_hidden: int) -> bool:
     return bool((n_rows + size) * size * size <= _MOST_GRAM_TERMS)
 
 
-def fit_small(layer: HiddenLayer, data: Problem, ridge: float | None) -> SmallFit | None:
+def fit_small(layer: Layer, data: Problem, ridge: float | None) -> SmallFit | None:
     """Return the fit, or None where rounding or overflow would show. A ridge of None is chosen.
 
     H is computed in float64 whatever the model's type, since here that is no slower.
@@ -89,7 +89,7 @@ def fit_small(layer: HiddenLayer, data: Problem, ridge: float | None) -> SmallFi
 
 
 @np.errstate(all="ignore")
-def _choose(layer: HiddenLayer, data: Problem, work: Array) -> RidgePath | None:
+def _choose(layer: Layer, data: Problem, work: Array) -> RidgePath | None:
     """None where the general route is needed: for copies, or a ridge for each of many outputs."""
     size, spread, (mean, scales) = layer.n_hidden, work[:-2], work[-2:]
     weight, totals = float(data.all_weights().sum()), spread.diagonal()[size:]

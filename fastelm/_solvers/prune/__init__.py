@@ -10,7 +10,7 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.growing_fit import BLOCK
 from fastelm._linalg.selection import ranked_columns
-from fastelm._network.hidden import HiddenLayer, some_nodes
+from fastelm._network.layer import Layer, some_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.matrix import HiddenMatrix
@@ -138,7 +138,7 @@ class Prune(Solver):
 
 
 def _added(
-    growth: Growth, problem: Problem, wide: HiddenLayer, order: Iterator[int]
+    growth: Growth, problem: Problem, wide: Layer, order: Iterator[int]
 ) -> Iterator[tuple[int, Node]]:
     while block := list(islice(order, BLOCK)):
         layer = some_nodes(wide, np.sort(block))

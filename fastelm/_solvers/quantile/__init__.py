@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.matrix import HiddenMatrix
@@ -138,7 +138,7 @@ class Quantile(Solver):
 class _Orthonormalized:
     """[H | 1] on its principal axes, where it is orthonormal and a ridge is diagonal."""
 
-    def __init__(self, problem: Problem, layer: HiddenLayer) -> None:
+    def __init__(self, problem: Problem, layer: Layer) -> None:
         self._problem = problem
         n_rows, n_hidden = len(problem.X), layer.n_hidden
         n_at_once = problem.Y.shape[1] if problem.monitor.callback else 1

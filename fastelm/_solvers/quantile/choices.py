@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen_copy, read_only
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.likelihood.passes import Passes
@@ -38,7 +38,7 @@ def with_pinball_slopes(guide: Guide, quantile: float) -> Problem:
     return replace(sample, Y=read_only(np.hstack([guide.cleaned, slopes])))
 
 
-def choose_ridges(guide: Guide, layer: HiddenLayer, quantile: float) -> Array:
+def choose_ridges(guide: Guide, layer: Layer, quantile: float) -> Array:
     """Return, for each output, the λ with the least pinball loss on held-out folds."""
     if guide.sample.n_rows < 2:
         return np.ones(guide.cleaned.shape[1])

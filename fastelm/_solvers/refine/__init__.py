@@ -7,11 +7,11 @@ import numpy as np
 
 from fastelm._data.sample import spread_rows
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
-from fastelm._network.hidden import HiddenLayer, in_scaling_of, with_nodes
+from fastelm._network.layer import Layer, in_scaling_of, with_nodes
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.checks import check_choice, check_integer, check_number
 from fastelm._runtime.memory import require_memory
-from fastelm._runtime.records import public
+from fastelm._runtime.records import altered, public
 from fastelm._solvers.refine.descent import lbfgs, levenberg_marquardt, until_slow
 from fastelm._solvers.refine.variable_projection import VariableProjection
 from fastelm._training.problem import Problem, Solution
@@ -131,6 +131,7 @@ class Refine(Solver):
             point.readout[: layer.n_hidden], point.readout[-1] * problem.intercept
         )
         layer = with_nodes(layer, point.nodes[:, :-1].T, point.nodes[:, -1])
+        layer = altered(layer, follows_trend=False)  # any gentle nodes have moved
         if isinstance(problem.hidden, RandomNodes) and not problem.hidden.standardize:
             layer = in_scaling_of(
                 replace(layer, center=0 * layer.center, scale=layer.scale**0), layer
@@ -138,7 +139,7 @@ class Refine(Solver):
         return Solution(layer, *readout, report, n_parameters=nodes.size // problem.Y.shape[1])
 
 
-def _starting_layer(problem: Problem) -> HiddenLayer:
+def _starting_layer(problem: Problem) -> Layer:
     """Return the first nodes, on standardised inputs, where one decay suits every weight."""
     if isinstance(problem.hidden, RandomNodes) and problem.hidden.scheme == "auto":
         problem = replace(problem, hidden=replace(problem.hidden, scheme="normal"))

@@ -11,7 +11,7 @@ from fastelm._kernels.curvature import fill_derivatives
 from fastelm._linalg.svd import thin_svd
 from fastelm._linalg.tiled_gram import tiled_gram
 from fastelm._network.derivatives import SLOPES
-from fastelm._network.hidden import HiddenLayer
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.records import cached
 from fastelm._runtime.threads import by_parts
@@ -36,7 +36,7 @@ class Point(NamedTuple):
 class VariableProjection:
     """‖Y - HV - c‖² + decay·(‖W‖² + ‖V‖²), minimised over V and c."""
 
-    def __init__(self, problem: Problem, layer: HiddenLayer, Y: Array) -> None:
+    def __init__(self, problem: Problem, layer: Layer, Y: Array) -> None:
         self._problem, self._activation = problem, layer.activation
         self._inputs = np.ones((layer.n_features + 1, len(Y)))
         self._inputs[:-1] = Mapper(layer).scaled(problem.X).T

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastelm._kernels.activations import ACTIVATE
-from fastelm._kernels.arrays import Array, frozen, frozen_copy
-from fastelm._runtime.checks import check_choice, check_integer
-from fastelm._runtime.records import altered, public
+from fastelm._kernels.arrays import Array, frozen
+from fastelm._runtime.checks import check_choice, check_flag, check_integer, check_parameter
+from fastelm._runtime.records import altered
 
 if TYPE_CHECKING:
     from fastelm._inputs.tables.encoder import Encoder
@@ -18,43 +18,9 @@ if TYPE_CHECKING:
 _DROPPED = 1e200  # as a column's scale: it makes any value 0, for every kind of node and reader
 
 
-def check_parameter(name: str, values: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
-    """Return a frozen float64 copy of finite, real `values` of the given shape."""
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{name} must be a rectangular array of numbers") from error
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, got dtype {array.dtype}")
-    if shape is not None and array.shape != shape:
-        raise ValueError(f"{name} must have shape {shape}, got {array.shape}")
-    masked = values is not array and np.ma.is_masked(values)
-    if masked or np.count_nonzero(np.isfinite(array)) < array.size:
-        raise ValueError(f"{name} must be finite, but holds NaN, infinity or masked values")
-    return frozen_copy(array)
-
-
-@public
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class HiddenLayer:
-    """A finished hidden layer, H = activation(((X - center) / scale) @ weights + bias).
-
-    Parameters
-    ----------
-    weights : array of shape (n_features, n_hidden)
-    bias : array of shape (n_hidden,)
-    activation : {"sigmoid", "tanh", "relu", "sine", "gaussian", "radial"}
-        "gaussian" is exp(-z²). A "radial" node is instead exp(-bias · ‖z - weights‖²), for the
-        scaled row z: its weights are its centre, and its bias is positive.
-    center, scale : arrays of shape (n_features,), optional
-        Input scaling; 0 and 1 if omitted.
-    feature_names : sequence of str, optional
-        If given, the columns of a data frame are matched to these by name.
-    encoder : Encoder, optional
-        If given, X is a raw table, and the features are what this makes of it.
-    n_direct : int
-        So many of the last nodes are direct links: z @ weights + bias, with no activation.
-    """
+class Layer:
+    """The arrays of a hidden layer. Users get it as a `HiddenLayer`, which can also read X."""
 
     weights: Array
     bias: Array
@@ -64,6 +30,7 @@ class HiddenLayer:
     feature_names: tuple[str, ...] | None
     encoder: "Encoder | None" = None
     n_direct: int = 0
+    follows_trend: bool = False
 
     def __init__(
         self,
@@ -76,6 +43,7 @@ class HiddenLayer:
         feature_names: Sequence[str] | None = None,
         encoder: "Encoder | None" = None,
         n_direct: int = 0,
+        follows_trend: bool = False,
     ) -> None:
         weights = check_parameter("weights", weights)
         if weights.ndim != 2 or weights.size == 0:
@@ -106,13 +74,14 @@ class HiddenLayer:
             feature_names=feature_names,
             encoder=encoder,
             n_direct=check_integer("n_direct", n_direct, 0, n_hidden),
+            follows_trend=check_flag("follows_trend", follows_trend),
         )
         if activation == "radial" and not (self.bias[: n_hidden - n_direct] > 0).all():
             raise ValueError("the bias of a radial node is 1 / its width², so it must be positive")
 
     @property
     def n_features(self) -> int:
-        return int(self.weights.shape[0])
+        return len(self.weights)
 
     @property
     def n_inputs(self) -> int:
@@ -132,29 +101,15 @@ class HiddenLayer:
         return int(self.weights.shape[1])
 
     @property
+    def _extrapolates(self) -> bool:
+        return self.follows_trend or bool(self.n_direct)
+
+    @property
     def _is_plain(self) -> bool:
         """Whether every node is the activation of a weighted sum."""
         return not self.n_direct and self.activation != "radial"
 
-    def transform(
-        self, X: Any, derivative: Sequence[int | str] | None = None, *, n_threads: int | None = None
-    ) -> Array:
-        """Return H, of shape (n_samples, n_hidden), or its derivative.
-
-        Parameters
-        ----------
-        X : array-like
-            As for `fit`.
-        derivative : sequence of int or str, optional
-            The columns of X to differentiate by, in their own units: (0,) gives ∂H/∂x₀, (0, 0)
-            ∂²H/∂x₀², and (0, 1) ∂²H/∂x₀∂x₁.
-        n_threads : int, optional
-        """
-        from fastelm._model.transform import transform  # reading X is the work of higher layers
-
-        return transform(self, X, derivative=derivative, n_threads=n_threads)
-
-    def _named(self, feature_names: Sequence[str] | None) -> "HiddenLayer":
+    def _named(self, feature_names: Sequence[str] | None) -> Self:
         """Return this layer with the given feature names, unless it has some already."""
         if self.feature_names or not feature_names:
             return self
@@ -166,39 +121,41 @@ class HiddenLayer:
             f"activation={self.activation!r})"
         )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        HiddenLayer.__init__(self, **state)  # pickle hands back writable arrays
 
-
-def with_nodes(layer: HiddenLayer, weights: Array, bias: Array) -> HiddenLayer:
+def with_nodes(layer: Layer, weights: Array, bias: Array) -> Layer:
     """Return a layer with the scaling, names and activation of `layer`, and other nodes."""
     return altered(
         layer, weights=check_parameter("weights", weights), bias=check_parameter("bias", bias)
     )
 
 
-def with_dropped(layer: HiddenLayer, columns: Sequence[int]) -> HiddenLayer:
+def with_dropped(layer: Layer, columns: Sequence[int]) -> Layer:
     """Return a layer that ignores these columns, which were 0 in the rows that it was made for."""
     scale = layer.scale.copy()
     scale[list(columns)] = _DROPPED
     return altered(layer, scale=frozen(scale))
 
 
-def some_nodes(layer: HiddenLayer, nodes: Array) -> HiddenLayer:
+def some_nodes(layer: Layer, nodes: Array) -> Layer:
     """Return the layer with only these nodes, which are in ascending order."""
     n_direct = int(np.count_nonzero(nodes >= layer.n_hidden - layer.n_direct))
     return altered(with_nodes(layer, layer.weights[:, nodes], layer.bias[nodes]), n_direct=n_direct)
 
 
-def in_scaling_of(other: HiddenLayer, layer: HiddenLayer) -> HiddenLayer:
+def in_scaling_of(other: Layer, layer: Layer) -> Layer:
     """Express the nodes of `layer` with the center and scale of `other`."""
     weights = layer.weights * (other.scale / layer.scale)[:, None]
     bias = layer.bias + (other.center - layer.center) / layer.scale @ layer.weights
     check_parameter("weights", [weights.min(), weights.max()])  # finite, without a copy of them
-    return altered(other, weights=frozen(weights), bias=check_parameter("bias", bias))
+    return altered(
+        other,
+        weights=frozen(weights),
+        bias=check_parameter("bias", bias),
+        follows_trend=layer.follows_trend,
+    )
 
 
-def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
+def require_size(layer: Layer, n_hidden: int | None) -> None:
     if n_hidden not in (None, layer.n_hidden, layer.n_hidden - layer.n_direct):
         raise ValueError(
             f"n_hidden={n_hidden}, but the given hidden layer has {layer.n_hidden} nodes; "
@@ -206,16 +163,14 @@ def require_size(layer: HiddenLayer, n_hidden: int | None) -> None:
         )
 
 
-def same_nodes(first: HiddenLayer, second: HiddenLayer) -> bool:
+def same_nodes(first: Layer, second: Layer) -> bool:
     names = first.feature_names, second.feature_names
     parts = ("weights", "bias", "center", "scale", "activation", "n_direct")
     same = all(np.array_equal(getattr(first, part), getattr(second, part)) for part in parts)
     return same and first.encoder == second.encoder and (None in names or names[0] == names[1])
 
 
-def for_columns(
-    layer: HiddenLayer | None, n_features: int, names: Sequence[str] | None
-) -> HiddenLayer:
+def for_columns(layer: Layer | None, n_features: int, names: Sequence[str] | None) -> Layer:
     """Return what batches are matched against: `layer` or a blank one, with any names."""
-    layer = layer or HiddenLayer(np.zeros((n_features, 1)), [0])
+    layer = layer or Layer(np.zeros((n_features, 1)), [0])
     return layer._named(names) if layer.n_features == n_features else layer

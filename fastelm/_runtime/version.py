@@ -1,0 +1,3 @@
+"""The release, which saved files name."""
+
+VERSION = "0.2.0"
