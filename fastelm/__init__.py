@@ -19,6 +19,7 @@ from fastelm._runtime.memory import MemoryLimitError
 from fastelm._runtime.messages import ConvergenceWarning
 from fastelm._runtime.monitor import Step
 from fastelm._runtime.version import VERSION as _VERSION
+from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._tools.sigmoid import sigmoid
 from fastelm._training.protocol import Solver
@@ -47,6 +48,7 @@ _sys.meta_path.append(_old_pickles.OldModules())
 
 __all__ = [
     "GLM",
+    "Auto",
     "BackAllocation",
     "BackAllocationReport",
     "ConvergenceWarning",

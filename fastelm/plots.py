@@ -11,7 +11,7 @@ from fastelm._runtime.checks import place_of
 from fastelm._runtime.extras import needs_extra
 from fastelm._solvers.incremental import IncrementalReport
 from fastelm._tools.explanations import Effect, Importance, columns_for_effects, effect_in
-from fastelm._training.ridge_report import LeastSquaresReport
+from fastelm._training.ridge_report import RidgeReport
 
 with needs_extra("plots", "matplotlib"):
     from matplotlib.axes import Axes
@@ -92,7 +92,7 @@ def ridge_path(model: Model, ax: Axes | None = None) -> Axes:
     """Plot the criterion by which least squares chose its ridge."""
     report = require_model(model).report
     if (
-        not isinstance(report, LeastSquaresReport)
+        not isinstance(report, RidgeReport)
         or report.ridges is None
         or report.ridge_criterion is None
     ):

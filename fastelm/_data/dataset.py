@@ -11,7 +11,7 @@ from fastelm._data.sample import rare_rows, rows_per_label
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._linalg.sparse import take_rows
+from fastelm._linalg.sparse import dense_columns, take_rows
 from fastelm._runtime.monitor import Monitor
 
 Result = TypeVar("Result")
@@ -65,6 +65,32 @@ class Dataset:
 
     def reduce(self, work: Callable[["Dataset"], Result], combine: object) -> Result:
         return work(self)
+
+    @property
+    def at_once(self) -> Self:
+        return self
+
+    def changed(self, change: Callable[["Dataset"], "Dataset"]) -> "Dataset":
+        return change(self)
+
+    def dense_rows(self, rows: Array | slice = slice(None)) -> Array:
+        return read_only(np.ascontiguousarray(dense_columns(self.X[rows], slice(None))))
+
+    def busiest_columns(self) -> tuple[Array, Self]:
+        """Return as many features as can be held dense, and the rows with only those."""
+        if isinstance(self.X, np.ndarray):
+            return np.arange(self.X.shape[1]), self
+        columns, dense = self.X.busiest_columns()
+        return columns, replace(self, X=dense)
+
+    def entry_sizes(self, spreads: Array) -> Array:
+        """By its spread, a feature with few stored entries would pass for the most important."""
+        return spreads if isinstance(self.X, np.ndarray) else np.asarray(self.X.sizes())
+
+    def without_unstored_columns(self) -> Self:
+        if isinstance(self.X, np.ndarray):
+            return self
+        return replace(self, X=self.X.without_empty_columns())
 
     def weight_roots(self) -> Array:
         return np.ones(len(self.X)) if self.weights is None else np.sqrt(self.weights)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._data.chunked_rows import ChunkedRows, check_chunk
 from fastelm._data.folding import Folding
-from fastelm._data.rows import ChunkedRows, check_chunk
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.identifiers import Evidence

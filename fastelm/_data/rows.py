@@ -1,24 +1,15 @@
-"""What a pass over training rows needs to know of them, wherever they live."""
+"""What a fit may know of its rows, wherever they live."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Protocol, Self
 
-from fastelm._data.chunks import Chunks
 from fastelm._data.dataset import Dataset, Result
-from fastelm._data.folding import Folding, positions
-from fastelm._inputs.batch import UNREAD, Batch, check_batch
-from fastelm._inputs.coding import Coding
-from fastelm._kernels.arrays import Array, read_only
-from fastelm._network.layer import Layer
-from fastelm._runtime.blas_threads import serial_blas
-from fastelm._runtime.monitor import Monitor
-from fastelm._runtime.records import altered
+from fastelm._data.folding import Folding
+from fastelm._kernels.arrays import Array
 
 
-class Rows(Protocol):
-    """Coded rows that can be gone through many times, one `Dataset` after another."""
+class CountedRows(Protocol):
+    """What is known of rows without a pass over them."""
 
     @property
     def n_rows(self) -> int: ...
@@ -33,93 +24,33 @@ class Rows(Protocol):
     def n_threads(self) -> int:
         """For the work between passes."""
 
+    @property
+    def at_once(self) -> Dataset | None:
+        """All the rows as one chunk, if they can be had so."""
+
+
+class Rows(CountedRows, Protocol):
+    """Coded rows that can be gone through many times, one `Dataset` after another."""
+
     def reduce(
         self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         """Combine the results of `work` on all chunks, in their order. Both must pickle."""
 
-
-def check_chunk(
-    layer: Layer, task: str, encode: bool | str, position: int, *chunk: Any
-) -> Batch | None:
-    """Return a chunk's rows, with their positions where they have no groups; None if empty."""
-    X, y, weights, groups = chunk
-    batch = check_batch(
-        UNREAD if X is None else X, y, weights, layer, task, groups=groups, encode=encode
-    )
-    if groups is None:
-        batch = batch._replace(groups=positions(position, len(batch.y)))
-    return batch if len(batch.y) else None
+    def changed(self, change: Callable[[Dataset], Dataset]) -> "Rows":
+        """Return the rows as `change`, which must pickle, makes each chunk."""
 
 
-class _ChunkReader(NamedTuple):
-    """All that a worker needs to turn a raw chunk into a `Dataset`."""
-
-    layer: Layer
-    task: str
-    coding: Coding
-    units: tuple[Array, Array] | None
-    folding: Folding | None
-    encode: Callable[[Batch], Batch] | None
-    n_threads: int
-
-    def apply(self, work: Callable[[Dataset], Any], position: int, *chunk: Any) -> Any:
-        if (
-            batch := check_chunk(self.layer, self.task, bool(self.encode), position, *chunk)
-        ) is None:
-            return None
-        batch = self.encode(batch) if self.encode else batch
-        data = Dataset.of(batch, self.coding, self.n_threads, Monitor(), folding=self.folding)
-        if self.units:
-            data = altered(data, Y=read_only((data.Y - self.units[0]) / self.units[1]))
-        with serial_blas:
-            return work(data)
-
-
-@dataclass(frozen=True)
-class ChunkedRows:
-    """Rows on disk or in Dask. Each pass checks and codes them as the sample was."""
-
-    chunks: Chunks
-    layer: Layer  # to which each chunk's columns are matched
-    task: str
-    coding: Coding
-    n_rows: int
-    totals: Array  # the weight of each class, or of all the rows
-    n_threads: int
-    encode: Callable[[Batch], Batch] | None = None
-    units: tuple[Array, Array] | None = None
-    folding: Folding | None = None
-    change: Callable[[Dataset], Dataset] | None = None  # applied to each chunk
+class AllRows(CountedRows, Protocol):
+    """The rows of which a problem holds only a sample."""
 
     @property
-    def classifies(self) -> bool:
-        return self.coding.classes is not None
+    def totals(self) -> Array:
+        """The weight of each class, or of all the rows."""
+
+    @property
+    def for_passes(self) -> Rows | None:
+        """None where only their sums are left."""
 
     def in_units(self, center: Array, scale: Array) -> Self:
         """Return the rows with the targets (Y - center) / scale."""
-        return self if self.classifies else replace(self, units=(center, scale))
-
-    def reduce(
-        self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
-    ) -> Result:
-        n_threads = self.chunks.threads_per_chunk
-        reader = _ChunkReader(
-            self.layer, self.task, self.coding, self.units, self.folding, self.encode, n_threads
-        )
-        work = partial(_on_changed, self.change, work) if self.change else work
-        return self.chunks.reduce(partial(reader.apply, work), combine)
-
-
-def _on_changed(
-    change: Callable[[Dataset], Dataset], work: Callable[[Dataset], Result], data: Dataset
-) -> Result:
-    return work(change(data))
-
-
-def changed_rows(rows: Rows, change: Callable[[Dataset], Dataset]) -> Rows:
-    """Return the rows as `change`, which must pickle, makes them."""
-    if isinstance(rows, Dataset):
-        return change(rows)
-    assert isinstance(rows, ChunkedRows)
-    return replace(rows, change=change)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._data.chunked_rows import check_chunk
 from fastelm._data.chunks import Chunks
-from fastelm._data.rows import check_chunk
 from fastelm._data.sample import Sample
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import SURELY_QUANTITIES

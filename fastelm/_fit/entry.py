@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastelm._fit.calibration import calibrated
 from fastelm._fit.clipping import gains_by_clipping
 from fastelm._fit.intervals import fit_intervals
 from fastelm._fit.reading import read_problem
@@ -56,8 +57,8 @@ def fit(
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         Numbers, or one label a row.
     solver : str or solver settings
-        "auto" is least squares for numbers and logistic regression for classes. Any other name
-        means that solver with its defaults.
+        A name means that solver with its defaults. "auto" is `Auto`: least squares for numbers,
+        and logistic regression for classes.
     n_hidden : int, optional
         The number of hidden nodes. By default it is chosen from the data.
     hidden : str, RandomNodes or HiddenLayer
@@ -134,8 +135,11 @@ def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any
         settings.monitor.close()
 
 
-def fit_problem(solver: Solver, problem: Problem) -> Fitted:
-    solution = solver._fit(problem)
+def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -> Fitted:
+    """With `base_rates`, each class's constant is calibrated whatever the solver."""
+    solver = solver._for(problem)
+    base_rates = base_rates or solver._calibrates_rates
+    solution = calibrated(solver._fit(problem), problem, solver, base_rates)
     weights, intercept = solution.output_weights, solution.intercept
     feature_range = target_range = None
     # A pass that chooses nothing reads no X.

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._data.chunked_rows import ChunkedRows
 from fastelm._data.chunks import Chunks
 from fastelm._data.folding import positions
-from fastelm._data.rows import ChunkedRows
 from fastelm._data.storage import gather, is_chunked, open_chunks
 from fastelm._data.survey import survey
 from fastelm._fit.settings import Settings

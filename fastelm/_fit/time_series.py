@@ -3,10 +3,9 @@
 import numpy as np
 
 from fastelm._data.sample import spread_rows
+from fastelm._fit.calibration import outputs_on
 from fastelm._kernels.arrays import Array
-from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.messages import column_names, warn
-from fastelm._training.calibration import outputs_on
 from fastelm._training.problem import Problem, Solution
 from fastelm._validation.clock import ticks
 
@@ -38,7 +37,7 @@ def warn_if_serial(problem: Problem, solution: Solution) -> None:
     if problem.all_rows:  # the nearest that the sample has to neighbours
         first = np.argsort(np.diff(np.asarray(problem.groups)), kind="stable")[:_PAIRS]
     pairs = problem.take(np.append(first, first + 1))
-    with serial_blas, np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         errors = (pairs.Y - outputs_on(pairs, solution)) / pairs.Y.std(axis=0)
         errors = np.sign(errors - np.median(errors, axis=0)) * np.sqrt(
             np.abs(errors)

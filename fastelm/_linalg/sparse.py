@@ -11,7 +11,7 @@ _MOST_DENSE_COLUMNS = 2000
 
 
 class SparseRows:
-    """A checked CSR matrix of float64, with the length and row indexing of an array."""
+    """A checked CSR matrix of float64, with the length, row indexing and products of an array."""
 
     def __init__(self, matrix: Any) -> None:
         self.matrix = matrix
@@ -22,6 +22,13 @@ class SparseRows:
 
     def __getitem__(self, rows: slice | Array) -> "SparseRows":
         return SparseRows(self.matrix[rows])
+
+    def __matmul__(self, other: Array) -> Array:
+        return np.asarray(self.matrix @ other)
+
+    @property
+    def T(self) -> Any:
+        return self.matrix.T
 
     def center_and_spread(self, weights: Array | None) -> tuple[Array, Array]:
         """As `scaling.center_and_spread`, from the stored entries alone."""
@@ -88,7 +95,7 @@ def stack_rows(parts: Sequence[Any]) -> Any:
     return SparseRows(vstack([csr_array(getattr(part, "matrix", part)) for part in parts], "csr"))
 
 
-def dense_columns(X: Array | SparseRows, columns: Array) -> Array:
+def dense_columns(X: Array | SparseRows, columns: Array | slice) -> Array:
     return np.asarray(
         X[:, columns] if isinstance(X, np.ndarray) else X.matrix[:, columns].toarray()
     )

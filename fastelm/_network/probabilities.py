@@ -11,16 +11,17 @@ def scores_per_class(scores: Array) -> Array:
     return np.concatenate([-scores, scores], axis=1) if scores.shape[1] == 1 else scores
 
 
+def normalise(gaps: Array) -> tuple[Array, Array]:
+    """The softmax over axis 1 of scores whose largest is 0, and the total that it divides by."""
+    odds = np.exp(gaps)
+    totals = odds.sum(axis=1, keepdims=True)
+    odds /= totals
+    return odds, totals[:, 0]
+
+
 def softmax(scores: Array, sharpness: float) -> Array:
     with np.errstate(over="ignore", under="ignore"):
-        odds = np.exp(sharpness * (scores - scores.max(axis=1, keepdims=True)))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
-def log_loss(scores: Array, codes: Array, weights: Array | None) -> float:
-    gaps = scores - scores.max(axis=1, keepdims=True)
-    losses = np.log(np.exp(np.maximum(gaps, -60)).sum(axis=1)) - gaps[np.arange(len(codes)), codes]
-    return float(np.average(losses, weights=weights))
+        return normalise(sharpness * (scores - scores.max(axis=1, keepdims=True)))[0]
 
 
 def fit_sharpness(scores: Array, codes: Array, weights: Array | None) -> float:

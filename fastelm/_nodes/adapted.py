@@ -10,7 +10,6 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
-from fastelm._linalg.sparse import SparseRows
 from fastelm._network.layer import Layer, in_scaling_of, some_nodes, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
@@ -59,11 +58,8 @@ class AdaptedSource(NodeSource):
         center, spread = center_and_spread(data.X, data.weights, data.n_threads)
         varying = spread > 0
         is_large = data.n_rows >= _LARGE_ROWS and _LARGE_FEATURES <= n_features <= _WIDE
-        data = whole_sample = data.sample(_PILOT_ROWS * (1 + is_large), rng)
-        self._columns = np.arange(n_features)  # the features that nodes may use
-        if isinstance(data.X, SparseRows):
-            self._columns, dense = data.X.busiest_columns()
-            data = replace(data, X=dense)
+        whole_sample = data.sample(_PILOT_ROWS * (1 + is_large), rng)
+        self._columns, data = whole_sample.busiest_columns()  # the features that nodes may use
         used = self._columns
         center[used], spread[used] = robust_center_and_spread(data.X, spread[used])
         scale = np.where(varying, spread, 1.0)
@@ -113,9 +109,8 @@ class AdaptedSource(NodeSource):
 
     def _weigh_wide(self, rows: Rows, sample: Dataset, varying: Array, pilot_error: float) -> None:
         """Start with one node for each output of a linear fit, if that beats the pilots."""
-        layer, is_sparse = self._whole, isinstance(sample.X, SparseRows)
-        # By its spread, a column with few entries would pass for the most important.
-        sizes = sample.X.sizes() if is_sparse else layer.scale
+        layer = self._whole
+        sizes = sample.entry_sizes(layer.scale)
         sizes = np.where(sizes > 1e-299, sizes, np.median(sizes[sizes > 1e-299]))
         mean, _ = center_and_spread(sample.X, sample.weights)
         slopes, errors = fit_wide(rows, mean, varying / sizes, sample.Y.shape[1])

@@ -7,7 +7,6 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
-from fastelm._linalg.sparse import dense_columns
 from fastelm._network.layer import Layer, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.linearised import Linearised
@@ -38,10 +37,7 @@ class RadialSource(NodeSource):
         self._data, self._rng, self.best_size, self._n_drawn = data, rng, size, 0
         self._order = rng.permutation(data.n_rows)
         sample = data.sample(min(_PILOT_ROWS, max(20, _MOST_PILOT_VALUES // n_features)), rng)
-        sample = replace(
-            sample,
-            X=read_only(np.ascontiguousarray(dense_columns(sample.X, np.arange(n_features)))),
-        )
+        sample = replace(sample, X=sample.dense_rows())
         center, spread = robust_center_and_spread(
             sample.X, center_and_spread(data.X, data.weights)[1]
         )
@@ -88,11 +84,10 @@ class RadialSource(NodeSource):
         )
 
     def draw(self, count: int) -> Layer:
-        X = self._data.X
-        require_layer_memory(count, X.shape[1])
+        require_layer_memory(count, self._blank.n_features)
         rows = self._order.take(np.arange(self._n_drawn, self._n_drawn + count), mode="wrap")
         self._n_drawn += count
-        centres = np.ascontiguousarray(dense_columns(X[rows], np.arange(X.shape[1])))
+        centres = self._data.dense_rows(rows)
         return self._layer(self._shape, centres, 2 * _UNEVEN * self._rng.standard_normal(count))
 
     def summary(self) -> str:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._data.sample import spread_rows
-from fastelm._kernels.arrays import Array
-from fastelm._linalg.sparse import take_rows
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.derivatives import Gradient
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
@@ -56,7 +55,7 @@ def shares_from(
     """Return how much a fitted network depends on each feature, relatively, to some power."""
     slopes = (
         Gradient(Mapper(layer), output_weights)(
-            take_rows(X, spread_rows(len(X), _GRADIENT_ROWS)), 1
+            read_only(X[spread_rows(len(X), _GRADIENT_ROWS)]), 1
         )
         * spread
     )

@@ -10,6 +10,7 @@ from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
+from fastelm._readout.ridge.evidence import determined_weights, likeliest_ridge, noise_variance
 from fastelm._readout.ridge.path import joint_error
 from fastelm._runtime.threads import by_parts
 
@@ -68,16 +69,15 @@ class Sketch:
                 return None
             root, _ = dtrtri(factor, lower=1, overwrite_c=1)
             weights, variances = root.T @ (root @ cross), np.einsum("ij,ij->j", root, root)
-            freedom, norms = (
-                max(size - ridge * unit * variances.sum(), 1e-3),
-                np.square(weights).sum(axis=0),
-            )
+            freedom = max(determined_weights(variances, ridge * unit), 1e-3)
+            norms = np.square(weights).sum(axis=0)
             left = totals - np.einsum("ij,ij->j", cross, weights) - ridge * unit * norms
-            noise = (np.maximum(left, 1e-6 * totals) + 1e-30) / (spare := max(n_rows - freedom, 1))
+            noise = noise_variance(np.maximum(left, 1e-6 * totals) + 1e-30, n_rows, freedom)
             gains = np.ones(len(noise)) if self._data.classifies else noise.min() / noise
-            wanted = freedom * (gains @ noise) / (gains @ norms + 1e-100) / unit
+            wanted = likeliest_ridge(freedom, gains @ noise, gains @ norms) / unit
             wanted = np.clip(wanted, ridge / _LARGEST_STEP, ridge * _LARGEST_STEP)
             ridge = float(np.clip(wanted, _LEAST_RIDGE, _MOST_RIDGE))
+        spare = max(n_rows - freedom, 1)
         error = (noise.sum() if self._data.classifies else joint_error(noise)) * n_rows / spare
         return Sketched(weights, np.square(weights) @ gains / variances, float(error), ridge)
 

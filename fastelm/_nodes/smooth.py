@@ -1,5 +1,7 @@
 """Many gentle sigmoids, for targets without noise."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fastelm._data.dataset import Dataset
@@ -25,8 +27,9 @@ class SmoothSource(NodeSource):
         self, data: Dataset, guide: tuple[Layer, Array], size: int, rng: np.random.Generator
     ) -> None:
         self._blank, self._rng, self.best_size, self._n_drawn = guide[0], rng, size, 0
-        self._rows = Mapper(self._blank).scaled(data.sample(size, rng).X)
-        self._sample = data.sample(_SEARCH_ROWS, rng)
+        self._rows = Mapper(self._blank).scaled(data.sample(size, rng).dense_rows())
+        sample = data.sample(_SEARCH_ROWS, rng)
+        self._sample = replace(sample, X=sample.dense_rows())
         self._judged, self._seed = validation_of(self._sample), int(rng.integers(2**63))
         self.best = self._attempt(Shape(_FIRST_STEEPNESS, self._shares(guide, 0.7)))
 

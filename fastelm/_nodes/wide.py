@@ -22,13 +22,11 @@ class _Design(NamedTuple):
 
     def times(self, data: Dataset, weights: Array) -> Array:
         slopes = weights[:-1] * self.gain[:, None]
-        return np.asarray(
-            getattr(data.X, "matrix", data.X) @ slopes + weights[-1] - self.center @ slopes
-        )
+        return np.asarray(data.X @ slopes + weights[-1] - self.center @ slopes)
 
     def transposed_times(self, data: Dataset, values: Array) -> Array:
         totals = values.sum(axis=0)
-        sums = getattr(data.X, "matrix", data.X).T @ values - np.outer(self.center, totals)
+        sums = data.X.T @ values - np.outer(self.center, totals)
         return np.vstack([sums * self.gain[:, None], totals])
 
 

@@ -22,8 +22,15 @@ from fastelm._runtime.records import altered
 from fastelm._runtime.threads import share_out, split_rows, useful_threads
 
 _TILE_ROWS = 400
+_NODES_PER_ROW = 4  # with more, the factor is much smaller than the Gram matrix
+_INTEGER_GAIN = 3.0
 # "rounded" is a Gram matrix too, from values rounded to 16 bits, and about three times as fast.
 Form: TypeAlias = Literal["gram", "rounded", "factor"]
+
+
+def rounds(n_rows: int, n_hidden: int, n_classes: int) -> bool:
+    """Whether integers are the quicker way. The float route needs no column for each class."""
+    return n_rows >= n_hidden and (n_hidden + n_classes) ** 2 < _INTEGER_GAIN * n_hidden**2 + 1e4
 
 
 class Readout(NamedTuple):
@@ -44,6 +51,16 @@ class HiddenMatrix(NamedTuple):
 
     mapper: Mapper
     rows: Rows
+
+    @property
+    def for_passes(self) -> "HiddenMatrix":
+        return self
+
+    def gains_by_rounding(self, n_outputs: int) -> bool:
+        return rounds(self.rows.n_rows, self.mapper.n_hidden, n_outputs)
+
+    def suits_gram(self, rounded: bool) -> bool:
+        return rounded or self.mapper.n_hidden <= _NODES_PER_ROW * self.rows.n_rows
 
     def times(self, weights: Array, intercept: Array) -> Array:
         """Return H @ weights + intercept, for all rows at once."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastelm._kernels.arrays import Array
+from fastelm._network.probabilities import normalise
 
 _FLAT = 60.0  # beyond this, an exponential is as good as 0, and would soon be denormal
 
@@ -21,10 +22,27 @@ class Loss(ABC):
     def curvatures(self, outputs: Array, Y: Array) -> Array:
         """Return the second derivative by each output."""
 
+    def mean(self, scores: Array, Y: Array, weights: Array | None) -> float:
+        """Return the weighted mean loss of one fit. Here both arrays are (n_rows, n_outputs)."""
+        with np.errstate(over="ignore"):
+            losses, _ = self.terms(scores.T[None].copy(), Y.T)
+        return float(np.average(losses[0], weights=weights))
+
     def curvature_along(self, parts: Array, outputs: Array, Y: Array, weights: Array) -> Array:
         """Return the Hessian of one fit's total loss in the directions `parts`."""
         flat = parts.reshape(len(parts), -1)
         return np.asarray(flat * (self.curvatures(outputs, Y) * weights).ravel() @ flat.T)
+
+
+class Squared(Loss):
+    """½(η - y)², summed over the outputs."""
+
+    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
+        errors = outputs - Y
+        return np.square(errors).sum(axis=1) / 2, errors
+
+    def curvatures(self, outputs: Array, Y: Array) -> Array:
+        return np.ones_like(outputs)
 
 
 def _softplus(z: Array) -> tuple[Array, Array]:
@@ -57,10 +75,8 @@ class Multinomial(Loss):
     @staticmethod
     def _softmax(outputs: Array) -> tuple[Array, Array]:
         outputs -= outputs.max(axis=1, keepdims=True)
-        odds = np.exp(np.maximum(outputs, -_FLAT))
-        totals = odds.sum(axis=1, keepdims=True)
-        odds /= totals
-        return odds, np.log(totals[:, 0])
+        odds, totals = normalise(np.maximum(outputs, -_FLAT))
+        return odds, np.log(totals)
 
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         slopes, losses = self._softmax(outputs)

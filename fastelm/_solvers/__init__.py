@@ -1,4 +1,4 @@
-"""One folder a solver, with all that only it uses. The files beside them are shared."""
+"""One folder a solver, with all that only it uses. `_training` has what they share."""
 
 import functools
 from collections.abc import Callable

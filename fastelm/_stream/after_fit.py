@@ -10,30 +10,31 @@ from fastelm._fit.entry import Fitted
 from fastelm._inputs.batch import Batch
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._readout.ridge import policy
-from fastelm._readout.ridge.tally import Tally
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.stream import Stream
+from fastelm._stream.tally import Tally
 from fastelm._training.units import UnitTargets
 from fastelm._validation.held_rows import VALIDATION_ROWS
 
 
 def _tally_of(mapper: Mapper, data: Dataset, solver: LeastSquares) -> Tally:
-    if policy.tries_gram(None, data.n_rows, mapper.n_hidden):
+    if (H := HiddenMatrix(mapper, data)).suits_gram(rounded=False):
         return Tally().add(mapper, data, solver._fixed_ridge, solver._is_fast)
-    return Tally(factor=HiddenMatrix(mapper, data).summary("factor"))
+    return Tally(factor=H.summary("factor"))
 
 
-def stream_after(fitted: Fitted, solver: LeastSquares, n_threads: int | None) -> Stream | None:
+def stream_after(
+    fitted: Fitted, solver: Auto | LeastSquares, n_threads: int | None
+) -> Stream | None:
     """Return a stream that has seen the rows of the fit, unless X is sparse."""
     model, problem, solution = fitted
     if not isinstance(problem.X, np.ndarray):
         return None
     if isinstance(solver, Auto):  # the stream goes on in the precision that was picked
-        solver = LeastSquares(precision=getattr(model.report, "precision", "exact"))
+        solver = LeastSquares(solver.ridge, precision=getattr(model.report, "precision", "exact"))
     sample, units, classes = (
         problem.sample(VALIDATION_ROWS, problem.rng),
         UnitTargets.of(problem),

@@ -22,12 +22,12 @@ from fastelm._linalg.sparse import SparseRows
 from fastelm._model.model import Model
 from fastelm._network.layer import Layer, for_columns, require_size, with_dropped
 from fastelm._nodes.schemes import RandomNodes, default_size
-from fastelm._readout.ridge.tally import Tally
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.state import Learnt, StreamState
+from fastelm._stream.tally import Tally
 from fastelm._stream.watch import Range, warn_of_filled_columns
 from fastelm._training.problem import Problem
 from fastelm._training.units import UnitTargets
@@ -290,4 +290,6 @@ class Learner:
                 dropped=learnt.layer._columns[1],
                 all_rows=learnt.all_rows(problem.n_threads),
             ),
+            # With a given ridge, a stream must stay the ridge regression that `fit` gives.
+            base_rates=self.solver._cross_validates(),
         ).model

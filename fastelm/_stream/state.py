@@ -11,10 +11,11 @@ from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.layer import Layer, same_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._readout.ridge.tally import TalliedRows, Tally
+from fastelm._operator.tallied import TalliedRows
 from fastelm._runtime.monitor import Monitor
 from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
+from fastelm._stream.tally import Tally
 from fastelm._stream.watch import Range
 from fastelm._validation.held_rows import VALIDATION_ROWS
 
@@ -48,16 +49,15 @@ class Learnt:
 
     def all_rows(self, n_threads: int) -> TalliedRows:
         """Return the tallied rows, with the targets that `Coding` gives."""
-        parts = [part for part in (self.tally.gram, self.tally.factor) if part]
+        both = self.tally.gram, self.tally.factor
+        parts = [part for part in both if part]
         if self.classes is None:
             total = np.array([sum(part.weight for part in parts)])
-            return TalliedRows(
-                self.tally, np.diag(self.unit), 0 * self.unit, total, False, n_threads
-            )
+            return TalliedRows(*both, np.diag(self.unit), 0 * self.unit, total, False, n_threads)
         totals = np.sum([part.weight * part.mean[self.layer.n_hidden :] for part in parts], axis=0)
         signs = 2 * np.eye(len(self.classes))[:, int(len(self.classes) == 2) :]
         return TalliedRows(
-            self.tally, signs, -np.ones(signs.shape[1]), np.maximum(totals, 1e-300), True, n_threads
+            *both, signs, -np.ones(signs.shape[1]), np.maximum(totals, 1e-300), True, n_threads
         )
 
     def with_classes(self, labels: Array) -> "Learnt":

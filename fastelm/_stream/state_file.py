@@ -12,9 +12,9 @@ from fastelm._inputs.tables.table import Storage, Table
 from fastelm._kernels.arrays import frozen_copy
 from fastelm._model.hidden_layer import layer_from
 from fastelm._operator.summary import RowSummary
-from fastelm._readout.ridge.tally import Tally
 from fastelm._runtime.checks import check_integer, check_number, check_parameter
 from fastelm._stream.state import Learnt, StreamState
+from fastelm._stream.tally import Tally
 from fastelm._stream.watch import Range
 
 

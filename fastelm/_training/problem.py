@@ -1,23 +1,22 @@
 """What a solver is given, and what it gives back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
-from fastelm._data.rows import ChunkedRows
+from fastelm._data.rows import AllRows, Rows
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer, require_size
 from fastelm._network.mapping import Mapper, require_finite_nodes
 from fastelm._nodes.blind import BLIND_SCHEMES
 from fastelm._nodes.schemes import RandomNodes, node_source
 from fastelm._nodes.source import NodeSource
-from fastelm._operator.matrix import HiddenMatrix
+from fastelm._operator.protocol import Summable, summable
 from fastelm._operator.summary import RowSummary
-from fastelm._readout.ridge.tally import TalliedMatrix, TalliedRows
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._training.report import Report
@@ -27,7 +26,13 @@ if TYPE_CHECKING:
     from fastelm._inputs.tables.encoder import Encoder
 
 
-Drawn: TypeAlias = tuple[Layer, NodeSource | None]
+class Drawn(NamedTuple):
+    """A layer, and what its readout must respect where nodes were chosen on some of the rows."""
+
+    layer: Layer
+    source: NodeSource | None
+    held_apart: tuple[Array | None, Folding] | None = None  # labels and folds of the unseen rows
+    least_ridge: float = 0.0  # as least squares on unit targets measures it
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,10 @@ class Problem(Dataset):
     randomness: Randomness
     tunes_ridge: bool  # whether a ridge will be chosen to suit whatever layer is drawn
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
-    all_rows: ChunkedRows | TalliedRows | None = None
+    all_rows: AllRows | None = None
     encoder: "Encoder | None" = None  # what has made X of a raw table
     dropped: Sequence[int] = ()  # without one, the columns that are 0 since they are identifiers
     is_multilabel: bool = False  # Y is then ±1, and there are no codes
-    least_ridge: float = 0.0  # that least squares may choose
 
     @property
     def rng(self) -> np.random.Generator:
@@ -68,14 +72,14 @@ class Problem(Dataset):
     def total_weight(self) -> float:
         return float((self.all_rows.totals if self.all_rows else self.all_weights()).sum())
 
-    def hidden_matrix(self, layer: Layer) -> HiddenMatrix | TalliedMatrix:
+    @property
+    def rows(self) -> Rows:
+        """All the rows that can be gone through."""
+        return (self.all_rows and self.all_rows.for_passes) or self
+
+    def hidden_matrix(self, layer: Layer) -> Summable:
         """Return H on all the rows, wherever they are."""
-        mapper, rows = Mapper(layer, self.dtype), self.all_rows or self
-        return (
-            TalliedMatrix(mapper, rows)
-            if isinstance(rows, TalliedRows)
-            else HiddenMatrix(mapper, rows)
-        )
+        return summable(Mapper(layer, self.dtype), self.all_rows, self.rows)
 
     @property
     def draws_from_targets(self) -> bool:
@@ -129,19 +133,19 @@ class Problem(Dataset):
 
     def node_source(self, size: int) -> NodeSource:
         """Return a source of new nodes; they can join the given layer, if there is one."""
-        rows = self.all_rows if isinstance(self.all_rows, ChunkedRows) else self
-        return node_source(self.hidden, self, size, self.rng, rows if self.tunes_ridge else None)
+        tuned_on = self.rows if self.tunes_ridge else None
+        return node_source(self.hidden, self, size, self.rng, tuned_on)
 
-    def layer_and_source(self, default_size: int) -> Drawn:
+    def drawn(self, default_size: int) -> Drawn:
         if isinstance(self.hidden, RandomNodes):
             source = self.node_source(self.n_hidden or default_size)
-            return source.draw(self.n_hidden or source.best_size), source
+            return Drawn(source.draw(self.n_hidden or source.best_size), source)
         require_size(self.hidden, self.n_hidden)
-        return self.hidden, None
+        return Drawn(self.hidden, None)
 
     def layer(self, default_size: int) -> Layer:
         """Return the given layer, or draw one. Y must be of unit size."""
-        return self.layer_and_source(default_size)[0]
+        return self.drawn(default_size).layer
 
     def validation(self, size: int = VALIDATION_ROWS, *, copies: bool = False) -> Validation:
         """Return the rows on which fits are judged, and probabilities calibrated."""
@@ -163,8 +167,7 @@ class Problem(Dataset):
         return self.with_folds(*folded_freely(self, self.n_samples, most_held))
 
     def with_folds(self, groups: Array | None, folding: Folding) -> Self:
-        assert not isinstance(self.all_rows, TalliedRows)
-        all_rows = self.all_rows and replace(self.all_rows, folding=folding)
+        all_rows = self.all_rows and altered(self.all_rows, folding=folding)
         return altered(self, groups=groups, folding=folding, all_rows=all_rows)
 
 

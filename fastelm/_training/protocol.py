@@ -5,7 +5,6 @@ from typing import ClassVar
 
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.records import public
-from fastelm._training.calibration import calibrated
 from fastelm._training.problem import Problem, Solution
 
 
@@ -20,6 +19,7 @@ class Solver(ABC):
     _looks_at_rows: ClassVar[bool] = False  # whether it needs a sample of X even to choose nothing
     _takes_sparse: ClassVar[bool] = True
     _validates_on_folds: ClassVar[bool] = False  # whether it honours `groups` and `ordered`
+    _calibrates_rates: ClassVar[bool] = False  # whether calibration may move each class's constant
 
     def _cross_validates(self) -> bool:
         """Whether a choice depends on how many independent rows there are."""
@@ -29,12 +29,13 @@ class Solver(ABC):
         """Return the task, which a solver for one kind of y settles."""
         return task
 
+    def _for(self, problem: Problem) -> "Solver":
+        """Return the solver that is to fit this problem."""
+        return self
+
     def _fit(self, problem: Problem) -> Solution:
         with serial_blas:
-            return self._calibrated(self._solve(problem), problem)
-
-    def _calibrated(self, solution: Solution, problem: Problem) -> Solution:
-        return calibrated(solution, problem, self._solve)
+            return self._solve(problem)
 
     @abstractmethod
     def _solve(self, problem: Problem) -> Solution:

@@ -14,10 +14,8 @@ from fastelm._network.mapping import Mapper
 from fastelm._nodes.adapted import AdaptedSource
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._nodes.sketch import Sketch
-from fastelm._nodes.source import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._runtime.records import altered
-from fastelm._training.problem import Problem
+from fastelm._training.problem import Drawn, Problem
 
 _FIRST_NODES, _FEW_NODES, _MOST_NODES = 320, 420, 1000
 _SAMPLE_ROWS, _MOST_UNSEEN = 10_000, 10  # beyond so many times the sample, it says too little
@@ -61,22 +59,16 @@ def _may_choose(problem: Problem, layer: Layer) -> bool:
     return problem.n_rows >= _CHOOSING_ROWS and not (problem.folding or layer._extrapolates)
 
 
-def sized_layer(
-    problem: Problem, size: int, most_held: int
-) -> tuple[Problem, Layer, NodeSource | None]:
-    """Return the layer, its source, and the problem with any rows held out of the choosing."""
+def sized_layer(problem: Problem, size: int, most_held: int) -> Drawn:
     if not (problem.tunes_ridge and problem.hidden == RandomNodes() and problem.n_hidden is None):
-        return problem, *problem.layer_and_source(size)
+        return problem.drawn(size)
     source = problem.node_source(size)
     assert isinstance(source, AdaptedSource)
     is_open = (
         _FEW_NODES < size == source.best_size <= _MOST_NODES and source.n_linear < _FIRST_NODES // 4
     )
-    if (
-        not (is_open and source.ridge and isinstance(problem.X, np.ndarray))
-        or source.has_fitted_nodes
-    ):
-        return problem, source.draw(source.best_size), source
+    if not (is_open and source.ridge) or source.has_fitted_nodes:
+        return Drawn(source.draw(source.best_size), source)
     layer, sample = source.draw(_FIRST_NODES), problem.sample(_SAMPLE_ROWS, problem.rng)
     sketch = Sketch(layer, sample)
     whole = sketch.solve(source.ridge)
@@ -88,9 +80,10 @@ def sized_layer(
         # Nodes that were chosen on a row would flatter the fit on it, so validation gets others.
         # Those are too few to show how a small ridge lets such nodes run wild on rare rows.
         least_ridge = _RIDGE_MARGIN * whole.ridge * sketch.unit * float(sample.all_weights().mean())
-        folded = altered(problem.folded(min(most_held, _MOST_HELD)), least_ridge=least_ridge)
+        folded = problem.folded(min(most_held, _MOST_HELD))
         assert folded.folding
         free = np.flatnonzero(~np.isin(folded.folds(), folded.folding.held))
         if problem.n_rows > len(free) > problem.n_rows / 3:  # near-copies can make folds uneven
-            return folded, _with_chosen(layer, source, folded.take(free), whole.ridge), source
-    return problem, _joined(layer, source.draw(size - _FIRST_NODES)), source
+            layer = _with_chosen(layer, source, folded.take(free), whole.ridge)
+            return Drawn(layer, source, (folded.groups, folded.folding), least_ridge)
+    return Drawn(_joined(layer, source.draw(size - _FIRST_NODES)), source)

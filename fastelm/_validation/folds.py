@@ -46,7 +46,7 @@ def dealt(n_folds: int, X: Any, groups: Array) -> Array:
 
 def sliced(direction: Array, n_folds: int, X: Any, groups: Array) -> Array:
     """Thin slices across the features, which keep the copies of a row together."""
-    return np.asarray(np.floor(getattr(X, "matrix", X) @ direction) % n_folds, np.intp)
+    return np.asarray(np.floor(X @ direction) % n_folds, np.intp)
 
 
 def _first_apart(rule: Callable[[Any, Array], Array], n_held: int, X: Any, groups: Array) -> Array:

@@ -120,7 +120,7 @@ def folded_freely(pool: Dataset, n_rows: int, most_held: int) -> tuple[Array, Fo
         if found.stopped:  # a row then stays in its slice as time passes
             _, clock, drift = found.stopped
             direction[clock] -= direction @ drift / drift[clock]
-        low, high = np.quantile(getattr(some.X, "matrix", some.X) @ direction, [0.15, 0.85])
+        low, high = np.quantile(some.X @ direction, [0.15, 0.85])
         if (width := (high - low) * np.clip(5 * found.closeness, 0.002, 0.15)) > 0:
             rule = partial(sliced, direction / width, n_folds)
     return groups, fold_freely(rule, n_held, pool.X, groups)

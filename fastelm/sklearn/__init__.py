@@ -20,6 +20,7 @@ from fastelm._runtime.checks import check_number
 from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import LOG_FAMILIES
+from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm.sklearn._absent_classes import certain_of, with_classes
 from fastelm.sklearn._base import Estimator, Predictor, row_weights
@@ -43,7 +44,7 @@ _TRANSFORMER_NODES = 100
 
 def _can_stream(estimator: Any) -> bool:
     solver = estimator.solver
-    return isinstance(solver, LeastSquares) or (
+    return isinstance(solver, Auto | LeastSquares) or (
         isinstance(solver, str) and solver in ("auto", "least_squares")
     )
 

@@ -91,8 +91,6 @@ class Estimator(BaseEstimator):
             keys = [key for key in params if key.startswith(f"{name}__")]
             if changes := {key.partition("__")[2]: params.pop(key) for key in keys}:
                 settings: Any = _SETTINGS_OBJECTS[name](params.get(name, getattr(self, name)))
-                if isinstance(settings, Auto):  # it has no settings; these are for least squares
-                    settings = LeastSquares()
                 if unknown := changes.keys() - _fields(settings).keys():
                     raise ValueError(f"{type(settings).__name__} has no setting {unknown.pop()!r}")
                 params[name] = dataclasses.replace(settings, **changes)
@@ -230,7 +228,7 @@ class Predictor(Estimator):
         fitted, solver = fit_rows(self._named(X), y, sample_weight, checked, groups), checked.solver
         self._stream = (
             stream_after(fitted, solver, self.n_threads)
-            if isinstance(solver, LeastSquares) and not fitted.problem.is_multilabel
+            if isinstance(solver, Auto | LeastSquares) and not fitted.problem.is_multilabel
             else None
         )
         self._first_settings = self._model_settings()
@@ -245,7 +243,7 @@ class Predictor(Estimator):
         if not hasattr(self, "model_"):
             stream = Stream(
                 ridge=current["solver"].ridge,
-                precision=current["solver"].precision,
+                precision=getattr(current["solver"], "precision", "exact"),
                 **settings,
                 **self._shared_settings(),
             )

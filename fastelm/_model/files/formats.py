@@ -37,14 +37,12 @@ _RIDGE_REPORT: Schema = {
     "ridge": Entry("iuf", (0, 1)),
     "estimated_error": Maybe(_NUMBER),
     "method": _TEXT,
-    "rank": Maybe(_COUNT),
     "ridges": Maybe(_VECTOR),
     "ridge_criterion": Maybe(_VECTOR),
     "precision": _TEXT,
-    "rounding_ridge": Maybe(_NUMBER),
 }
 _REPORTS: dict[str, Schema] = {
-    "least_squares": _RIDGE_REPORT,
+    "least_squares": {**_RIDGE_REPORT, "rank": Maybe(_COUNT), "rounding_ridge": Maybe(_NUMBER)},
     "glm": {**_RIDGE_REPORT, "family": _TEXT},
     "incremental": {
         "rank": _COUNT,

@@ -1,6 +1,5 @@
 """Minimise loss + ½λ‖β‖² by L-BFGS, which starts from the inverse of a row summary."""
 
-from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.cholesky import factor_in_place, solve_factored
+from fastelm._linalg.lbfgs import Memory
 from fastelm._operator.summary import RowSummary
 from fastelm._readout.likelihood.passes import Passes
 
@@ -74,27 +74,6 @@ class Progress(NamedTuple):
     gain: float  # what the next step promises
 
 
-class _Pair(NamedTuple):
-    step: Array
-    change: Array  # of the gradient
-    bent: Array  # that change, through the preconditioner
-    product: float
-
-
-def _direction(gradient: Array, bent: Array, pairs: deque[_Pair]) -> Array:
-    """The two loops of L-BFGS. The preconditioner is linear, so it is applied once a step."""
-    gradient, bent, sizes = gradient.copy(), bent.copy(), []
-    for pair in reversed(pairs):
-        sizes.append(np.vdot(pair.step, gradient) / pair.product)
-        gradient -= sizes[-1] * pair.change
-        bent -= sizes[-1] * pair.bent
-    if pairs:
-        bent *= pairs[-1].product / np.vdot(pairs[-1].change, pairs[-1].bent)
-    for pair, size in zip(pairs, reversed(sizes), strict=True):
-        bent += (size - np.vdot(pair.change, bent) / pair.product) * pair.step
-    return bent
-
-
 def descend(
     passes: Passes,
     inverse: Preconditioner,
@@ -112,9 +91,9 @@ def descend(
         return value + float(np.vdot(pull, readouts)) / 2, gradient + pull
 
     value, gradient = evaluate(readouts)
-    bent, pairs = inverse.for_ridge(ridge)(gradient), deque[_Pair](maxlen=_MEMORY)
+    bent, memory = inverse.for_ridge(ridge)(gradient), Memory(_MEMORY)
     while True:
-        direction = _direction(gradient, bent, pairs)
+        direction = memory.direction(gradient, bent)
         slope, length = float(np.vdot(direction, gradient)), 1.0
         yield Progress(readouts, value, slope / 2)
         for _ in range(_MOST_HALVINGS if slope > 0 else 0):
@@ -127,8 +106,7 @@ def descend(
         else:
             return
         step, change, new_bent = -length * direction, new_gradient - gradient, inverse(new_gradient)
-        if (product := float(np.vdot(step, change))) > 0 and np.vdot(change, new_bent - bent) > 0:
-            pairs.append(_Pair(step, change, new_bent - bent, product))
+        memory.remember(step, change, new_bent - bent)
         readouts, value, gradient, bent = (
             readouts + step,
             min(value, new_value),

@@ -137,7 +137,7 @@ class Passes:
         self.origin = (self._plain.mean * intercept).astype(mapper.dtype).astype(np.float64)
         self.unit = plain.weight / plain.n_rows  # a row's usual weight, which float32 may not hold
         n_bytes = rows.n_rows * size * mapper.dtype.itemsize
-        keeps = isinstance(rows, Dataset) and n_bytes <= _MOST_HELD_BYTES and has_room(4 * n_bytes)
+        keeps = rows.at_once and n_bytes <= _MOST_HELD_BYTES and has_room(4 * n_bytes)
         self._tiles = _Tiles(mapper, self.origin, intercept, {} if keeps else None)
         self._rows, self._form, self.mapper = rows, form, mapper
 

@@ -9,6 +9,8 @@ import math
 
 import numpy as np
 
+from fastelm._operator.matrix import rounds
+
 # The relative error allowed in advance: where a second step removes it, and where it stays.
 _CORRECTED, _FINAL = 1e-5, 1e-8
 # By item size: the measured error that may be left in the fitted values and in the weights.
@@ -16,18 +18,12 @@ _TOLERANCES = {8: (1e-10, 1e-6), 4: (3e-4, 3e-2)}
 # With fewer rows a node than this, new rows reach into directions that the fitted values do not
 # show, so the weights themselves must be nearly as accurate.
 _ROWS_PER_NODE, _UNSEEN_FACTOR = 4, 10
-_NODES_PER_ROW = 4  # with more, the factor is much the smaller of the two
 _EPS = {size: float(np.finfo(f"f{size}").eps) for size in (4, 8)}
-_INTEGER_GAIN, _LEAST_ROUNDED_TERMS = 3.0, 2e9
+_LEAST_ROUNDED_TERMS = 2e9
 
 # Rounding adds a variance of 1/12 to columns whose 512 rows have a norm of 32,000.
 ROUNDING_SHARE = 512 / (12 * 32_000**2)
 MENDABLE = 1e-2  # the relative error in the weights up to which refinement converges quickly
-
-
-def tries_gram(ridge: float | None, n_rows: int, n_hidden: int) -> bool:
-    """Whether a Gram matrix is worth building, for rows that can be read again if it fails."""
-    return ridge != 0 and n_hidden <= _NODES_PER_ROW * n_rows
 
 
 def safe_trace(least: float, n_hidden: int, itemsize: int, *, corrected: bool) -> float:
@@ -54,11 +50,6 @@ def tolerances(n_rows: int, n_hidden: int, itemsize: int) -> tuple[float, float]
 def tries_dual(ridge: float | None, n_rows: int, n_hidden: int) -> bool:
     """Whether HHᵀ is the smaller Gram matrix, for rows in memory."""
     return ridge != 0 and n_rows < n_hidden
-
-
-def rounds(n_rows: int, n_hidden: int, n_classes: int) -> bool:
-    """Whether integers are the quicker way. The float route needs no column for each class."""
-    return n_rows >= n_hidden and (n_hidden + n_classes) ** 2 < _INTEGER_GAIN * n_hidden**2 + 1e4
 
 
 def rounding_ridge(trace: float, n_hidden: int) -> float:

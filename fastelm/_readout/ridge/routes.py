@@ -7,12 +7,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.rows import Rows
+from fastelm._data.rows import CountedRows
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import Form, HiddenMatrix, Readout
+from fastelm._operator.protocol import Summable
 from fastelm._operator.summary import RowSummary
+from fastelm._readout.losses import Squared
 from fastelm._readout.ridge import policy
 from fastelm._readout.ridge.assess import assessed
 from fastelm._readout.ridge.dual import solve_dual
@@ -21,7 +23,6 @@ from fastelm._readout.ridge.gram import choose_from_gram, path_steps, solve_gram
 from fastelm._readout.ridge.judges import Judge, LeaveFoldsOut, LeaveOneOut
 from fastelm._readout.ridge.path import Request
 from fastelm._readout.ridge.result import RidgeFit, at_best_ridges
-from fastelm._readout.ridge.tally import TalliedMatrix, TalliedRows
 from fastelm._runtime.records import altered
 from fastelm._validation.held_rows import Validation
 
@@ -30,7 +31,7 @@ _MOST_LOSS = 1.03  # a whole layer that errs more than its thinned one was given
 
 
 def fit_ridge(
-    H: HiddenMatrix | TalliedMatrix,
+    H: Summable,
     ridge: float | None,
     intercept: bool,
     sample: Validation | None = None,
@@ -43,23 +44,17 @@ def fit_ridge(
     """A ridge of None is chosen: on the rows' folds if they have any, and else on `sample`.
 
     A `rough` fit, for pilots, has one ridge, and takes any Gram solve that succeeds. A `fast` one
-    rounds H to integers, or is of a tally that did.
+    rounds H to integers.
     """
     mapper, rows = H.mapper, H.rows
     request = request_for(mapper, rows, ridge, intercept, rough)._replace(
         with_fold_fits=with_fold_fits, least_ridge=least_ridge
     )
     fit, sample = None, sample if ridge is None else None
-    if isinstance(H, TalliedMatrix):
-        if ridge != 0 and H.suits_gram(fast):
-            fit = _by_gram(H, request._replace(rounded=fast), sample)
-    elif (
-        isinstance(rows, Dataset)
-        and not (rough or rows.folding)
-        and policy.tries_dual(ridge, rows.n_rows, mapper.n_hidden)
-    ):
-        fit = solve_dual(mapper, rows, request, sample)
-    elif fast or policy.tries_gram(ridge, rows.n_rows, mapper.n_hidden):
+    whole = None if rough or rows.folding else rows.at_once
+    if whole and policy.tries_dual(ridge, rows.n_rows, mapper.n_hidden):
+        fit = solve_dual(mapper, whole, request, sample)
+    elif ridge != 0 and H.suits_gram(fast):
         fit = _by_gram(H, request._replace(rounded=fast), sample)
     if fit is None:
         summary, judge = _summary_and_judge(H, "factor", sample)
@@ -79,7 +74,7 @@ def fit_pilot(layer: Layer, data: Dataset, sample: Validation) -> tuple[RidgeFit
 
 def request_for(
     mapper: Mapper,
-    rows: Rows | TalliedRows,
+    rows: CountedRows,
     ridge: float | None,
     intercept: bool,
     rough: bool = False,
@@ -96,23 +91,21 @@ def request_for(
 
 
 def _summary_and_judge(
-    H: HiddenMatrix | TalliedMatrix, form: Form, sample: Validation | None
+    H: Summable, form: Form, sample: Validation | None
 ) -> tuple[RowSummary, Judge | None]:
-    if isinstance(H, HiddenMatrix) and H.rows.folding:
-        judge = LeaveFoldsOut.of(H.rows.folding, H.fold_summaries(form))
+    if H.rows.folding and (passes := H.for_passes):
+        judge = LeaveFoldsOut.of(H.rows.folding, passes.fold_summaries(form))
         return judge.whole, judge
     return H.summary(form), sample and LeaveOneOut(H.mapper, sample)
 
 
-def _by_gram(
-    H: HiddenMatrix | TalliedMatrix, request: Request, sample: Validation | None
-) -> RidgeFit | None:
+def _by_gram(H: Summable, request: Request, sample: Validation | None) -> RidgeFit | None:
     summary, judge = _summary_and_judge(H, "rounded" if request.rounded else "gram", sample)
     mean = summary.mean * request.intercept
-    gradient = partial(_gradient, H, mean) if isinstance(H, HiddenMatrix) else None
+    gradient = partial(_gradient, passes, mean) if (passes := H.for_passes) else None
     if judge is None:
         return solve_gram(summary, request, request.ridge or 0.0, gradient)
-    # A tally's rows are gone, so nothing can be refined; a chosen ridge suits its Gram matrix.
+    # Without passes nothing can be refined; a chosen ridge suits the Gram matrix as it is.
     solving = request._replace(rough=request.rough or gradient is None)
 
     def solve(step: int, ridge: float) -> RidgeFit | None:
@@ -135,14 +128,14 @@ def _by_gram(
     return path and at_best_ridges(path, request, partial(solve, least))
 
 
-def _residuals(outputs: Array, Y: Array) -> Array:
-    return np.asarray(Y - outputs)
+def _slopes(outputs: Array, Y: Array) -> Array:
+    return Squared().terms(outputs, Y)[1]
 
 
 def _gradient(H: HiddenMatrix, mean: Array, weights: Array) -> Array:
     """Return Hᵀ(Y - Hβ) for the rows less their `mean`. It costs far less than the Gram did."""
     h_mean, y_mean = np.split(mean, [len(weights)])
-    return H.transposed_times(Readout(weights, y_mean, h_mean), _residuals)
+    return -H.transposed_times(Readout(weights, y_mean, h_mean), _slopes)
 
 
 def factor_for_basis(H: HiddenMatrix) -> RowSummary:

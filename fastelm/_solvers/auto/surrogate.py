@@ -1,7 +1,7 @@
 """Go on to smoother and more numerous nodes, where validation shows no noise."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ _FEWEST_NODES, _MOST_NODES, _NODES_A_ROW = 1000, 1200, 5
 _MANY_ROWS, _STEEPER = 600, 1.7  # more rows resolve finer nodes than the search could
 
 
+@np.errstate(all="ignore")
 def _errors(solution: Solution) -> Array:
     """Return each output's held-out RMSE, as a share of its spread."""
     assert solution.held_out is not None
@@ -39,24 +40,43 @@ def _may_change(problem: Problem, first: Solution) -> bool:
     """Whether the nodes were left to the default, and it has found more than a trend."""
     if problem.hidden != RandomNodes() or not (first.held_out and problem.is_regression):
         return False
-    is_usual = problem.dtype == np.float64 and isinstance(problem.X, np.ndarray)
+    is_usual = problem.dtype == np.float64
     is_moderate = problem.n_rows >= _FEWEST_ROWS and problem.X.shape[1] <= _MOST_FEATURES
     return bool(
         is_usual and is_moderate and first.hidden.weights.any() and not first.hidden._extrapolates
     )
 
 
+def is_enough(solution: Solution) -> bool:
+    return not _errors(solution).max() > _ENOUGH
+
+
+def best_of(solutions: list[Solution]) -> Solution:
+    if len(solutions) == 1:
+        return solutions[0]
+    return min(solutions, key=lambda solution: float(joint_error(_errors(solution))))
+
+
+def smoother_layers(problem: Problem, first: Solution) -> Iterator[Drawn]:
+    """Yield layers that may validate better than that of `first`, the steepest last."""
+    if source := _smooth_source(problem, first):
+        yield Drawn(source.draw(source.best_size), source)
+        if problem.n_samples > _MANY_ROWS:
+            source.steepen(_STEEPER)
+            yield Drawn(source.draw(source.best_size), source)
+
+
 @np.errstate(all="ignore")
-def smoothed(problem: Problem, first: Solution, solve: Callable[[Drawn], Solution]) -> Solution:
-    """Return `first`, or a fit on smooth nodes if that validates better."""
-    if not (_may_change(problem, first) and (errors := _errors(first)).max() > _ENOUGH):
-        return first
+def _smooth_source(problem: Problem, first: Solution) -> SmoothSource | None:
+    if not _may_change(problem, first) or is_enough(first):
+        return None
+    errors = _errors(first)
     report: Any = first.report
     training = math.sqrt(report.objective / problem.total_weight / len(errors))
     is_clean = errors.max() < _FAINT or 0 < training < _INTERPOLATING * report.estimated_error
     has_many_rows = problem.n_samples > _MANY_ROWS
     if not is_clean and (has_many_rows or errors.min() > _DOUBTFUL):
-        return first
+        return None
     units = UnitTargets.of(problem)
     size = problem.n_hidden or int(
         np.clip(_NODES_A_ROW * problem.n_samples, _FEWEST_NODES, _MOST_NODES)
@@ -68,10 +88,6 @@ def smoothed(problem: Problem, first: Solution, solve: Callable[[Drawn], Solutio
         problem.rng,
     )
     if not is_clean and math.sqrt(source.best.error) > _CLEAR_GAIN * joint_error(errors):
-        return first
+        return None
     source.search()
-    solutions = [first, solve((source.draw(size), source))]
-    if has_many_rows and _errors(solutions[-1]).max() > _ENOUGH:
-        source.steepen(_STEEPER)
-        solutions.append(solve((source.draw(size), source)))
-    return min(solutions, key=lambda solution: float(joint_error(_errors(solution))))
+    return source

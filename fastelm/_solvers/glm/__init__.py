@@ -21,7 +21,7 @@ from fastelm._solvers.glm.logistic import Logistic
 from fastelm._solvers.glm.multilabel import Multilabel
 from fastelm._training.problem import HeldOut, Problem, Solution
 from fastelm._training.protocol import Solver
-from fastelm._training.ridge_report import LeastSquaresReport
+from fastelm._training.ridge_report import RidgeReport
 from fastelm._training.sizing import sized_layer
 
 _MOST_COLUMNS = 16  # of all the folds' readouts together; more would slow each pass
@@ -32,15 +32,17 @@ _FEW_OUTPUTS, _MOST_STEPS = 4, 8
 
 @public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GLMReport(LeastSquaresReport):
+class GLMReport(RidgeReport):
     """The report of `GLM`. Its objective is the deviance plus λ‖β‖², before any calibration.
 
     `stop_reason` is "early_stopping" with ``ridge="auto"``, and else "converged", "not_converged"
-    or "callback". `method` is "lbfgs".
+    or "callback". `nodes`, `feature_relevance`, `ridge`, `estimated_error`, `ridges`,
+    `ridge_criterion` and `precision` are as in `LeastSquaresReport`.
 
     Attributes
     ----------
     family : str
+    method : {"lbfgs"}
     """
 
     solver: ClassVar[str] = "glm"
@@ -103,12 +105,13 @@ class GLM(Solver):
             require_least_squares_memory(size + n_outputs, 4 * size)
         size = default_size(problem.n_samples, n_outputs if problem.classifies else 1)
         most_held = max(1, _MOST_COLUMNS // n_outputs)
-        placed, layer, source = sized_layer(family.for_nodes(), size, most_held)
-        if placed.folding and not problem.folding:
-            problem = problem.with_folds(placed.groups, placed.folding)
+        drawn = sized_layer(family.for_nodes(), size, most_held)
+        layer, source = drawn.layer, drawn.source
+        if drawn.held_apart:
+            problem = problem.with_folds(*drawn.held_apart)
         elif chooses:
             problem = problem.folded(most_held)
-        fit = Likelihood(family, problem, layer, None if chooses else float(self.ridge))
+        fit = Likelihood(family, problem, drawn, None if chooses else float(self.ridge))
         problem.monitor.begin(None, "step")
         passes, found, readouts, ridge = fit.passes, None, fit.start(), fit.ridge
         is_cheap = n_outputs <= _FEW_OUTPUTS

@@ -73,9 +73,7 @@ class Family(ABC):
         """Return what the report gives as `estimated_error`."""
 
     def mean_loss(self, scores: Array, judged: Judged) -> float:
-        with np.errstate(over="ignore"):
-            losses, _ = self.loss.terms(scores.T[None].copy(), judged.data.Y.T)
-        return float(np.average(losses[0], weights=judged.shares))
+        return self.loss.mean(scores, judged.data.Y, judged.shares)
 
     def finished(self, passes: Passes, readout: Array) -> Array:
         """Return a blended readout as the model is to have it."""

@@ -3,16 +3,14 @@
 import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.likelihood.passes import Passes
 from fastelm._readout.ridge import policy
 from fastelm._readout.ridge.result import held_out_outputs
 from fastelm._readout.ridge.routes import fit_ridge
-from fastelm._readout.ridge.tally import TalliedRows
 from fastelm._solvers.glm.family import Blend, Family, Judged
-from fastelm._training.problem import Problem
+from fastelm._training.problem import Drawn, Problem
 from fastelm._validation.held_rows import VALIDATION_ROWS
 
 _USUAL_BLEND, _TRUST = np.array([0.7, 0.3]), 10.0
@@ -21,10 +19,9 @@ _USUAL_BLEND, _TRUST = np.array([0.7, 0.3]), 10.0
 class Likelihood:
     """A ridge of None is to be chosen, and is first guessed."""
 
-    def __init__(self, family: Family, problem: Problem, layer: Layer, ridge: float | None) -> None:
+    def __init__(self, family: Family, problem: Problem, drawn: Drawn, ridge: float | None) -> None:
+        layer, rows, n_outputs = drawn.layer, problem.rows, problem.Y.shape[1]
         self._family, self._mapper = family, Mapper(layer, problem.dtype)
-        rows, n_outputs = problem.all_rows or problem, problem.Y.shape[1]
-        assert not isinstance(rows, TalliedRows)
         H = HiddenMatrix(self._mapper, family.for_start(rows))
         fast = policy.repays_rounding(problem.n_samples, layer.n_hidden, n_outputs)
         self._linear = fit = fit_ridge(
@@ -34,6 +31,7 @@ class Likelihood:
             rough=True,
             fast=fast,
             with_fold_fits=True,
+            least_ridge=drawn.least_ridge,
         )
         summary = fit.summary or H.summary("rounded" if fast else "gram")
         self.summary, self.is_fast = summary, fast

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.rows import Rows, changed_rows
+from fastelm._data.rows import Rows
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._network.links import linked
@@ -66,18 +66,11 @@ class LogLink(ByOutput):
 
     def for_start(self, rows: Rows) -> Rows:
         floor = np.array([np.quantile(y[y > 0], 0.1) / 2 for y in self.problem.Y.T]) * self._power
-        return changed_rows(rows, partial(_start_rows, self._power, floor, self._mean))
+        return rows.changed(partial(_start_rows, self._power, floor, self._mean))
 
     def _dispersion(self, scores: Array, Y: Array, shares: Array) -> float:
-        with np.errstate(over="ignore"):
-            losses, _ = self.loss.terms(scores[None, None], Y[None])
-        return float(
-            np.clip(
-                2 * np.average(losses[0], weights=shares),
-                1e-12 * self._mean.min() ** self._power,
-                1e300,
-            )
-        )
+        deviance = 2 * self.loss.mean(scores[:, None], Y[:, None], shares)
+        return float(np.clip(deviance, 1e-12 * self._mean.min() ** self._power, 1e300))
 
     def rough_scaling(self, scores: Array, judged: Judged) -> Blend:
         return self._about_null(np.ones(len(self.null)), scores, judged)

@@ -6,7 +6,7 @@ from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
 from fastelm._readout.losses import Binomial, Multinomial
 from fastelm._solvers.glm.family import Blend, Family, Judged, logistic_ridge_gain
-from fastelm._training.calibration import blend, log_base_rates
+from fastelm._training.class_scores import blend, log_base_rates
 from fastelm._training.problem import Problem
 from fastelm._validation.metrics import error_rate
 

@@ -8,26 +8,31 @@ import numpy as np
 from fastelm._kernels.arrays import frozen_copy
 from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
-from fastelm._operator.matrix import HiddenMatrix
-from fastelm._readout.ridge import policy
+from fastelm._operator.protocol import Summable
 from fastelm._readout.ridge.result import RidgeFit
 from fastelm._readout.ridge.routes import fit_ridge
-from fastelm._readout.ridge.tally import TalliedMatrix, TalliedRows
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import check_choice, check_ridge
 from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.least_squares.links import links_alone_if_enough
+from fastelm._solvers.least_squares.report import LeastSquaresReport
 from fastelm._solvers.least_squares.small import fit_small, is_small
-from fastelm._training.calibration import calibrated
 from fastelm._training.problem import Drawn, HeldOut, Problem, Solution
 from fastelm._training.protocol import Solver
-from fastelm._training.ridge_report import LeastSquaresReport
 from fastelm._training.sizing import sized_layer
 from fastelm._training.units import UnitTargets
-from fastelm._validation.held_rows import Validation
 from fastelm._validation.metrics import error_rate
 
 __all__ = ["LeastSquares", "LeastSquaresReport"]
+
+_CLEAR_OF_ROUNDING = 30.0  # with this much more ridge than rounding adds, the fits are alike
+_NOISY, _CLEAR_WITH_NOISE = 0.01, 2.0  # with this share of the variance left, less will do
+
+
+def _is_clear_of_rounding(fit: RidgeFit) -> bool:
+    is_noisy = fit.errors is not None and fit.errors.min() > _NOISY
+    margin = _CLEAR_WITH_NOISE if is_noisy else _CLEAR_OF_ROUNDING
+    return bool(np.min(fit.ridge) >= margin * (fit.rounding_ridge or 0))
 
 
 @public
@@ -77,38 +82,21 @@ class LeastSquares(Solver):
     def _fit(self, problem: Problem) -> Solution:
         return self._solve_small(problem) or super()._fit(problem)
 
-    def _calibrated(self, solution: Solution, problem: Problem) -> Solution:
-        # With a given ridge, a stream must stay the ridge regression that `fit` gives.
-        base_rates = isinstance(problem.all_rows, TalliedRows) and self._cross_validates()
-        return calibrated(solution, problem, self._solve, base_rates=base_rates)
-
-    def _fit_ridge(
-        self,
-        H: HiddenMatrix | TalliedMatrix,
-        problem: Problem,
-        sample: Validation | None,
-        fast: bool,
-    ) -> RidgeFit:
-        return fit_ridge(
-            H,
-            self._fixed_ridge,
-            problem.intercept,
-            sample,
-            fast=fast,
-            with_fold_fits=sample is not None,
-            least_ridge=problem.least_ridge,
-        )
+    def _roundings(self, problem: Problem, H: Summable, n_columns: int) -> tuple[bool, ...]:
+        """Whether to round H; and whether to in a second fit, if the first shows its rounding."""
+        return (self._is_fast and H.gains_by_rounding(n_columns),)
 
     def _solve_small(self, problem: Problem) -> Solution | None:
         """Fit in one kernel, without the cost of holding BLAS, if the problem allows it."""
         size, ridge = problem.blind_size, self._fixed_ridge
         if not (size and is_small(problem, size)) or problem.is_multilabel or problem.has_links:
             return None
-        layer, source = problem.layer_and_source(size)
+        drawn = problem.drawn(size)
+        layer, source = drawn.layer, drawn.source
         fit = fit_small(layer, problem, ridge)
         if fit is None:
             with serial_blas:  # to draw again would change the nodes
-                return self._calibrated(self._solve(problem, (layer, source)), problem)
+                return self._solve(problem, drawn)
         report = unchecked(
             LeastSquaresReport,
             stop_reason="solved",
@@ -129,7 +117,7 @@ class LeastSquares(Solver):
         problem.monitor.finish_at_once(len(problem.X), "row", fit.objective)
         solution = Solution(layer, fit.output_weights, fit.intercept, report)
         if problem.classifies:
-            return self._calibrated(solution._replace(left_out=fit.left_out), problem)
+            return solution._replace(left_out=fit.left_out)
         if fit.left_out is None:
             return solution
         return solution._replace(
@@ -148,20 +136,26 @@ class LeastSquares(Solver):
         targets = UnitTargets.of(problem)
         problem = targets.applied_to(problem)
         n_columns = 1 if problem.codes is None else n_outputs
-        problem, layer, source = (
-            (problem, *drawn)
-            if drawn
-            else sized_layer(problem, default_size(n_samples, n_columns), 1)
-        )
-        H = problem.hidden_matrix(layer)
-        fast = self._is_fast and (
-            isinstance(H, TalliedMatrix) or policy.rounds(n_samples, layer.n_hidden, n_columns)
-        )
-        is_judged = problem.classifies or self._cross_validates()
-        sample = problem.held_rows(copies=self._cross_validates()) if is_judged else None
-        fit = self._fit_ridge(H, problem, sample, fast)
-        if self._cross_validates() and 0 < layer.n_direct < layer.n_hidden:
-            fit = links_alone_if_enough(fit, H, problem.intercept, sample)
+        drawn = drawn or sized_layer(problem, default_size(n_samples, n_columns), 1)
+        layer, source, held_apart, least_ridge = drawn
+        if held_apart:
+            problem = problem.with_folds(*held_apart)
+        H, chooses = problem.hidden_matrix(layer), self._cross_validates()
+        sample = problem.held_rows(copies=chooses) if problem.classifies or chooses else None
+        for fast in self._roundings(problem, H, n_columns):
+            fit = fit_ridge(
+                H,
+                self._fixed_ridge,
+                problem.intercept,
+                sample,
+                fast=fast,
+                with_fold_fits=sample is not None,
+                least_ridge=least_ridge,
+            )
+            if _is_clear_of_rounding(fit):
+                break
+        if chooses and sample and 0 < layer.n_direct < layer.n_hidden and H.for_passes:
+            fit = links_alone_if_enough(fit, H.for_passes, problem.intercept, sample)
 
         left_out = estimated_error = held_out = None
         if sample and problem.classifies:
@@ -175,7 +169,7 @@ class LeastSquares(Solver):
                     for v in (sample.data.Y, fit.left_out(H.mapper, sample))
                 )
                 held_out = HeldOut(sample.data.X, Y, outputs, sample.shares, sample.data.groups)
-        path = fit.path if self._cross_validates() else None
+        path = fit.path if chooses else None
         root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(
             stop_reason="solved",

@@ -9,7 +9,6 @@ from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.result import RidgeFit
 from fastelm._readout.ridge.routes import fit_ridge
-from fastelm._readout.ridge.tally import TalliedMatrix
 from fastelm._validation.held_rows import Validation
 
 _CHANCE = 0.002  # of the squared error, beside what few rows leave to luck
@@ -17,11 +16,9 @@ _EXACT = {8: 1e-24, 4: 1e-11}  # by item size: a squared error that is only roun
 
 
 def links_alone_if_enough(
-    fit: RidgeFit, H: HiddenMatrix | TalliedMatrix, intercept: bool, sample: Validation | None
+    fit: RidgeFit, H: HiddenMatrix, intercept: bool, sample: Validation
 ) -> RidgeFit:
     """Return `fit`, or the links' own with weights of 0 for the other nodes."""
-    if isinstance(H, TalliedMatrix) or sample is None:
-        return fit
     layer, count = H.mapper.layer, H.mapper.n_activated
     mapper = Mapper(some_nodes(layer, np.arange(count, layer.n_hidden)), H.mapper.dtype)
     alone = fit_ridge(HiddenMatrix(mapper, H.rows), None, intercept, sample, with_fold_fits=True)

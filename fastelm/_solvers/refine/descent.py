@@ -1,7 +1,7 @@
 """The two searches of `Refine`. Each yields ever better points, lowering the decay to `least`."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,8 @@ from scipy.linalg import lapack
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.damping import Damping
 from fastelm._linalg.lapack import shifted_factor
+from fastelm._linalg.lbfgs import Memory
+from fastelm._readout.ridge.evidence import determined_weights, likeliest_ridge, noise_variance
 from fastelm._solvers.refine.variable_projection import (
     KroneckerCurvature,
     Point,
@@ -32,19 +34,18 @@ def until_slow(points: Iterator[Point], rtol: float) -> Iterator[Point]:
 def _lower_decay(
     objective: VariableProjection, point: Point, determined: float, least: float, pace: float
 ) -> Point:
-    """Move towards MacKay's λ = γ·squares / ((n - γ)·size), γ counting well-determined weights."""
+    """Move towards MacKay's λ. `determined` counts the nodes' well-determined weights."""
     determined += _determined_in_readout(point) * point.readout.shape[1]
-    free = max(objective.n_values - determined, 1.0)
-    wanted = determined * point.squares / (free * point.size + 1e-300)
+    noise = noise_variance(point.squares, objective.n_values, determined)
+    wanted = likeliest_ridge(determined, noise, point.size)
     decay = max(wanted, pace * point.decay, least)
     # The readout is left as it is, so the loss cannot rise; the next step refits it.
     return point._replace(decay=decay) if decay < point.decay else point
 
 
 def _determined(factor: Array, decay: float) -> float:
-    """Return Σ e / (e + decay) over the eigenvalues e, from the factor of the shifted matrix."""
     inverse, _ = lapack.dtrtri(factor, lower=1)
-    return float(len(factor) - decay * np.square(inverse).sum())
+    return determined_weights(np.square(inverse).sum(axis=0), decay)
 
 
 def _determined_in_readout(point: Point) -> float:
@@ -78,7 +79,7 @@ def levenberg_marquardt(
 
 def lbfgs(objective: VariableProjection, point: Point, least: float) -> Iterator[Point]:
     """L-BFGS with backtracking. SciPy's cannot keep its memory while the decay falls."""
-    memory: deque[tuple[Array, Array, float]] = deque(maxlen=_REMEMBERED_STEPS)
+    memory = Memory(_REMEMBERED_STEPS)
     slopes = objective.slopes(point)
     descent = objective.descent(point, slopes)
     while True:
@@ -88,33 +89,15 @@ def lbfgs(objective: VariableProjection, point: Point, least: float) -> Iterator
             lowered = _lower_decay(objective, point, determined, least, 0.8)
             descent = descent + (point.decay - lowered.decay) * point.nodes
             point = lowered
-        step = _two_loops(memory, descent, partial(curvature.solve, decay=point.decay))
+        step = memory.direction(descent, partial(curvature.solve, decay=point.decay))
         for _ in range(20):
             trial = objective.measure(point.nodes + step, point.decay)
             if trial.loss < point.loss - 2e-4 * np.vdot(step, descent):
                 point, slopes = trial, objective.slopes(trial)
                 previous, descent = descent, objective.descent(point, slopes)
-                if (bend := float(np.vdot(step, previous - descent))) > 0:
-                    memory.append((step, previous - descent, bend))
+                memory.remember(step, previous - descent)
                 break
             step = step / 3
         else:
-            memory.clear()
+            memory.forget()
         yield point
-
-
-def _two_loops(
-    memory: deque[tuple[Array, Array, float]], descent: Array, solve: Callable[[Array], Array]
-) -> Array:
-    """Apply the remembered inverse curvature, which starts from a multiple of `solve`."""
-    direction, shares = descent.copy(), []
-    for step, change, bend in reversed(memory):
-        shares.append(np.vdot(step, direction) / bend)
-        direction -= shares[-1] * change
-    direction = solve(direction)
-    if memory:
-        _, change, bend = memory[-1]
-        direction *= bend / np.vdot(change, solve(change))
-    for (step, change, bend), share in zip(memory, reversed(shares), strict=True):
-        direction += (share - np.vdot(change, direction) / bend) * step
-    return direction

@@ -1,26 +1,24 @@
 """Calibrate probabilities, and estimate errors, on outputs that are out of sample."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen
-from fastelm._linalg.sparse import SparseRows
 from fastelm._network.links import linked
 from fastelm._network.mapping import Mapper
-from fastelm._network.probabilities import fit_sharpness, log_loss, scores_per_class
+from fastelm._network.probabilities import fit_sharpness, scores_per_class
 from fastelm._nodes.schemes import RandomNodes
 from fastelm._operator.matrix import HiddenMatrix
-from fastelm._readout.likelihood.blend import fit_blend
-from fastelm._readout.losses import Binomial, Multinomial
+from fastelm._readout.losses import Multinomial
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._training.class_scores import blend, log_base_rates
 from fastelm._training.problem import HeldOut, Problem, Solution
+from fastelm._training.protocol import Solver
 from fastelm._validation.held_rows import VALIDATION_ROWS
 from fastelm._validation.metrics import error_rate, judged, label_error_rate, rmse
-
-Solve = Callable[[Problem], Solution]
 
 _FOLDS = 3
 _LEAST_GAIN = 0.02  # in log loss; for less, least squares keeps its own constants
@@ -37,10 +35,8 @@ def _must_refit(solution: Solution, problem: Problem) -> bool:
     return is_whole and _FOLDS <= problem.n_rows < needed * solution.n_parameters
 
 
-def calibrated(
-    solution: Solution, problem: Problem, solve: Solve, *, base_rates: bool = False
-) -> Solution:
-    """Return the solution with its sharpness. Where rows are few, `solve` refits on folds.
+def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates: bool) -> Solution:
+    """Return the solution with its sharpness. Where rows are few, `solver` refits on folds.
 
     With `base_rates`, each class's constant is calibrated too, if that helps.
     """
@@ -52,7 +48,7 @@ def calibrated(
         return solution
     sample, shares, scores = problem, problem.weights, solution.left_out
     if refits:
-        scores = _cross_fit(solve, problem)
+        scores = _cross_fit(solver, problem)
         if np.isnan(scores).all():
             scores = outputs_on(problem, solution)
         elif is_estimated:
@@ -76,9 +72,11 @@ def calibrated(
     if not (base_rates and problem.intercept):
         return solution._replace(sharpness=sharpness)
     rates = log_base_rates(problem)
-    own, prior = blend([sharpness * scores], rates, codes, shares, np.array([1.0, 0.0]), 0.1)
+    with serial_blas:
+        own, prior = blend([sharpness * scores], rates, codes, shares, np.array([1.0, 0.0]), 0.1)
+    is_own = codes[:, None] == np.arange(max(scores.shape[1], 2))
     before, after = (
-        log_loss(scores_per_class(s), codes, shares)
+        Multinomial().mean(scores_per_class(s), is_own, shares)
         for s in (sharpness * scores, own * sharpness * scores + prior * rates)
     )
     if after > (1 - _LEAST_GAIN - 2 / len(codes)) * before:
@@ -107,36 +105,6 @@ def _calibrated_labels(solution: Solution, problem: Problem) -> Solution:
     return solution._replace(report=report, sharpness=sharpness, held_out=None)
 
 
-def log_base_rates(problem: Problem) -> Array:
-    """Return them as scores; two classes share one."""
-    totals = (
-        problem.all_rows.totals
-        if problem.all_rows
-        else np.bincount(np.asarray(problem.codes), problem.weights)
-    )
-    logs = np.log(np.maximum(totals / totals.sum(), 1e-12))
-    return np.asarray((logs - logs.mean())[int(len(logs) == 2) :])
-
-
-def blend(
-    scores: list[Array],
-    rates: Array,
-    codes: Array,
-    shares: Array | None,
-    usual: Array,
-    trust: float,
-) -> Array:
-    """Return a factor for each set of scores, and one for the log base rates."""
-    parts = np.array(
-        [scores_per_class(s).T for s in (*scores, np.broadcast_to(rates, scores[0].shape))]
-    )
-    weights = np.ones(len(codes)) if shares is None else shares / shares.mean()
-    is_own = codes == np.arange(parts.shape[1])[:, None]
-    if len(is_own) == 2:
-        return fit_blend(Binomial(), 2 * parts[:, 1:], 2.0 * is_own[1:] - 1, weights, usual, trust)
-    return fit_blend(Multinomial(), parts, is_own, weights, usual, trust)
-
-
 def _error(scores: Array, problem: Problem) -> float:
     if problem.classifies:
         return error_rate(scores, problem.codes, problem.weights)
@@ -145,22 +113,25 @@ def _error(scores: Array, problem: Problem) -> float:
 
 def outputs_on(rows: Problem, solution: Solution) -> Array:
     H = HiddenMatrix(Mapper(solution.hidden, rows.dtype), rows)
-    return linked(H.times(solution.output_weights, solution.intercept), solution.link)
+    with serial_blas:
+        return linked(H.times(solution.output_weights, solution.intercept), solution.link)
 
 
-def _cross_fit(solve: Solve, problem: Problem) -> Array:
+def _cross_fit(solver: Solver, problem: Problem) -> Array:
     """Return the scores that rows get from whole fits that have not seen them; else NaN."""
     codes = np.zeros(problem.n_rows, np.intp) if problem.codes is None else problem.codes
     _, first_rows, counts = np.unique(codes, return_index=True, return_counts=True)
     folds = np.argsort(np.argsort(first_rows[codes], kind="stable")) % _FOLDS  # stratified
     folds[counts[codes] == 1] = -1  # every fit needs every class
     scores = np.full(problem.Y.shape, np.nan)
-    if isinstance(problem.X, SparseRows) and isinstance(problem.hidden, RandomNodes):
-        problem = replace(problem, X=problem.X.without_empty_columns())  # for a smaller layer
+    if isinstance(problem.hidden, RandomNodes):
+        problem = problem.without_unstored_columns()  # for a smaller layer
     for fold in np.unique(folds[folds >= 0])[
         : math.ceil(_FOLDS * VALIDATION_ROWS / problem.n_rows / 1.5)
     ]:
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         if problem.Y[seen].any(axis=0).all():  # counts that are all 0 have no log
-            scores[unseen] = outputs_on(problem.take(unseen), solve(problem.take(seen)))
+            with serial_blas:
+                refit = solver._solve(problem.take(seen))
+            scores[unseen] = outputs_on(problem.take(unseen), refit)
     return scores

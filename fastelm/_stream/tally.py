@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.linalg
@@ -10,13 +9,10 @@ import scipy.linalg
 from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array
 from fastelm._network.mapping import Mapper
-from fastelm._operator.matrix import Form, HiddenMatrix
+from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.summary import RowSummary
+from fastelm._operator.tallied import merged, whole_factor
 from fastelm._readout.ridge import policy
-
-
-def _merged(first: RowSummary | None, second: RowSummary | None) -> RowSummary | None:
-    return first.merge(second) if first and second else first or second
 
 
 @dataclass(frozen=True)
@@ -36,15 +32,13 @@ class Tally:
         return sum(part.n_rows for part in (self.gram, self.factor) if part)
 
     def whole_factor(self) -> RowSummary:
-        whole = _merged(self.factor, self.gram.as_factor() if self.gram else None)
-        assert whole is not None
-        return whole
+        return whole_factor(self.gram, self.factor)
 
     def add(self, mapper: Mapper, data: Dataset, ridge: float | None, fast: bool) -> "Tally":
         """Return the tally with these rows. A ridge of None will be chosen to suit the Gram."""
         tally, n_hidden, H = self, mapper.n_hidden, HiddenMatrix(mapper, data)
         if fast:  # its ridge is never so small that the Gram matrix is unsafe
-            return replace(self, gram=_merged(self.gram, H.summary("rounded")))
+            return replace(self, gram=merged(self.gram, H.summary("rounded")))
         expected = self._expected_trace(data, n_hidden)
         has_grown = self.n_rows >= 2 * max(self.measured_at, n_hidden)
         if has_grown and expected >= self._allowed_trace(ridge, n_hidden):
@@ -55,7 +49,7 @@ class Tally:
             gram = tally.gram.merge(added) if tally.gram else added
             if gram.spread.diagonal()[:n_hidden].sum() < allowed:
                 return replace(tally, gram=gram)
-        return replace(tally, factor=_merged(tally.factor, H.summary("factor")))
+        return replace(tally, factor=merged(tally.factor, H.summary("factor")))
 
     def _allowed_trace(self, ridge: float | None, n_hidden: int) -> float:
         if ridge is None:
@@ -76,7 +70,7 @@ class Tally:
         return 0.0
 
     def merge(self, other: "Tally") -> "Tally":
-        gram, factor = _merged(self.gram, other.gram), _merged(self.factor, other.factor)
+        gram, factor = merged(self.gram, other.gram), merged(self.factor, other.factor)
         return Tally(gram, factor, self.least + other.least, self.measured_at)
 
     def faded(self, share: float) -> "Tally":
@@ -92,41 +86,3 @@ class Tally:
         """Return the tally for the outputs Y @ matrix + offset."""
         gram, factor = (p.recoded(matrix, offset) if p else None for p in (self.gram, self.factor))
         return replace(self, gram=gram, factor=factor)
-
-
-@dataclass(frozen=True)
-class TalliedRows:
-    """Rows of which only a tally is left. The targets are its outputs @ matrix + offset."""
-
-    tally: Tally
-    matrix: Array
-    offset: Array
-    totals: Array  # the weight of each class, or of all the rows
-    classifies: bool
-    n_threads: int
-    folding: None = None
-
-    @property
-    def n_rows(self) -> int:
-        return self.tally.n_rows
-
-    def in_units(self, center: Array, scale: Array) -> Self:
-        return replace(self, matrix=self.matrix / scale, offset=(self.offset - center) / scale)
-
-
-class TalliedMatrix(NamedTuple):
-    """The part of `HiddenMatrix` that a tally can still answer."""
-
-    mapper: Mapper
-    rows: TalliedRows
-
-    def suits_gram(self, rounded: bool) -> bool:
-        """Whether a factor would hold no more digits."""
-        tally = self.rows.tally
-        return tally.gram is not None and (rounded or tally.factor is None)
-
-    def summary(self, form: Form) -> RowSummary:
-        tally = self.rows.tally.recoded(self.rows.matrix, self.rows.offset)
-        if form == "factor" or tally.gram is None:
-            return tally.whole_factor()
-        return tally.gram.merge(tally.factor.as_gram()) if tally.factor else tally.gram

@@ -1,0 +1,25 @@
+"""Least squares that also picks its precision, and smoother nodes where there is no noise."""
+
+from typing import ClassVar
+
+from fastelm._operator.protocol import Summable
+from fastelm._readout.ridge import policy
+from fastelm._solvers.auto import surrogate
+from fastelm._solvers.least_squares import LeastSquares
+from fastelm._training.problem import Drawn, Problem, Solution
+
+
+class AdaptiveLeastSquares(LeastSquares):
+    _calibrates_rates: ClassVar[bool] = True
+
+    def _roundings(self, problem: Problem, H: Summable, n_columns: int) -> tuple[bool, ...]:
+        repays = policy.repays_rounding(problem.n_samples, H.mapper.n_hidden, problem.Y.shape[1])
+        return (True, False) if repays else (False,)
+
+    def _best_solution(self, problem: Problem, drawn: Drawn | None) -> Solution:
+        solutions = [super()._best_solution(problem, drawn)]
+        for smoother in surrogate.smoother_layers(problem, solutions[0]):
+            solutions.append(LeastSquares()._best_solution(problem, smoother))
+            if surrogate.is_enough(solutions[-1]):
+                break
+        return surrogate.best_of(solutions)
