@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
+from sklearn.ensemble import ExtraTreesRegressor
 
 import fastelm
-from asv_bench.compare.awkward import awkward_table, outcome
+from asv_bench.compare.awkward import N_TEST_ROWS, awkward_table
 from fastelm import Stream
 
 
@@ -29,8 +30,10 @@ def rmse(model, X, y):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_random_awkward_tables(seed):
-    warned, error, _ = outcome(awkward_table(np.random.default_rng([2, seed]))[0], seed)
-    assert warned or error < 1.2
+    table, _ = awkward_table(np.random.default_rng([2, seed]))
+    (X, X_new), (y, y_new) = (np.split(part, [-N_TEST_ROWS]) for part in table)
+    forest = ExtraTreesRegressor(20, min_samples_leaf=3, random_state=0).fit(X, y)
+    assert rmse(fastelm.fit(X, y, rng=seed), X_new, y_new) < 1.15 * rmse(forest, X_new, y_new)
 
 
 @pytest.mark.parametrize(("code", "share"), [(-999, 0.05), (1e9, 0.3)])

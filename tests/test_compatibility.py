@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from fastelm._solvers import SOLVERS
 from tests.reference import hidden_matrix, ridge_by_svd
 
 FIXTURES = Path(__file__).parent / "fixtures"
+MANUAL = "".join(page.read_text("utf-8") for page in FIXTURES.parents[1].glob("docs/**/*.md"))
 FORMAT_1 = FIXTURES / "format_1"
 with np.load(FORMAT_1 / "expected.npz") as file:
     EXPECTED = dict(file)
@@ -64,18 +66,27 @@ def _is_ours(member):
     return getattr(function, "__module__", "").startswith("fastelm")
 
 
+def _is_shown(pattern, *texts):
+    return any(re.search(rf"\b{pattern}", text or "") for text in (MANUAL, *texts))
+
+
 def public_interface():
-    """Yield a line for each public name, attribute and argument, with its position and default."""
+    """Yield a line for each name, attribute and argument that the manual or its reference shows."""
     for module in (fastelm, fastelm.diagnostics, fastelm.onnx, fastelm.plots, fastelm.sklearn):
         for short_name in module.__all__:
             yield (name := f"{module.__name__}.{short_name}")
             value = getattr(module, short_name)
-            if inspect.isfunction(value) or _is_ours(value.__init__):
+            is_called = "Parameters\n" in (value.__doc__ or "") or _is_shown(rf"{short_name}\(")
+            is_called = is_called or module is fastelm.sklearn  # they refer to `fit`'s parameters
+            if inspect.isfunction(value) or (_is_ours(value.__init__) and is_called):
                 yield from _arguments(name, value)
-            if dataclasses.is_dataclass(value):
-                yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
+            for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
+                if re.search(rf"\b{field.name}\b", value.__doc__):
+                    yield f"{name}.{field.name}"
             for attribute, member in inspect.getmembers(value) if inspect.isclass(value) else ():
-                if not attribute.startswith("_") and _is_ours(member):
+                if attribute.startswith("_") or not _is_ours(member):
+                    continue
+                if member.__doc__ or _is_shown(rf"{attribute}\b", value.__doc__):
                     yield f"{name}.{attribute}"
                     if callable(member):
                         yield from _arguments(f"{name}.{attribute}", member)

@@ -8,20 +8,28 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
 import fastelm
-from fastelm._solvers import SOLVERS
 from tests.reference import random_layer, smooth_data
+from tests.solver_sweep import EVERY_SOLVER, FOR_ANY_TARGET, FOR_CLASSES, suited
 
-every_solver = pytest.mark.parametrize("solver", SOLVERS)
+every_solver = pytest.mark.parametrize("solver", EVERY_SOLVER)
+every_classifier = pytest.mark.parametrize("solver", FOR_CLASSES)
+
+
+def data_for(solver, *shape):
+    X, y = smooth_data(*shape)
+    return X, suited(y, solver)
 
 
 @every_solver
 def test_one_seed_gives_one_model_and_nothing_else_changes(solver):
-    X, y = smooth_data(400)
+    X, y = data_for(solver, 400)
     weights = np.linspace(1, 2, 400)
     before = [array.copy() for array in (X, y, weights)]
     global_state = str(np.random.get_bit_generator().state)
     first, second, other = (
-        fastelm.fit(X, y, solver=solver, n_hidden=6, sample_weight=weights, rng=rng).predict(X)
+        fastelm.fit(
+            X, y, solver=solver, n_hidden=6, sample_weight=weights, rng=rng
+        ).decision_function(X)
         for rng in (3, np.random.default_rng(3), 4)
     )
     assert_array_equal(first, second)
@@ -32,7 +40,7 @@ def test_one_seed_gives_one_model_and_nothing_else_changes(solver):
         assert array.flags.writeable
 
 
-@every_solver
+@every_classifier
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_probabilities_sum_to_one_and_agree_with_predict(solver, n_classes, iris):
     X, y = (array[-50 * n_classes :] for array in iris)
@@ -49,7 +57,7 @@ def test_probabilities_sum_to_one_and_agree_with_predict(solver, n_classes, iris
 @every_solver
 def test_the_callback_sees_the_history(solver):
     steps = []
-    model = fastelm.fit(*smooth_data(), solver=solver, n_hidden=5, callback=steps.append, rng=0)
+    model = fastelm.fit(*data_for(solver), solver=solver, n_hidden=5, callback=steps.append, rng=0)
     assert [step.iteration for step in steps] == list(range(1, len(model.report.history) + 1))
     assert_array_equal([step.objective for step in steps], model.report.history)
 
@@ -57,7 +65,7 @@ def test_the_callback_sees_the_history(solver):
 @every_solver
 @pytest.mark.parametrize(("progress", "shown"), [(True, True), (False, False), (None, False)])
 def test_progress(solver, progress, shown, capsys):
-    fastelm.fit(*smooth_data(), solver=solver, n_hidden=5, progress=progress)
+    fastelm.fit(*data_for(solver), solver=solver, n_hidden=5, progress=progress)
     assert ("fastelm" in capsys.readouterr().err) == shown
 
 
@@ -71,7 +79,7 @@ def test_a_slow_fit_shows_a_bar_on_a_terminal(monkeypatch, capsys):
 @every_solver
 def test_an_impossible_size_is_refused_with_the_figure(solver):
     with pytest.raises(fastelm.MemoryLimitError, match=r"needs about [\d,.]+ GB.*n_hidden"):
-        fastelm.fit(*smooth_data(100_000), solver=solver, n_hidden=10**9)
+        fastelm.fit(*data_for(solver, 100_000), solver=solver, n_hidden=10**9)
 
 
 @pytest.mark.parametrize(
@@ -108,10 +116,11 @@ def test_copied_rows_are_not_mistaken_for_evidence(solver):
     assert np.std((model.predict(X) - y)[200:]) < 0.62
 
 
-@every_solver
-@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize(
+    ("solver", "classes"), [(s, False) for s in EVERY_SOLVER] + [(s, True) for s in FOR_ANY_TARGET]
+)
 def test_on_few_rows_weights_equal_shuffled_repeats(solver, classes, rng):
-    X, y = smooth_data(15, 30)
+    X, y = data_for(solver, 15, 30)
     y, counts = y > 0 if classes else y, rng.integers(0, 5, 15)
     rows = rng.permutation(np.repeat(np.arange(15), counts))
     weighted = fastelm.fit(X, y, sample_weight=counts, solver=solver, rng=0)
@@ -144,14 +153,17 @@ def test_float32_does_not_mind_the_scale_of_the_weights(weight):
     )
 
 
-@every_solver
-def test_probabilities_are_modest_where_rows_are_few(solver):
-    X, y = smooth_data(560, 30, noise=0.5)
-    models = (fastelm.fit(X[:60], y[:60] > 0, solver=solver, rng=seed) for seed in range(3))
-    assert np.median([log_loss(y[60:] > 0, m.predict_proba(X[60:])) for m in models]) < 0.75
+@every_classifier
+@pytest.mark.parametrize(("signal", "bound"), [(0, 0.75), (2, 0.6)])
+def test_on_few_rows_probabilities_claim_what_they_know_and_no_more(solver, signal, bound, rng):
+    """A coin has a loss of 0.69. With the signal, the best possible is 0.36."""
+    y = np.arange(560) % 2 == 0
+    X = rng.standard_normal((560, 12)) + signal * y[:, None] * (np.arange(12) == 0)
+    models = (fastelm.fit(X[:60], y[:60], solver=solver, rng=seed) for seed in range(3))
+    assert np.median([log_loss(y[60:], m.predict_proba(X[60:])) for m in models]) < bound
 
 
-@every_solver
+@pytest.mark.parametrize("solver", FOR_ANY_TARGET)
 def test_all_zero_targets(solver):
     X, _ = smooth_data(50)
     assert_allclose(fastelm.fit(X, np.zeros(50), solver=solver).predict(X), 0, atol=1e-9)

@@ -2,6 +2,7 @@ import dataclasses
 import io
 import pickle
 import zipfile
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,8 @@ from numpy.testing import assert_array_equal, assert_equal
 from sklearn.metrics import accuracy_score, r2_score
 
 import fastelm
-from fastelm._solvers import SOLVERS
 from tests.reference import smooth_data
+from tests.solver_sweep import FOR_ANY_TARGET
 
 X, Y = smooth_data(60, n_outputs=2)
 
@@ -41,7 +42,7 @@ def assert_same(found, expected):
             array[...] = 0
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", FOR_ANY_TARGET)
 @pytest.mark.parametrize("y", [Y[:, 0], Y[:, :1], Y, Y[:, 0] > 0, np.arange(60) % 3])
 def test_saving_and_pickling_keep_everything(solver, y, tmp_path):
     frame = pd.DataFrame(X, columns=list("abcé"))
@@ -51,7 +52,13 @@ def test_saving_and_pickling_keep_everything(solver, y, tmp_path):
     assert_same(pickle.loads(pickle.dumps(model)), model)
     assert model.predict(X).shape == y.shape
     assert "stop_reason" in str(model.report)
-    assert solver in repr(model)
+    assert model.report.solver in repr(model)
+    assert solver in ("auto", model.report.solver)
+
+
+def test_a_file_names_the_release_that_saved_it(path):
+    with np.load(path) as file:
+        assert file["fastelm_version"] == fastelm.__version__ == version("fastelm")
 
 
 def test_a_model_is_immutable(model):
@@ -86,6 +93,7 @@ def test_probabilities_agree_with_predict_on_a_near_tie():
     ("changes", "message"),
     [
         ({"format_version": 99}, "version 99.*upgrade"),
+        ({"format_version": 99, "fastelm_version": "7.1.0"}, r"upgrade fastelm to 7\.1\.0"),
         ({"format_version": "one"}, "version"),
         ({"format": "other"}, "not a fastelm model"),
         ({"solver": "unknown"}, "solver"),

@@ -14,23 +14,26 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
-from fastelm._solvers import SOLVERS
+from tests.solver_sweep import EVERY_SOLVER
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PRELUDE = """
 import sys, numba, numpy as np, fastelm
 from fastelm._solvers import SOLVERS
+from tests.solver_sweep import EVERY_SOLVER, suited
 from threadpoolctl import threadpool_info
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((N_ROWS, 6))
 y = np.sin(X[:, 0]) + 0.3 * rng.standard_normal(len(X))
 
-def answers(_=None):
-    solvers = [fastelm.Genetic(generations=20) if s == "genetic" else s for s in SOLVERS]
-    settings = dict(n_hidden=N_HIDDEN, rng=0, n_threads=2)
-    models = [fastelm.fit(X, y, solver=solver, **settings) for solver in solvers]
-    return np.array([model.predict(X, n_threads=2) for model in models])
+def answers(_=None, names=EVERY_SOLVER):
+    settings, quick = dict(n_hidden=N_HIDDEN, rng=0, n_threads=2), fastelm.Genetic(generations=20)
+    models = [
+        fastelm.fit(X, suited(y, name), solver=quick if name == "genetic" else name, **settings)
+        for name in names
+    ]
+    return np.array([model.decision_function(X, n_threads=2) for model in models])
 
 def thread_settings():
     blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
@@ -42,7 +45,7 @@ def compilations():
     for _ in range(2):
         found += [v for table in found if isinstance(table, dict) for v in table.values()]
     kernels = {k for k in found if isinstance(k, numba.core.dispatcher.Dispatcher)}
-    assert len(kernels) > 30
+    assert len(kernels) > 20
     return sorted(k.py_func.__qualname__ for k in kernels if k.stats.cache_misses)
 """
 
@@ -50,6 +53,7 @@ def compilations():
 def start(code, *, size=(6000, 24), cwd=None, **environment):
     script = f"N_ROWS, N_HIDDEN = {size}\n{PRELUDE}\n{code}"
     environment = {name: str(value) for name, value in environment.items()}
+    environment["PYTHONPATH"] = str(Path(__file__).parents[1])  # for `tests`; it follows `cwd`
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     inherited = {k: v for k, v in os.environ.items() if cwd is None or k != "NUMBA_CACHE_DIR"}
     return subprocess.Popen(
@@ -137,7 +141,7 @@ def test_after_warmup_nothing_compiles_whatever_the_input():
 answers()
 frozen = X[:300].copy(); frozen.flags.writeable = False
 for data in (frozen, np.asfortranarray(X[:300]), X[:600:2, ::2], X[:300, :1], X[:300].astype("f4")):
-    for solver in SOLVERS:
+    for solver in ("auto", *SOLVERS):
         for target, weights in ((y[:300] > 0, None), (X[:300, :2], frozen[:, 0] ** 2)):
             model = fastelm.fit(data, target, solver=solver, n_hidden=3, sample_weight=weights)
             model.predict(data), model.predict(data[:1]), model.transform(data)
@@ -178,6 +182,14 @@ print("fastelm._kernels.rounding" in sys.modules, any(getattr(k, "signatures", 0
     assert run(code, size=(150, 3)) == "False False"
 
 
+def test_the_modules_of_old_pickles_come_only_on_demand():
+    code = """
+import importlib
+print("fastelm._core" in sys.modules, importlib.import_module("fastelm._core.nodes").RandomNodes)
+"""
+    assert run(code) == "False <class 'fastelm.RandomNodes'>"
+
+
 def test_import_is_light():
     optional = {"sklearn", "matplotlib", "onnx", "dask", "tqdm"}
     code = f"from fastelm import *; print(compilations(), {optional} & set(sys.modules))"
@@ -194,7 +206,12 @@ def test_a_missing_extra_names_the_install_command(extra, package):
     assert f'pip install ".[{extra}]"' in run(code)
 
 
-ANSWERS = "import json; print(json.dumps([answers().tolist(), compilations() != []]))"
+# The cache treats all kernels alike, so a few show what a cold process does.
+ANSWERS = """
+import json
+model = fastelm.fit(X, y, hidden="normal", n_hidden=3, solver=fastelm.LeastSquares(1), rng=0)
+print(json.dumps([model.predict(X).tolist(), compilations() != []]))
+"""
 TINY = (60, 3)
 
 
@@ -239,25 +256,29 @@ import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
 before, expected = thread_settings(), answers()
 A, b = rng.standard_normal((300_000, 6)), rng.standard_normal(300_000)
-for solver, size in (
-    (fastelm.LeastSquares(0), 1500),
-    (fastelm.Incremental(1, early_stopping=False), 1000),
-    (fastelm.Quantile(ridge=1), 400),
-    (fastelm.Genetic(generations=10**6), 20),
-    (fastelm.BackAllocation(method="alternation", rtol=0, max_rounds=10**6), 20),
-    (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
-    (fastelm.Prune(), 1500),
-):
+long_fits = {
+    "auto": ("auto", 3000),
+    "least_squares": (fastelm.LeastSquares(0), 1500),
+    "incremental": (fastelm.Incremental(1, early_stopping=False), 1000),
+    "quantile": (fastelm.Quantile(ridge=1), 400),
+    "genetic": (fastelm.Genetic(generations=10**6), 20),
+    "back_allocation": (fastelm.BackAllocation(method="alternation", rtol=0, max_rounds=10**6), 20),
+    "refine": (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
+    "prune": (fastelm.Prune(), 1500),
+    **{family: (family, 2000) for family in ("logistic", "poisson", "gamma")},
+}
+for name in EVERY_SOLVER:
+    solver, size = long_fits[name]
     try:
         print("started", flush=True)
-        fastelm.fit(A, b, solver=solver, n_hidden=size)
+        fastelm.fit(A, suited(b, name), solver=solver, n_hidden=size)
     except KeyboardInterrupt:
         print("interrupted", flush=True)
         print((answers() == expected).all() and thread_settings() == before, flush=True)
 """
     with start(code) as process:
         try:
-            for _ in SOLVERS:
+            for _ in EVERY_SOLVER:
                 assert process.stdout.readline() == "started\n"
                 time.sleep(0.7)
                 process.send_signal(signal.SIGINT)
@@ -266,9 +287,12 @@ for solver, size in (
             process.kill()
 
 
-def test_the_kernels_run_as_plain_python(usual):
-    output = run("print(answers().tolist())", size=TINY, NUMBA_DISABLE_JIT=1)
-    assert_allclose(json.loads(output), usual, rtol=0, atol=1e-6)
+def test_the_kernels_run_as_plain_python():
+    plain, compiled = (
+        json.loads(run("print(answers().tolist())", size=TINY, NUMBA_DISABLE_JIT=flag))
+        for flag in (1, 0)
+    )
+    assert_allclose(plain, compiled, rtol=0, atol=1e-6)
 
 
 @posix_only

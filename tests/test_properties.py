@@ -6,15 +6,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import fastelm
-from fastelm._solvers import SOLVERS
 from tests.reference import hidden_matrix
+from tests.solver_sweep import EVERY_SOLVER
 
 scales = st.sampled_from([1e-150, 1e-8, 1, 1e8, 1e150])
 
 
-@settings(max_examples=300)
+@settings(max_examples=400)
 @given(
-    solver=st.sampled_from(list(SOLVERS)),
+    solver=st.sampled_from(EVERY_SOLVER),
     shape=st.tuples(st.sampled_from([1, 2, 3, 11, 70]), st.sampled_from([1, 2, 13])),
     n_hidden=st.sampled_from([1, 2, 9, 33]),
     kind=st.sampled_from(["float", "float32", "int8", "bool"]),
@@ -32,6 +32,9 @@ def test_any_small_problem(
     X = rng.standard_normal(shape)
     X = {"float": X * x_scale, "bool": X > 0}.get(kind, (2 * X).astype(kind))
     numbers = y_scale * rng.standard_normal((len(X), 2)) + 0.5 * (y_scale == 1)
+    if solver in ("poisson", "gamma"):  # they state a range of 1e±100
+        numbers, target = np.abs(numbers) ** 0.5, target.replace("classes", "one")
+    target = "classes" if solver == "logistic" else target
     y = {"one": numbers[:, 0], "two": numbers, "classes": rng.integers(3, size=len(X))}[target]
     task = "classification" if target == "classes" else "regression"
     weights = rng.lognormal(size=len(X)) if weighted else None
@@ -47,5 +50,8 @@ def test_any_small_problem(
         assert_allclose(model.decision_function(X), expected, rtol=0, atol=1e-9 * size)
         assert not np.isnan(model.report.history).any()
         return
-    assert "single class" in complaint
-    assert len(set(y)) == 1
+    if "on 1 sample" in complaint:  # a GLM has nothing to choose its ridge on
+        assert len(X) == 1
+    else:
+        assert "single class" in complaint
+        assert len(set(y)) == 1

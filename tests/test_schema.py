@@ -75,7 +75,7 @@ def test_a_stream_that_has_lost_one_of_its_two_summaries_is_refused(rng, tmp_pat
         load_as(path, entries, tmp_path)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", [*SOLVERS, "glm"])
 def test_every_field_of_a_report_is_declared(solver):
     fields = {field.name for field in dataclasses.fields(report_type(solver))}
     assert fields == set(model_schema(solver, "regression")["report"])

@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_regression
 from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastelm
@@ -19,12 +21,29 @@ QUICK = [
 ]
 
 
+LOG_LINKED = [ELMRegressor(16, solver=family) for family in ("poisson", "gamma")]
+
+
+@pytest.fixture
+def positive_outputs(estimator, monkeypatch):
+    """The check of several outputs overlooks the tag `positive_only`, which the others heed."""
+
+    def positive_regression(**settings):
+        X, Y = make_regression(**settings)
+        return X, Y - Y.min() + 1
+
+    if get_tags(estimator).target_tags.positive_only:
+        monkeypatch.setattr("sklearn.utils.estimator_checks.make_regression", positive_regression)
+
+
+@pytest.mark.usefixtures("positive_outputs")
 @pytest.mark.filterwarnings("ignore")  # the checks provoke warnings, and look for those they want
 @parametrize_with_checks(
     [
         ELMRegressor(),
         ELMClassifier(),
         HiddenLayerTransformer(),
+        *LOG_LINKED,
         *(make(16, solver=solver) for make in (ELMRegressor, ELMClassifier) for solver in QUICK),
     ]
 )
@@ -49,6 +68,20 @@ def test_a_search_reaches_the_settings_of_solvers_and_nodes():
     assert search.best_estimator_.get_params()["solver__ridge"] == 1e-3
     with pytest.raises(ValueError, match="no setting 'alpha'"):
         ELMRegressor().set_params(solver__alpha=1)
+
+
+@pytest.mark.parametrize(
+    ("make", "same"),
+    [(ELMRegressor, fastelm.LeastSquares(0.5)), (ELMClassifier, fastelm.GLM("logistic", 0.5))],
+)
+def test_a_ridge_on_the_default_keeps_its_readout(make, same, iris):
+    estimator = make(20, random_state=0).set_params(solver__ridge=0.5).fit(*iris)
+    expected = make(20, solver=same, random_state=0).fit(*iris)
+    assert estimator.solver == fastelm.Auto(0.5)
+    assert_array_equal(estimator.model_.output_weights, expected.model_.output_weights)
+    assert estimator.partial_fit(*iris).model_.report.ridge == 0.5
+    with pytest.raises(ValueError, match="Auto has no setting 'precision'"):
+        make().set_params(solver__precision="fast")
 
 
 @pytest.mark.parametrize("first_call", ["fit", "partial_fit"])

@@ -23,6 +23,20 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: .ci/run
 
+  thorough:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        check: [bounds, benchmarks, lowest]
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11" # the oldest dependencies have no wheels for later ones
+      - run: .ci/thorough ${{ matrix.check }}
+
   gates:
     runs-on: ubuntu-latest
     timeout-minutes: 15

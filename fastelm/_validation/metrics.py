@@ -42,6 +42,8 @@ def label_error_rate(scores: Array, Y: Array, shares: Array | None) -> float:
 
 def rmse(outputs: Array, Y: Array, shares: Array | None) -> float:
     unit = float(np.abs(outputs - Y).max()) or 1.0  # squares of raw values could overflow
+    if math.isinf(unit):
+        return unit
     return unit * math.sqrt(
         np.average(np.square((outputs - Y) / unit).mean(axis=1), weights=shares)
     )

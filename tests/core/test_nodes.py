@@ -21,7 +21,7 @@ def held_out_rmse(model, X, y):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_every_scheme_learns_with_every_activation(scheme, activation, rng):
     X = rng.uniform(-1, 1, (1000, 3))
-    y = X[:, 0] - X[:, 1] + 0.2 * X[:, 2] ** 2
+    y = X[:, 0] - X[:, 1] + 2 * X[:, 2] ** 2  # a linear fit explains 65% of it
     nodes = fastelm.RandomNodes(scheme, activation)
     model = fastelm.fit(X[:500], y[:500], hidden=nodes, n_hidden=80, rng=0)
     assert (

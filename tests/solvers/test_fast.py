@@ -70,7 +70,7 @@ def test_wherever_the_rows_are(storage, task, tmp_path, monkeypatch):
         model = stream().update(*first).merge(stream().update(*second)).model()
     elif storage == "estimator":
         make = ELMRegressor if task == "regression" else fastelm.sklearn.ELMClassifier
-        estimator = make(hidden=LAYER).set_params(solver__ridge=0.1, solver__precision="fast")
+        estimator = make(hidden=LAYER, solver=FAST)
         model = estimator.fit(*first).partial_fit(*second[:2], sample_weight=second[2]).model_
     else:
         monkeypatch.setattr("fastelm._data.disk._CHUNK_VALUES", 6000)

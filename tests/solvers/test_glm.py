@@ -130,7 +130,7 @@ def test_useless_features_give_the_base_rates(how, rng):
 def test_the_default_is_near_the_true_probabilities(n_classes):
     X, y, truth = labelled(9000, n_classes)
     model = fit_classes(X[:4000], y[:4000], n_hidden=150, rng=0)
-    assert isinstance(model.report, fastelm.LeastSquaresReport)
+    assert isinstance(model.report, fastelm.GLMReport)
     assert model.report.family == "logistic"
     assert log_loss(y[4000:], model.predict_proba(X[4000:])) < 1.04 * log_loss(
         y[4000:], truth[4000:]

@@ -14,8 +14,8 @@ from sklearn.utils import get_tags
 
 import fastelm
 from fastelm import LeastSquares, Stream
-from fastelm._solvers import SOLVERS
 from fastelm.sklearn import ELMClassifier, ELMRegressor, HiddenLayerTransformer
+from tests.solver_sweep import FOR_ANY_TARGET
 from tests.tables.houses import houses
 
 X, Y = houses(2400)
@@ -29,7 +29,7 @@ def model():
     return fastelm.fit(X, Y, **OPTIONS)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", FOR_ANY_TARGET)
 def test_every_solver_saves_and_pickles_it(solver, tmp_path):
     model = fastelm.fit(X[:500], Y[:500], solver=solver, **OPTIONS | {"n_hidden": 12})
     model.save(tmp_path / "model")
