@@ -1,20 +1,28 @@
 """A category's reader as ONNX nodes. The reader itself says where each spelling leads."""
 
 import math
+import re
 import string
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 
-from fastelm._inputs.tables.cells import PLACEHOLDERS, PRINTED_BLANKS, TRUTHS
+from fastelm._inputs.tables.cells import PLACEHOLDERS, PRINTED_BLANKS, TRUTHS, plain
 from fastelm._inputs.tables.levels import UNKNOWN, LevelReader
+from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.messages import warn
 from fastelm.onnx._graph import Graph
 
+with needs_extra("onnx", "onnx"):
+    from onnx import TensorProto
+
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_OTHER_BLANKS = ("\t", "\r", "\n", "\r\n", "\xa0")
+_SHORT_INTEGER = r"(\+?0*[0-9]{1,15}|-0*[1-9][0-9]{0,14})(\.0*)?"  # which float64 holds
 
 
 def _forms(spelling: str) -> Iterator[str]:
@@ -28,7 +36,7 @@ def _forms(spelling: str) -> Iterator[str]:
     }:
         yield from (unicodedata.normalize(form, cased) for form in ("NFC", "NFD"))
     if spelling.removeprefix("-").isdecimal():
-        yield f"{spelling}.0"
+        yield from (f"{spelling}.0", str(Decimal(spelling).normalize()))
     with suppress(ValueError):
         moment = datetime.fromisoformat(spelling)
         yield from (moment.isoformat(), moment.isoformat(" "))
@@ -46,12 +54,19 @@ def _stripped_and_lowered(graph: Graph, value: str) -> tuple[str, str]:
     return graph.apply("Slice", stripped, [0], [-1]), graph.apply("Slice", lowered, [0], [-1])
 
 
+def _places_of_integers(graph: Graph, value: str, integers: dict[float, int], unknown: int) -> str:
+    """An integer has too many spellings to list: 7, 07, +7, 7.00."""
+    is_integer = graph.apply("RegexFullMatch", value, pattern=_SHORT_INTEGER)
+    digits = graph.apply("Where", is_integer, value, np.array("0.5", object))
+    return graph.look_up(graph.apply("Cast", digits, to=TensorProto.DOUBLE), integers, unknown)
+
+
 def _places_of_text(graph: Graph, value: str, reader: LevelReader) -> str:
     blank, unknown = reader.place_of(None), len(reader.levels)
     lowered, exact = dict.fromkeys(PRINTED_BLANKS, blank), {}
-    for spelling in (*PLACEHOLDERS, *TRUTHS, *reader.levels, *reader.spellings):
+    for spelling in (*PLACEHOLDERS, *_OTHER_BLANKS, *TRUTHS, *reader.levels, *reader.spellings):
         for form in sorted(set(_forms(spelling))):
-            if (place := reader.place_of(form or None)) == UNKNOWN:
+            if (place := reader.place_of(plain(form))) == UNKNOWN:
                 continue
             if reader.is_split(form):
                 exact[form.strip(" ")] = place
@@ -65,6 +80,9 @@ def _places_of_text(graph: Graph, value: str, reader: LevelReader) -> str:
     lowered = {text: place for text, place in sorted(lowered.items()) if place != UNKNOWN}
     stripped, value = _stripped_and_lowered(graph, value)
     places = graph.look_up(value, lowered, unknown)
+    if integers := {float(t): p for t, p in lowered.items() if re.fullmatch(_SHORT_INTEGER, t)}:
+        # The place of a new level is the highest.
+        places = graph.apply("Min", places, _places_of_integers(graph, value, integers, unknown))
     if not exact:
         return places
     found = graph.look_up(stripped, exact, UNKNOWN)

@@ -63,7 +63,7 @@ def tables(draw):
         cells[0] = draw(KINDS[kind][0])
         columns[kind] = pa.array([cells[place] for place in places], KINDS[kind][1])
         y += rng.normal(size=len(cells))[places] * draw(st.booleans())
-        codes += [kind] * (kind != "durations" and draw(st.booleans()))
+        codes += [kind] * draw(st.booleans())
     return pa.table(columns), y, codes
 
 
@@ -180,3 +180,34 @@ def test_onnx_tells_of_a_level_that_a_blank_would_pass_for(tmp_path):
     cells, y = by_level(["None", "Some", None])
     with pytest.warns(UserWarning, match="has blanks, and also the level 'none'"):
         fastelm.onnx.export(fit(pd.DataFrame({"a": cells}), y), tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("levels", "later"),
+    [
+        (["Ely\r", "Hull\n", "\tBath", "York\xa0", "\t"], []),
+        (["7", "-3", "0", "north"], ["07", "+7", " 7.00", "-03.", "00", "-0", "7.5", "70"]),
+        ([1e19, 2e19, 2.0**53], [3e19]),
+        ([Decimal("1E+19"), Decimal("2.5E+19"), Decimal(5)], [Decimal(10**19 + 1)]),
+    ],
+)
+def test_onnx_reads_codes_as_predict_does(levels, later, tmp_path):
+    cells, y = by_level(levels)
+    model, cells = fit({"a": cells}, y, categorical=["a"]), levels + later
+    assert len(set((expected := model.predict({"a": cells}))[: len(levels)])) == len(levels)
+    assert_allclose(onnx_predictions(model, lambda *_: cells, tmp_path), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [pd.to_timedelta([-1, 1, 30], "h"), [Decimal("1E+19"), Decimal("2.5E+19"), Decimal(5)]],
+)
+def test_levels_that_each_library_prints_in_its_own_way(levels):
+    cells, y = by_level(levels)
+    plain = pd.DataFrame({"a": cells})
+    X, arrow = plain.astype("category"), pa.Table.from_pandas(plain)
+    for training in (X, dd.from_pandas(plain, 2)):
+        model = fit(training, y, categorical=["a"])
+        assert len(set((expected := model.predict(X)).round(9))) == 3
+        for rows in (arrow, pl.from_arrow(arrow), arrow.to_pylist(), dd.from_pandas(plain, 2)):
+            assert_allclose(model.predict(rows), expected, atol=1e-9)

@@ -70,14 +70,16 @@ def category_reader(
             name for name, key in zip(names, keys, strict=True) if key == min(map(str, split))
         ]
         note += f"; {' and '.join(map(repr, sorted(set(example))[:2]))} differ"
-    is_numeric = not split and all(map(_is_exact_number, totals))
+    are_floats = all(isinstance(cell, float) for cell in cells.distinct)
+    is_numeric = not split and (are_floats or all(map(_is_exact_number, totals)))
     # A level of one row is as good as new, unless it has a place in an order.
     least = 0 if order else 1 if is_sample or n_rows < FEWEST_ROWS else 2
     n_novel = sum(count for count in totals.values() if count <= max(least, 1))  # if left out
     totals.update({"": cells.n_blanks} if cells.n_blanks else {})
     kept = [name for name, count in totals.items() if count >= least]
+    written = (c if isinstance(c, str) else spelling_of(c) for c in cells.distinct)
     others = {
-        s for s, name in zip(spellings, names, strict=True) if s != name and totals[name] >= least
+        s for s, name in zip(written, names, strict=True) if s != name and totals[name] >= least
     }
     return LevelReader(
         label=label,

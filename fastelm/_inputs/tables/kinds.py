@@ -106,8 +106,6 @@ def _reader_for(table: Table, column: int, is_declared: bool, evidence: Evidence
     values, form, label = table.values[column], table.forms[column], table.label(column)
     if np.isnan(values).all():
         return Reader(label=label, kind="empty", note="dropped: all blank")
-    if is_declared and form.kind == "duration":
-        raise ValueError(f"categorical names {label}, which holds durations; convert it to numbers")
     if not (is_declared or form.has_levels):
         return _reader_of_measures(label, form)
     places, as_text = as_levels(values, form)

@@ -1,18 +1,19 @@
 """How the cells of a category become the places of its levels."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 
 import numpy as np
 
-from fastelm._inputs.tables import clocks
+from fastelm._inputs.tables import clocks, dates
 from fastelm._inputs.tables.cells import EXACT, TRUTHS, Cell, is_placeholder, number_in, stored
 from fastelm._inputs.tables.readers import Reader
-from fastelm._inputs.tables.table import Storage
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.records import cached
 
@@ -38,6 +39,8 @@ def level_key(spelling: str) -> str:
         return str(TRUTHS.get(text, text))
     if whole := _WHOLE.fullmatch(text):
         return f"{whole[1] or ''}{whole[2]}"
+    if text.count(":") == 2 and (duration := dates.duration_in(text)) is not None:
+        return str(duration)  # pandas prints its own otherwise
     with suppress(ValueError):
         if _ISO_DAY.match(text):
             moment = datetime.fromisoformat(text.upper())
@@ -48,6 +51,11 @@ def level_key(spelling: str) -> str:
         if repr(number := float(text)) == text and abs(number) < EXACT:
             return str(narrow) if float(narrow := np.float32(number)) == number else text
     return text
+
+
+def _exact_number(spelling: str) -> float | Decimal | None:
+    number = number_in(spelling)
+    return Decimal(spelling) if number is not None and EXACT <= abs(number) < math.inf else number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +77,9 @@ class LevelReader(Reader):
         return frozenset(self.split)
 
     @cached
-    def _by_number(self) -> dict[float, int]:
-        """The levels that spell a number, which may be too long for float64 to hold."""
-        numbers = ((number_in(level), place) for level, place in reversed(self.places.items()))
+    def _by_number(self) -> dict[float | Decimal, int]:
+        """The levels that spell a number."""
+        numbers = ((_exact_number(level), place) for level, place in reversed(self.places.items()))
         return {number: place for number, place in numbers if number is not None}
 
     @cached
@@ -95,9 +103,9 @@ class LevelReader(Reader):
             return place
         if is_placeholder(cell):
             return self.places.get("", UNKNOWN)
-        number = number_in(spelling) if isinstance(cell, float | int) or self.is_typed else None
-        is_exact = number is not None and abs(number) < EXACT and key not in self._split
-        return self._by_number.get(number or 0, UNKNOWN) if is_exact else UNKNOWN
+        is_number = (isinstance(cell, float | int) or self.is_typed) and key not in self._split
+        number = _exact_number(spelling) if is_number else None
+        return UNKNOWN if number is None else self._by_number.get(number, UNKNOWN)
 
     def read(self, cells: Sequence[Cell]) -> list[float]:
         places: list[float] = list(map(self.place_of, cells))
@@ -112,11 +120,6 @@ class LevelReader(Reader):
                 raise self.changed(f"text ({odd[0]!r})")
         elif filled and not self._by_number and all(isinstance(c, int | float) for c in filled):
             raise self.changed(f"numbers or booleans ({filled[0]!r})")
-
-    def values_of(self, values: Array, form: Storage) -> Array:
-        if form.kind == "duration" and not np.isnan(values).all():
-            raise self.changed("durations")
-        return super().values_of(values, form)
 
     def is_unknown(self, values: Array) -> Array:
         return np.asarray(values == UNKNOWN)
