@@ -6,6 +6,8 @@ from fastelm._kernels.arrays import Array
 
 _CHANCE = 1e-4  # of a false finding in one column
 _MOST_ROWS, _MOST_OUTPUTS, _BINS = 100_000, 10, 5
+_TURNS_BY_CHANCE = 2 / 3  # of values in no order, the share above or below both their neighbours
+_ROUGH = 1 / 6  # of the means' variance, in such turns: codes have about 0.8, and a curve near 0
 
 
 def _statistics(groups: Array, variants: Array, y: Array) -> tuple[Array, Array]:
@@ -55,7 +57,24 @@ def follows(Y: Array, x: Array) -> bool:
     return bool(len(differing(0 * bins, bins, Y)))
 
 
+def _zigzags(places: Array, y: Array, chance: float) -> bool:
+    from scipy.special import chdtrc
+
+    ranks, counts = np.unique(y, return_inverse=True)[1].astype(np.float64), np.bincount(places)
+    means = np.bincount(places, ranks) / counts
+    within, steps = np.bincount(places, (ranks - means[places]) ** 2), np.diff(means)
+    n_rows = counts[1:] + counts[:-1]
+    between = steps**2 * counts[1:] * counts[:-1] / n_rows
+    statistics = (n_rows - 1) * between / np.maximum(between + within[1:] + within[:-1], 1e-9)
+    # A value is out of line by the lesser of its two steps, if they go in opposite directions.
+    is_turn = steps[1:] * steps[:-1] < 0
+    statistic, height = (is_turn @ np.minimum(s[1:], s[:-1]) for s in (statistics, steps**2))
+    is_rough = height > _ROUGH * len(is_turn) * means.var()
+    return bool(is_rough and chdtrc(_TURNS_BY_CHANCE * len(is_turn), statistic) < chance)
+
+
 def jumps(Y: Array, x: Array) -> bool:
-    """Whether Y differs between neighbouring values of x, other than by a slope."""
-    fours, place = np.divmod(np.unique(x, return_inverse=True)[1], 4)
-    return bool(len(differing(fours, 2 * fours + (place % 3 == 0), Y)))
+    """Whether Y goes up and down between neighbouring values of x, as no smooth curve does."""
+    rows = slice(None, None, -(-len(x) // _MOST_ROWS))
+    places, outputs = np.unique(x[rows], return_inverse=True)[1], Y[rows, :_MOST_OUTPUTS].T
+    return any(_zigzags(places, y, _CHANCE / len(outputs)) for y in outputs)
