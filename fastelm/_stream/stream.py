@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fastelm._fit.settings import check_settings
+from fastelm._inputs.tables.notations import AmbiguousColumnError
 from fastelm._inputs.targets import TASKS, check_classes
 from fastelm._model.files import formats
 from fastelm._model.files.archive import read_archive, write_archive
@@ -109,7 +110,11 @@ class Stream:
     def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a batch of one or more rows, given as for `fit`, and return the stream."""
         batch = self._learner.check(self._state, X, y, sample_weight)
-        self._state = self._learner.with_batch(self._state, batch)
+        try:
+            self._state = self._learner.with_batch(self._state, batch)
+        except AmbiguousColumnError as error:
+            error.args = (f"{error}; if later rows settle it, start again with more warmup_rows",)
+            raise
         return self
 
     def merge(self, other: "Stream") -> Self:

@@ -29,6 +29,8 @@ SPELLINGS = {
     "brackets": lambda a: f"${a:,.2f}" if a > 0 else f"(${-a:,.2f})",
     "sign last": lambda a: f"{abs(a):.2f}{'-' * int(a < 0)}",
     "reais": lambda a: marked(f"R$ {a:,.2f}", ".", ","),
+    "rupees": lambda a: f"Rs. {a:,.2f}",
+    "crowns": lambda a: marked(f"{a:,.2f}", ".", ",") + " kr.",
     "powers": lambda a: marked(f"{a:.12E}", "", ","),
     "full width": lambda a: "".join(chr(ord(c) + 0xFEE0) for c in f"{a:,.2f}"),
     "percent": lambda a: f"{a} %",
@@ -92,12 +94,22 @@ def test_placeholders_are_blanks_however_common(placeholders, share, rng):
     assert_read_as(typed, np.where(is_blank, np.nan, AMOUNTS))
 
 
-@pytest.mark.parametrize("levels", [["0", "1", "2", "3+"], [*map(str, range(2, 11)), *"JQKA"]])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["0", "1", "2", "3+"],
+        [*map(str, range(2, 11)), *"JQKA"],
+        ["none", "1", "2", "unknown"],
+        ["true", "false", "unknown"],
+        [*"12345678", "none", "unknown"],
+        [*"12345678", "INF"],
+    ],
+)
 def test_numbers_among_other_levels_are_levels(levels):
     assert f"category of {len(levels)}" in encoder_of(*by_level(levels)).columns[0]
 
 
-@pytest.mark.parametrize("stray", ["?", "ask"])
+@pytest.mark.parametrize("stray", ["?", "ask", "3,5"])
 def test_a_stray_that_the_sample_misses(stray, monkeypatch, rng):
     monkeypatch.setattr("fastelm._data.survey._SAMPLE_ROWS", 10)
     frame = pd.DataFrame({"y": rng.normal(size=6000).round(3)})
@@ -117,3 +129,36 @@ def test_a_batch_that_is_unreadable_gets_a_warning():
         UserWarning, match="column 'a' has unreadable text, such as '1 kg', in 20 of"
     ):
         features(encoder, ["1 kg"] * 20)
+
+
+WHOLE = np.random.default_rng(0).lognormal(7.5, 1, 200).round()
+PADDED = np.random.default_rng(0).uniform(1, 20, 200).round(3)
+GERMAN = [marked(f"{a:,.0f}", ".", ",") for a in WHOLE]
+
+
+@pytest.mark.parametrize("form", ["CHF {}.-", "Fr. {}.–"])
+def test_a_dash_stands_for_no_cents(form):
+    assert_read_as([form.format(f"{a:,.0f}") for a in WHOLE], WHOLE)
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean", "odd", "meaning"),
+    [
+        (GERMAN, WHOLE, ["12.5"], np.nan),
+        (GERMAN, WHOLE, ["12.5", "3.25", "7.5", "0.5", "1.5"], np.nan),
+        ([f"{a:.3f}" for a in PADDED], PADDED, ["100"], 100),
+        ([f"{a:.3f}" for a in PADDED], PADDED, ["3,5"], np.nan),
+        ([f"{a:,.0f}" for a in 1000 * PADDED], (1000 * PADDED).round(), ["3,5"], np.nan),
+        ([marked(str(a), "", ",") for a in AMOUNTS], AMOUNTS, ["3.5"], np.nan),
+        ([str(a % 90) for a in range(200)], np.arange(200) % 90, ["1,200"], np.nan),
+        ([str(a) for a in range(200)], np.arange(200), ["1.208"], 1.208),
+    ],
+)
+def test_a_few_odd_cells_leave_the_others_their_meaning(typed, clean, odd, meaning):
+    assert_read_as(typed + odd, np.r_[clean, [meaning] * len(odd)])
+
+
+def test_amounts_in_a_categorical_are_read_but_not_its_plain_numbers():
+    assert_read_as(pd.Categorical([f"{a:,.2f}" for a in AMOUNTS]), AMOUNTS)
+    for levels in (["950", "1.208", *"1234"], [f"PEN-{n}" for n in range(6)], ["$1", "$2"]):
+        assert "category" in encoder_of(pd.Categorical(levels * 20)).columns[0]

@@ -37,7 +37,7 @@ def test_a_typed_date_gives_the_clean_result(form, unit, case):
     assert_read_as([case(text) for text in MOMENTS.strftime(form)], MOMENTS.floor(unit))
 
 
-@pytest.mark.parametrize("form", ["%Y-%m", "%b %Y", "%m/%Y"])
+@pytest.mark.parametrize("form", ["%Y-%m", "%b %Y", "%m/%Y", "%b-%y"])
 def test_months_are_their_first_days(form):
     assert_read_as(MOMENTS.strftime(form), MOMENTS.to_period("M").to_timestamp())
 
@@ -46,6 +46,7 @@ def test_two_digit_years_stay_in_one_stretch():
     births = pd.date_range("1938-01-01", "2006-01-01", freq="97D")
     assert_read_as(births.strftime("%d/%m/%y"), births)
     assert_read_as(births.strftime("%y/%m/%d"), births)
+    assert_read_as(births.strftime("%y-%b-%d"), births)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,7 @@ def test_two_digit_years_stay_in_one_stretch():
         ["01.02.2021", "01.03.2021"],
         ["13/4/2021", "4/13/2021", "3/4/2021"],
         MOMENTS.strftime("%y-%m-%d").tolist(),
+        MOMENTS.strftime("%y-%b-%d").tolist(),
     ],
 )
 def test_dates_that_no_row_settles_are_an_error(cells):
@@ -141,3 +143,43 @@ def test_the_ends_of_time_in_a_zone(library, categorical):
     model = fit(X, categorical=categorical)
     assert_allclose(model.predict(X[:3]), model.predict(X)[:3])
     assert len(set(model.predict(X[:3]))) == 3
+
+
+@pytest.mark.parametrize(
+    ("written", "offset"),
+    [("GMT+0100", "+01:00"), ("UTC+05:30", "+05:30"), ("GMT-3", "-03:00"), ("CET+0100", "+01:00")],
+)
+def test_an_offset_after_a_zones_name_has_its_own_sign(written, offset):
+    assert_read_as(MOMENTS.strftime(f"%a %b %d %Y %H:%M:%S {written}"), MOMENTS.tz_localize(offset))
+
+
+@pytest.mark.parametrize(
+    ("form", "odd"), [("%Y-%m-%d", "3/4/21"), ("%m/%d/%Y", "13/01/2020"), ("%d/%m/%y", "1/13/20")]
+)
+def test_a_date_in_another_order_is_a_stray(form, odd):
+    assert_read_as([*MOMENTS.strftime(form), odd], [*MOMENTS.floor("D"), None])
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d-%b-%y"])
+@pytest.mark.parametrize(("step", "count"), [("MS", 12), ("MS", 40), ("QS", 8), ("ME", 100)])
+def test_the_starts_and_ends_of_months_settle_the_order(form, step, count):
+    months = pd.date_range("2015-01-01", periods=count, freq=step).repeat(3)
+    assert_read_as(months.strftime(form), months)
+
+
+def test_a_stream_that_warms_up_in_doubt_says_what_to_do():
+    days = pd.date_range("2022-03-01", periods=40).strftime("%m/%d/%Y").to_frame(name="a")
+    y = np.arange(40) / 7
+    with pytest.raises(ValueError, match=r"ambiguous.*more warmup_rows"):
+        fastelm.Stream(n_hidden=5, warmup_rows=10).update(days[:10], y[:10])
+    fastelm.Stream(n_hidden=5, warmup_rows=20).update(days[:10], y[:10]).update(days[10:], y[10:])
+
+
+def test_dates_in_a_categorical_are_read():
+    assert_read_as(pd.Categorical(MOMENTS.strftime("%Y-%m-%d")), MOMENTS.floor("D"))
+
+
+@pytest.mark.parametrize("levels", [["3.8.10", "3.9.12", "2.7.11"], ["1.14.10", "1.15.11"]])
+def test_versions_are_no_dates_but_unpadded_days_are(levels):
+    assert "category" in encoder_of(levels * 50).columns[0]
+    assert_read_as([f"{m.day}.{m.month}.{m:%y}" for m in MOMENTS], MOMENTS.floor("D"))

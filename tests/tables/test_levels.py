@@ -141,3 +141,20 @@ def test_a_batch_of_new_levels_gets_a_warning_unless_those_are_usual(rng):
         features(encoder, ["y", "n"] * 100 + ["maybe"] * 20)
     names = [f"name {chr(0x4E00 + number)}" for number in rng.integers(2000, size=1200)]
     features(encoder_of(names[:600]), names[600:])
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["PEN-1{}", "CUP10{}", "TOP {}", "{}-", "5:1{}", "192.168.100.18{}", "796 437 48{}", "2003-{}"],
+)
+def test_lookalikes_are_codes_where_y_jumps(form, rng):
+    steps = rng.choice(np.arange(1, 10), 600, p=np.arange(1, 10) / 45)
+    cells, noise = [form.format(step) for step in steps], rng.normal(0, 0.1, 600)
+    assert "category of 9" in encoder_of(cells, steps * 4 % 9 + noise).columns[0]
+    for smooth in (steps, (steps - 5) ** 2):
+        assert "from text" in encoder_of(cells, smooth + noise).columns[0]
+
+
+@pytest.mark.parametrize("form", ["${}", "{},5", "0{}:30", "2003-0{}", "1{} Jun 2022"])
+def test_what_is_plainly_a_measure_stays_one_where_y_jumps(form):
+    assert "from text" in encoder_of(*by_level([form.format(n) for n in range(1, 10)])).columns[0]

@@ -194,7 +194,8 @@ def test_onnx_tells_of_a_level_that_a_blank_would_pass_for(tmp_path):
 def test_onnx_reads_codes_as_predict_does(levels, later, tmp_path):
     cells, y = by_level(levels)
     model, cells = fit({"a": cells}, y, categorical=["a"]), levels + later
-    assert len(set((expected := model.predict({"a": cells}))[: len(levels)])) == len(levels)
+    expected = model.predict({"a": cells})
+    assert len(set(expected[: len(levels)])) == len(levels)
     assert_allclose(onnx_predictions(model, lambda *_: cells, tmp_path), expected, atol=1e-9)
 
 
@@ -208,6 +209,7 @@ def test_levels_that_each_library_prints_in_its_own_way(levels):
     X, arrow = plain.astype("category"), pa.Table.from_pandas(plain)
     for training in (X, dd.from_pandas(plain, 2)):
         model = fit(training, y, categorical=["a"])
-        assert len(set((expected := model.predict(X)).round(9))) == 3
+        expected = model.predict(X)
+        assert len(set(expected.round(9))) == 3
         for rows in (arrow, pl.from_arrow(arrow), arrow.to_pylist(), dd.from_pandas(plain, 2)):
             assert_allclose(model.predict(rows), expected, atol=1e-9)

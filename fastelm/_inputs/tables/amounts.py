@@ -3,7 +3,6 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastelm._inputs.tables.cells import number_in
@@ -13,9 +12,12 @@ _NOTATIONS = {".": (",", ("en_US", "en_IN")), ",": (".", ("de_DE",))}
 MARKS = tuple(_NOTATIONS)
 
 _PARTS = re.compile(
-    r"(?P<before>[^\d.,]{0,8})(?P<digits>[.,]?\d(?:[\d.,'’\s]{0,40}\d)?)"
+    r"(?P<before>(?:[^\d.,]{0,6}[a-z]\.)?[^\d.,]{0,8})"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’\s]{0,40}\d)?)"
     r"(?:[eE](?P<power>[-+]?\d{1,3}))?(?P<after>\D{0,8})",
 )
+_DASH_FOR_CENTS = re.compile(r"(?<=\d[.,])[-–—]{1,2}")  # 1,480.-
+_ABBREVIATIONS = ("Rs", "Rp", "Fr", "kr", "zł", "Kč")  # of currencies that have no sign
 _SIGNS = {"": "", "+": "", "-": "-", "−": "-", "–": "-", "()": "-"}  # accountants use brackets
 _ALIKE = str.maketrans("023456789", "111111111")
 
@@ -31,8 +33,10 @@ def _sign_and_unit(around: str) -> tuple[str, str] | None:
 
     sign = "".join(re.findall(r"[-+−–()]", around))
     unit = re.sub(r"[-+−–()\s]", "", around)
-    symbols = [c for c in unit if unicodedata.category(c) == "Sc"]
-    is_known = unit in ("", "%") or is_currency(unit) or (len(symbols) == 1 and len(unit) <= 3)
+    if unit.removesuffix(".") in _ABBREVIATIONS:
+        unit = unit.removesuffix(".")
+    has_sign = [unicodedata.category(c) for c in unit].count("Sc") == 1 and len(unit) <= 3
+    is_known = unit in ("", "%", *_ABBREVIATIONS) or is_currency(unit) or has_sign
     return (_SIGNS[sign], unit) if is_known and sign in _SIGNS else None
 
 
@@ -51,12 +55,21 @@ def _decimal_places(shape: str, mark: str) -> int | None:
     return None
 
 
+def _parts(text: str) -> re.Match[str] | None:
+    return _PARTS.fullmatch(_DASH_FOR_CENTS.sub("00", text.strip()))
+
+
+def digits_in(text: str) -> str:
+    """Return an amount's digits and the marks among them."""
+    return parts["digits"] if (parts := _parts(unicodedata.normalize("NFKC", text))) else ""
+
+
 def amount_in(text: str, mark: str) -> Amount | None:
     """Return what the text means where `mark` is the decimal mark."""
     text = text if text.isascii() else unicodedata.normalize("NFKC", text)  # full-width forms
     if (mark == "." or "." not in text) and (number := number_in(text)) is not None:
         return Amount(number)
-    if not (parts := _PARTS.fullmatch(text.strip())):
+    if not (parts := _parts(text)):
         return None
     before, digits, power, after = parts.groups()
     if not (around := _sign_and_unit(before + after)) or (after.strip() == "+"):
@@ -66,18 +79,3 @@ def amount_in(text: str, mark: str) -> Amount | None:
         return None
     bare = "".join(filter(str.isdecimal, digits))
     return Amount(float(f"{around[0]}{bare}e{int(power or 0) - places}"), around[1])
-
-
-def usual_marks(texts: Sequence[str]) -> Sequence[str]:
-    """Choose the decimal mark of a column in which every mark could be either, as in 1,208.
-
-    Groups of thousands go with bare hundreds. Decimals are either all padded to one length or all
-    trimmed, so 950 and 1.200 are not both decimals.
-    """
-    numbers = [parts["digits"] for text in texts if (parts := _PARTS.fullmatch(text.strip()))]
-    bare = {len(digits) for digits in numbers if digits.isdecimal() and digits != "0"}
-    if any("," in digits for digits in numbers):
-        return ["."] if 3 in bare or not bare else MARKS
-    if 3 not in bare:
-        return ["."]
-    return [","] if any("." in digits and digits[-1] == "0" for digits in numbers) else MARKS

@@ -16,6 +16,9 @@ _TIME = re.compile(rf"(?<![\d:+-]){_CLOCK}")
 _DURATION = re.compile(rf"(?:(-?\d{{1,8}}) days?,? \+?)?{_CLOCK} ?([ap]m)?", re.IGNORECASE)
 _TWO_DIGITS = re.compile(r"\d\d")
 _IN_ANY_ORDER = re.compile(r"\D*\d\d?\W+\d\d?\W+\d\d")
+_AROUND_A_MONTH = re.compile(r"\D*\d\d\W*[a-z]{3,9}\W*\d\d(?!\d)", re.IGNORECASE)
+_MONTH_AND_YEAR = re.compile(r"([a-z]{3,9})(?:-| ?')(\d\d)", re.IGNORECASE)  # as in spreadsheets
+_BEFORE_OFFSET = re.compile(r"(?<![A-Z])(?!OCT|SEPT|SAT)(?:(?i:GMT|UTC)|[A-Z]{2,4}T) ?(?=[-+]\d)")
 
 
 def _zone(name: str | None, offset: int | None) -> timezone | None:
@@ -27,6 +30,7 @@ def _parse(text: str, order: str, default: datetime) -> datetime:
     from dateutil.parser import parse  # ISO dates never need it
 
     is_day, is_year = order == "DMY", order == "YMD"
+    text = _BEFORE_OFFSET.sub("", text)  # dateutil takes GMT+1 as POSIX does, for an hour behind
     return parse(text, default=default, dayfirst=is_day, yearfirst=is_year, tzinfos=_zone)
 
 
@@ -52,7 +56,12 @@ def _parsed(text: str, order: str) -> tuple[datetime, bool] | None:
 
 
 def _dated(text: str, order: str) -> tuple[datetime, bool] | None:
-    return _parsed(text, order if _IN_ANY_ORDER.match(_TIME.sub("", text)) else "")
+    """The order counts only where the text leaves it open."""
+    if month := _MONTH_AND_YEAR.fullmatch(text):
+        return _parsed(f"1 {month[1]} {month[2]}", "DMY")
+    if _AROUND_A_MONTH.match(day := _TIME.sub("", text)):
+        return _parsed(text, "YMD" if order == "YMD" else "DMY")
+    return _parsed(text, order if _IN_ANY_ORDER.match(day) else "")
 
 
 @functools.lru_cache(maxsize=_CACHED)

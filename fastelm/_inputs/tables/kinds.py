@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fastelm._inputs import identifiers
-from fastelm._inputs.contrasts import follows, jumps
 from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.tables import clocks
 from fastelm._inputs.tables.categories import Cells, category_reader
-from fastelm._inputs.tables.cells import EXACT, Stored, number_in
+from fastelm._inputs.tables.cells import Stored, number_in
+from fastelm._inputs.tables.codes import are_surely_measures, values_if_codes
 from fastelm._inputs.tables.levels import spelling_of
 from fastelm._inputs.tables.notations import FEWEST_MEASURES, measure_reader, probed
 from fastelm._inputs.tables.readers import DateReader, DurationReader, NumberReader, Reader
@@ -21,7 +21,6 @@ from fastelm._inputs.tables.table import Layout, Storage, Table, as_levels
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 
-_PADDED = re.compile(r"0\d+")
 _WITH_UNIT_OR_RANGE = re.compile(r"[^\w]{0,3}9.{0,24}")  # with 9 for each run of digits
 
 
@@ -58,36 +57,22 @@ def _warn_of_units(label: str, cells: Sequence[Stored]) -> None:
         )
 
 
-def _are_codes(cells: Cells, numbers: Array) -> bool:
-    """Whether the cells, which mostly spell these numbers, would lose by being read as such."""
-    is_number, n_numbers = ~np.isnan(numbers), len(np.unique(numbers))
-    if np.nanmax(np.abs(numbers)) >= EXACT and 2 * n_numbers < is_number.sum():
-        return True
-    texts = [cell.strip() if isinstance(cell, str) else "" for cell in cells.distinct]
-    if n_numbers < len(numbers):  # as 1.1 and 1.10 may be two versions, or one price
-        spellings = list(map(spelling_of, cells.distinct))
-        keys = [n if n == n else s for n, s in zip(numbers.tolist(), spellings, strict=True)]
-        if cells.split(keys, spellings):
-            return True
-    is_padded = np.array([text[:1] == "0" and bool(_PADDED.fullmatch(text)) for text in texts])
-    if not is_padded.any() or np.isin(numbers[is_padded], numbers[~is_padded]).any():
-        return False
-    places, Y = cells.targets(is_number)
-    is_repeated = 2 * int(np.count_nonzero(cells.counts == 1)) < len(places)
-    return is_repeated and (jumps(Y, numbers[places]) or not follows(Y, numbers[places]))
-
-
-def _reader_of_text(label: str, cells: Cells, evidence: Evidence) -> Reader:
-    if not (reader := measure_reader(label, cells)):
-        _warn_of_units(label, cells.distinct)
+def _reader_of_text(label: str, cells: Cells, evidence: Evidence, is_category: bool) -> Reader:
+    """Text of a categorical type needs a better reason to be anything else."""
+    is_settled = is_category and (
+        len(cells.distinct) < FEWEST_MEASURES
+        or all(number_in(str(cell)) is not None for cell in cells.distinct)
+    )
+    reader = None if is_settled else measure_reader(label, cells)
+    if not reader or (is_category and not are_surely_measures(reader, cells)):
+        if not is_category:
+            _warn_of_units(label, cells.distinct)
         return category_reader(label, cells, evidence)
-    if reader.kind != "number":
-        return reader
-    if not _are_codes(cells, numbers := np.array(reader.read(cells.distinct))):
+    if (values := values_if_codes(reader, cells)) is None:
         return reader
     # Neighbouring codes are often alike, as postcodes are. Those of one number have no order.
-    order = np.argsort(numbers, kind="stable")[: np.count_nonzero(numbers == numbers)]
-    has_order = len(np.unique(numbers[order])) == len(order)
+    order = np.argsort(values, kind="stable")[: np.count_nonzero(values == values)]
+    has_order = len(np.unique(values[order])) == len(order)
     return category_reader(label, cells, evidence, order.tolist() if has_order else ())
 
 
@@ -110,8 +95,8 @@ def _reader_for(table: Table, column: int, is_declared: bool, evidence: Evidence
         return _reader_of_measures(label, form)
     places, as_text = as_levels(values, form)
     cells = Cells(as_text.levels, places, evidence.Y)
-    if form.kind == "text" and not is_declared:
-        return _reader_of_text(label, cells, evidence)
+    if form.kind != "ordered" and not is_declared:
+        return _reader_of_text(label, cells, evidence, form.kind == "category")
     order = range(len(form.levels)) if form.kind == "ordered" else ()
     return category_reader(label, cells, evidence, order)
 

@@ -1,6 +1,7 @@
 """How the cells of one raw column become values: numbers, or seconds on a clock."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -54,6 +55,7 @@ class MeasureReader(Reader):
     NOTATIONS: ClassVar[Sequence[str]] = ("",)
     TYPES: ClassVar[tuple[type, ...]]
     REMEDY: ClassVar[str] = ""
+    LOOKALIKE: ClassVar[re.Pattern[str]]  # what it reads that could as well be a code
 
     def parse(self, text: str, notations: Sequence[str]) -> dict[str, Any]:
         """Return what the text means in each of these notations that it fits."""
@@ -68,11 +70,9 @@ class MeasureReader(Reader):
         raise NotImplementedError
 
     def _of_text(self, text: str) -> Any:
-        if len(meanings := set(self.parse(text, self.notations).values())) > 1:
-            raise self.changed(f"{text!r}, which may be {self.doubt(text)}", self.REMEDY)
-        if not meanings and self.parse(text, self.NOTATIONS):
-            raise self.changed(f"{text!r}, which is not written as those were", self.REMEDY)
-        return meanings.pop() if meanings else text
+        """Return the text's one meaning, or else the text."""
+        meanings = set(self.parse(text, self.notations).values())
+        return meanings.pop() if len(meanings) == 1 else text
 
     def _read(self, cell: Cell) -> float:
         if cell is None:
@@ -83,6 +83,10 @@ class MeasureReader(Reader):
             return self._value(measure)
         if self.is_lenient or is_placeholder(cell):
             return math.nan
+        if isinstance(cell, str) and self.parse(cell, self.NOTATIONS):
+            doubt = self.doubt(cell)
+            why = f"may be {doubt}" if doubt else "is not written as those were"
+            raise self.changed(f"{cell!r}, which {why}", self.REMEDY)
         raise self.changed(repr(cell))
 
     def read(self, cells: Sequence[Cell]) -> list[float]:
@@ -109,6 +113,7 @@ class NumberReader(MeasureReader):
     NOTATIONS = amounts.MARKS
     TYPES = (float, int)
     REMEDY = "convert it first, as with the thousands= and decimal= of pandas.read_csv"
+    LOOKALIKE = re.compile(r"[-+()A-Z\s]*\d+([.\s]\d{3})*[-()A-Z\s]*")  # PEN-101, 2-, 796 437 482
 
     def _takes(self, unit: str) -> bool:
         """A currency sign may be left out, in training or later; a percent sign is a scale."""
@@ -133,6 +138,7 @@ class DurationReader(MeasureReader):
     notations: Sequence[str] = ("",)
 
     TYPES = (timedelta,)
+    LOOKALIKE = re.compile(r"[1-9]\d?:\d\d")
 
     def parse(self, text: str, notations: Sequence[str]) -> dict[str, timedelta]:
         return {} if (duration := dates.duration_in(text)) is None else {"": duration}
@@ -151,6 +157,7 @@ class DateReader(MeasureReader):
     NOTATIONS = dates.ORDERS
     TYPES = (datetime,)
     REMEDY = "convert it first, as with pandas.to_datetime(..., format=)"
+    LOOKALIKE = re.compile(r"\d{4}\W[1-9]\d?|[1-9]\d?\W\d{4}")
 
     def parse(self, text: str, notations: Sequence[str]) -> dict[str, datetime]:
         return dates.dates_in(text, notations, self.last_year)
