@@ -2,6 +2,9 @@
 
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,8 @@ from fastelm._runtime.messages import row_name
 
 Names = tuple[str, ...] | None
 
+_PLAIN_TYPES = {float, int, bool, np.float64, np.int64}
+
 
 def _objects(cells: Collection[Any]) -> Array:
     return np.fromiter(cells, object, len(cells))
@@ -23,26 +28,46 @@ def _is_series(data: Any) -> bool:
     return bool((pd := sys.modules.get("pandas")) and isinstance(data, pd.Series))
 
 
+def _can_be_field(name: str) -> bool:
+    return name.isidentifier() and name[0] != "_" and not iskeyword(name)
+
+
+def _field_names(fields: tuple[str, ...], expected: Names) -> list[str]:
+    """A name that is no identifier has become its position, as _3. Only one can be told again."""
+    lost = [name for name in fields if name[0] == "_" and name not in (expected or ())]
+    if not (lost and expected):
+        return [] if lost else list(fields)
+    if len(lost) > 1:
+        raise ValueError(
+            f"the named tuples of X have lost the names of {', '.join(lost[:8])}; pass "
+            "dictionaries, or plain tuples in the training order"
+        )
+    left = (name for name in expected if name not in fields and not _can_be_field(name))
+    return [next(left, name) if name in lost else name for name in fields]
+
+
 def _cells_of(row: Any, expected: Names) -> dict[str, Any] | None:
     """Return a row's cells by name. A sequence whose names cannot matter is left as it is."""
     if isinstance(row, Mapping):
         names, cells = list(map(str, row)), tuple(row.values())
-    elif expected and isinstance(row, tuple) and hasattr(row, "_fields"):
-        names, cells = list(row._fields), row
-        # A name that is no identifier has become its position, as _3.
-        if len(names) == len(expected) and all(
-            name in (expected[place], f"_{place}") for place, name in enumerate(names)
-        ):
-            names = list(expected)
+    elif isinstance(row, tuple) and hasattr(row, "_fields"):
+        if not (names := _field_names(row._fields, expected)):
+            return None
+        cells = row
     elif expected and _is_series(row):
         names, cells = list(map(str, row.index.tolist())), row.tolist()
-        if set(names).isdisjoint(expected) and row.index.dtype.kind in "iu":
+        if row.index.dtype.kind in "iu" and set(names).isdisjoint(expected):
             return None
     else:
         return None
     if len(record := dict(zip(names, cells, strict=True))) < len(names):
         raise ValueError("a record of X has one name twice; make the names unique")
     return record
+
+
+def _plain_values(rows: list[list[Any]]) -> Array | None:
+    is_plain = set(map(type, chain.from_iterable(rows))) <= _PLAIN_TYPES
+    return np.array(rows, np.float64) if is_plain else None
 
 
 def _of_records(records: Sequence[Any], expected: Names, optional: Collection[int]) -> Frame:
@@ -57,7 +82,13 @@ def _of_records(records: Sequence[Any], expected: Names, optional: Collection[in
                 "give None for a blank"
             )
     rows = [list(map(record.get, names)) for record in records]
-    return Frame(names, len(rows), lambda place: _objects([r[place] for r in rows]), lambda: rows)
+    return Frame(
+        names,
+        len(rows),
+        lambda place: _objects([row[place] for row in rows]),
+        lambda: rows,
+        partial(_plain_values, rows),
+    )
 
 
 def _as_column(name: Any, cells: Any) -> Column | Array | None:
@@ -101,4 +132,7 @@ def as_records(X: Any, expected: Names = None, optional: Collection[int] = ()) -
 
 def as_named_rows(X: Any, expected: Names = None, optional: Collection[int] = ()) -> Frame | None:
     """Return a frame or records as a `Frame`. Of the `expected` columns, some are `optional`."""
-    return frames.as_frame("X", X) or as_records(X, expected, optional)
+    if isinstance(X, Frame):
+        return X
+    is_row = isinstance(X, tuple) or _is_series(X)  # which Narwhals is slow to turn down
+    return (None if is_row else frames.as_frame("X", X)) or as_records(X, expected, optional)

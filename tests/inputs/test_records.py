@@ -57,15 +57,23 @@ def test_no_frame_needs_a_dropped_column(X, estimator):
 
 
 def test_a_fit_takes_them_too(X, estimator):
-    for records in (X.to_dict("records"), X.to_dict("list")):
+    for records in (X.to_dict("records"), X.to_dict("list"), list(X.itertuples(index=False))):
         model = fastelm.fit(records, Y, n_hidden=30, rng=0)
-        assert_allclose(model.predict(X), estimator.predict(X), atol=1e-6)
+        assert_allclose(model.predict(X[X.columns[::-1]]), estimator.predict(X), atol=1e-6)
 
 
 def test_tuples_whose_names_are_no_identifiers():
     X = NUMBERS.rename(columns={"area": "area (m²)"})
     model = fastelm.fit(X, Y, n_hidden=10)
-    assert_allclose(model.predict(list(X.itertuples(index=False))), model.predict(X))
+    for rows in (X, X[X.columns[::-1]]):
+        assert_allclose(model.predict(list(rows.itertuples(index=False))), model.predict(X))
+
+
+def test_tuples_that_have_lost_several_names():
+    X = NUMBERS[["code", "area"]].set_axis(["post code", "area (m²)"], axis=1)
+    with pytest.raises(ValueError, match=r"lost the names of _0, _1.*plain tuples"):
+        fastelm.fit(X, Y, n_hidden=10).predict(list(X.itertuples(index=False)))
+    assert fastelm.fit(list(X.itertuples(index=False)), Y, n_hidden=10).feature_names is None
 
 
 @pytest.mark.parametrize(
