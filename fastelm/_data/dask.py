@@ -11,7 +11,7 @@ from fastelm._data.chunks import INPUTS, Chunks, Work, combine_present, named
 from fastelm._data.dask_blocks import Blocks, aligned, count_rows, delayed, is_frame
 from fastelm._data.dataset import Result
 from fastelm._inputs.features import require_given
-from fastelm._inputs.pairing import index_of, require_same_order
+from fastelm._inputs.pairing import Pair, index_of, label_gaps, require_no_moves, require_same_order
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.monitor import Monitor
 
@@ -44,6 +44,10 @@ def _in_chunk(work: Work[Result], position: int, *chunk: Any) -> Result | None:
         return work(position, *chunk) if count_rows(chunk[1]) else None
 
 
+def _label_gaps(*chunk: Any) -> dict[Pair, int]:
+    return label_gaps(named(*chunk))
+
+
 class DaskChunks(Chunks):
     def __init__(
         self, X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int | None
@@ -56,6 +60,7 @@ class DaskChunks(Chunks):
         for name, data in given.items():
             require_given(name, data)
         self._blocks = aligned(given)
+        self._has_labels = any(map(is_frame, others))
         if is_frame(X) and any(index_of(data) is not None for data in others):
             # `from_pandas` sorts a frame by its index, and so parts it from a y that was left out.
             require_same_order(given | {"X": X.index.compute().to_frame()})
@@ -69,13 +74,17 @@ class DaskChunks(Chunks):
         ]
         # One key for the work, so that the hidden layer travels to each worker once.
         shared, run = delayed([work], traverse=False)[0], delayed(_in_chunk)
-        level = [run(shared, i, *chunk) for i, chunk in enumerate(zip(*inputs, strict=True))]
+        chunks = list(zip(*inputs, strict=True))
+        level = [run(shared, i, *chunk) for i, chunk in enumerate(chunks)]
+        gaps = [delayed(_label_gaps)(*chunk) for chunk in chunks] if self._has_labels else []
         merge = delayed(partial(combine_present, combine))
         while len(level) != 1:
             level = [merge(*level[i : i + _FAN_IN]) for i in range(0, len(level) or 1, _FAN_IN)]
         self._monitor.begin(1, "pass")
         self._monitor.advance(0)
-        total: Result | None = level[0].compute()
+        total: Result | None
+        total, *gaps = import_module("dask").compute(level[0], *gaps)
+        require_no_moves(gaps)
         self._monitor.advance()
         return total
 

@@ -24,6 +24,13 @@ CALLS = {
     "classifier": lambda model: ELMClassifier().partial_fit(MOVED, Y > 0),
     "transformer": lambda model: HiddenLayerTransformer().fit_transform(MOVED, Y),
     "columns": lambda model: model.predict({"a": X["a"], "b": MOVED["b"]}),
+    "columns and y": lambda model: fastelm.fit(dict(MOVED.items()), Y),
+    "moved between partitions": lambda model: fastelm.fit(
+        dd.from_pandas(X.iloc[np.r_[30:60, :30]], 2, sort=False), dd.from_pandas(Y, 2, sort=False)
+    ),
+    "moved anywhere": lambda model: model.score(
+        dd.from_pandas(MOVED, 3, sort=False), dd.from_pandas(Y, 4, sort=False)
+    ),
     "dask sorts": lambda model: fastelm.fit(dd.from_pandas(MOVED, 3), Y[MOVED.index]),
     "partitions": lambda model: model.score(
         dd.from_pandas(MOVED, 1, sort=False), dd.from_pandas(Y, 1)
@@ -54,4 +61,10 @@ def test_any_kind_of_index(index):
 @pytest.mark.parametrize("index", [range(30, 90), pd.array(range(60), "Float64"), ["x"] * 60])
 def test_other_labels_leave_rows_paired_by_position(index):
     found, expected = (fastelm.fit(X, y, **OPTIONS) for y in (Y.set_axis(index), Y.to_numpy()))
+    assert_array_equal(found.output_weights, expected.output_weights)
+
+
+def test_other_labels_leave_dask_rows_paired_by_position():
+    lazy, y = dd.from_pandas(X, 3), dd.from_pandas(Y.set_axis(range(10, 70)), 3)
+    found, expected = (fastelm.fit(lazy, y, **OPTIONS) for y in (y, Y.to_numpy()))
     assert_array_equal(found.output_weights, expected.output_weights)
