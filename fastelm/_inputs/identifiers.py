@@ -17,6 +17,7 @@ NOTE = "dropped: an identifier, by its name and values"
 _IDENTIFIER = re.compile(
     r"(.* )?(id|uuid|rowid)|(row|key|index|idx|row ?(names?|no|num|number|index)|unnamed \d+|)"
 )
+_ALSO_QUANTITIES = ("index", "key")
 _PERHAPS = re.compile(r".* (key|index|idx|row)")  # as price_index is not, and sample_index is
 _MOST_SPREAD = 4  # a split or a filter leaves gaps in row numbers
 
@@ -47,22 +48,23 @@ def _is_identifier(name: str, values: Array, evidence: Evidence) -> bool:
         return False
     runs = (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all()
     counts = span <= _MOST_SPREAD * (evidence.n_rows if runs else len(values))
-    if is_named and (runs or counts):
+    if is_named and (runs or (counts and words not in _ALSO_QUANTITIES)):
         return True
+    counts &= runs or 0 <= values.min() <= _MOST_SPREAD  # as shuffled years do not
     if not is_named and (evidence.is_ordered or not counts or n_distinct < len(values)):
         return False
     matters = follows(evidence.Y[is_known], values)
-    is_dropped = not matters if is_named else bool(_PERHAPS.fullmatch(words))
+    is_dropped = not matters if is_named else bool(runs and _PERHAPS.fullmatch(words))
     if matters:
         fate, other = (
             ("dropped; rename it", "a quantity")
             if is_dropped
             else ("used; drop it", "a row number")
         )
+        sign = "is named like an identifier" if is_named else "looks like a row number"
         warn(
-            f"column {name!r} {'is named like an identifier' if is_named else 'counts the rows'}, "
-            f"yet y changes with it, as in a file sorted by y or by time. It is {fate} if it is "
-            f"{other}, or pass ordered=True if it is a time"
+            f"column {name!r} {sign}, yet y changes with it, as in a file sorted by y or by time. "
+            f"It is {fate} if it is {other}, or pass ordered=True if it is a time"
         )
     return is_dropped
 

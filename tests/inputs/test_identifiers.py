@@ -24,7 +24,7 @@ def assert_ignores_it(model, X=X, name="Id"):
     assert model.score(cells, Y[150:]) > 0.8
 
 
-@pytest.mark.parametrize("name", ["Id", "PassengerId", "row_no", "rownames", "Unnamed: 0", "index"])
+@pytest.mark.parametrize("name", ["Id", "PassengerId", "row_no", "rownames", "Unnamed: 0", "idx"])
 @pytest.mark.parametrize("encode", ["auto", True, False])
 @pytest.mark.parametrize("rows", [np.arange(150), RNG.permutation(150)[:110]])
 def test_a_row_number_is_dropped_with_or_without_an_encoder(name, encode, rows):
@@ -72,7 +72,7 @@ def test_streams_dask_and_the_estimators_drop_it(monkeypatch):
 @pytest.mark.parametrize("encode", [True, False])
 def test_a_count_of_the_rows_that_y_follows_gets_a_warning(name, fate, encode):
     frame = X.rename(columns={"Id": name})
-    with pytest.warns(UserWarning, match=f"column '{name}' counts the rows.*It is {fate}"):
+    with pytest.warns(UserWarning, match=f"column '{name}' looks like a row number.*It is {fate}"):
         model = fastelm.fit(frame[:150], Y[:150], encode=encode, **OPTIONS)
     assert ("dropped" in str(model.report.columns)) == (fate == "dropped")
     fastelm.fit(frame[150:], Y[150:], encode=encode, **OPTIONS)
@@ -87,3 +87,25 @@ def test_a_quantity_is_kept_whatever_its_name(name, encode, recwarn):
     model = fastelm.fit(frame, y := frame[name] / 1000, encode=encode, **OPTIONS)
     assert model.score(frame, y) > 0.99
     assert len(recwarn) == (name == "id")
+
+
+@pytest.mark.parametrize(
+    ("name", "n_warnings"), [("index", 1), ("key", 1), ("price_index", 0), ("year", 0)]
+)
+def test_an_unsorted_quantity_is_kept_however_close_its_values(name, n_warnings, recwarn):
+    frame = PLAIN.assign(**{name: 1700 + np.random.default_rng(1).permutation(300)})
+    model = fastelm.fit(frame, y := frame[name] / 100, **OPTIONS)
+    assert model.score(frame, y) > 0.99
+    assert len(recwarn) == n_warnings
+
+
+def test_a_sorted_index_is_dropped():
+    frame = X.rename(columns={"Id": "index"})
+    assert_ignores_it(fastelm.fit(frame[:150], Y[:150], **OPTIONS), frame, "index")
+
+
+@pytest.mark.parametrize("encode", [True, False])
+def test_a_stream_does_not_ask_for_it_after_the_warm_up(encode):
+    stream = fastelm.Stream(warmup_rows=150, encode=encode, **OPTIONS).update(X[:150], Y[:150])
+    assert_ignores_it(model := stream.update(PLAIN[150:], Y[150:]).model())
+    assert_ignores_it(fastelm.Stream(hidden=model.hidden).update(PLAIN, Y).model())
