@@ -10,7 +10,7 @@ import numpy as np
 from fastelm._data.sample import spread_rows
 from fastelm._data.storage import gather
 from fastelm._inputs.features import check_dense_features, check_weights
-from fastelm._inputs.tables.levels import spelling_of
+from fastelm._inputs.tables.levels import LevelReader, spelling_of
 from fastelm._inputs.tables.table import as_levels
 from fastelm._inputs.targets import check_targets
 from fastelm._kernels.arrays import Array, frozen, read_only
@@ -192,7 +192,8 @@ class Effect:
     ----------
     column : str
     values : ndarray
-        Numbers, dates or durations from across the column; or its commonest levels, as text.
+        Numbers, dates or durations from across the column; or its commonest levels, as text, in
+        their order if they have one.
     average : ndarray of shape (n_values,) or (n_values, n_outputs)
         The mean prediction, or probabilities, were every row to have that value.
     shares : ndarray of shape (n_values,)
@@ -214,6 +215,10 @@ def _levels(columns: Columns, column: int) -> tuple[Array, Array]:
         np.unique(columns.usable(column), return_counts=True),
     )
     places = places[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]
+    encoder = columns.model.hidden.encoder
+    if encoder and isinstance(reader := encoder._readers[column], LevelReader):
+        ranks = {reader.places[level]: rank for rank, level in enumerate(reader.order)}
+        places = np.array(sorted(places, key=lambda place: ranks.get(place, len(ranks))))
     usual = [
         np.bincount(np.nan_to_num(spellings[cells == p] + 1).astype(np.intp)).argmax().item()
         for p in places

@@ -158,3 +158,9 @@ def test_lookalikes_are_codes_where_y_jumps(form, rng):
 @pytest.mark.parametrize("form", ["${}", "{},5", "0{}:30", "2003-0{}", "1{} Jun 2022"])
 def test_what_is_plainly_a_measure_stays_one_where_y_jumps(form):
     assert "from text" in encoder_of(*by_level([form.format(n) for n in range(1, 10)])).columns[0]
+
+
+def test_an_effect_lists_an_ordered_category_in_its_order():
+    effect = fastelm.diagnostics.effect(fit(ORDERED), ORDERED[:8], "a")
+    assert effect.values.tolist() == ["poor", "fair", "good", "fine", "(blank)"]
+    assert_allclose(effect.shares, np.array([2, 1, 2, 1, 2]) / 8)
