@@ -98,3 +98,12 @@ def test_waiting_dates_whose_zone_had_no_name_stay_in_utc():
     assert_allclose(
         sine, np.sin(AWKWARD["fixed"].dt.tz_convert("UTC").dt.hour / 12 * np.pi), atol=1e-9
     )
+
+
+def test_a_waiting_stream_keeps_the_row_number_that_it_used():
+    stream, rows = (
+        fastelm.Stream.load(FORMAT_2 / "stream_id_waiting.npz"),
+        {"Id": ROWS, "a": X[:, 0]},
+    )
+    for again in (stream, pickle.loads(pickle.dumps(stream))):
+        assert_allclose(again.model().predict(rows), np.load(FORMAT_2 / "expected_id.npy"))

@@ -65,6 +65,7 @@ class Learner:
     forgetting: float
     warmup_rows: int
     seed: int
+    keeps_row_numbers: bool = False  # in a frame of numbers, as streams did before format 3
 
     @property
     def _task(self) -> str:
@@ -248,7 +249,7 @@ class Learner:
             categorical, n_threads = self.settings.categorical, self.settings.all_threads
             encoder, rows = fit_encoder(rows, coding, evidence, categorical, None, n_threads)
             state = replace(state, template=rows.take(np.arange(0)))
-        elif not isinstance(hidden, Layer):
+        elif not (isinstance(hidden, Layer) or self.keeps_row_numbers):
             rows = rows.without(dropped := identifiers(rows.feature_names, rows.X.T, evidence))
         if classes is not None and not idle:
             warn_if_amounts(rows, self._task, classes)

@@ -157,6 +157,7 @@ class Stream:
             "categorical": categorical and json.dumps(categorical),
         }
         values = {"settings": self._settings() | reading, "seed": self._learner.seed}
+        values["keeps_row_numbers"] = self._learner.keeps_row_numbers or None
         values |= {"given": hidden, "drawn": hidden} | state_values(state)
         schema = formats.stream_schema(isinstance(hidden, Layer), state.n_seen, state.n_pending)
         return with_header(formats.STREAM, pack(schema, values))
@@ -172,7 +173,11 @@ class Stream:
         settings["encode"] = "auto" if settings["encode"] is None else settings["encode"]
         settings["categorical"] = json.loads(settings["categorical"] or "null")
         Stream.__init__(self, hidden=hidden, n_threads=n_threads, **settings)
-        self._learner = replace(self._learner, seed=check_integer("seed", values["seed"], 0))
+        self._learner = replace(
+            self._learner,
+            seed=check_integer("seed", values["seed"], 0),
+            keeps_row_numbers=bool(values["keeps_row_numbers"]),
+        )
         self._state = state_from(values)
         return self
 

@@ -147,6 +147,7 @@ def stream_schema(given: bool, n_seen: int, n_pending: int) -> Schema:
         "settings": _SETTINGS,
         **({"given": _LAYER} if given else {"drawn": nodes}),
         "seed": _COUNT,
+        "keeps_row_numbers": Maybe(_FLAG),
         "n_seen": _COUNT,
         **(_ONCE_SEEN if n_seen else {}),
         **(_ONCE_SUMMARISED if n_seen > n_pending else {}),

@@ -34,6 +34,8 @@ def had_trend(layer: Mapping[str, Any]) -> bool:
 def _record_decisions(kind: str, entries: Entries) -> None:
     entries["fastelm_version"] = "0.1.0"
     _name_zones(entries)
+    if kind == formats.STREAM:
+        entries["keeps_row_numbers"] = True
     for prefix in ("hidden", "layer", "given"):
         layer = {
             name: entries.get(f"{prefix}.{name}") for name in ("weights", "bias", "activation")
