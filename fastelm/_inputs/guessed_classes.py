@@ -8,7 +8,7 @@ from fastelm._inputs.batch import Batch
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 
-_MANY = 5  # values; fewer are too often classes for their frequencies alone to tell
+_MANY = 5  # values; fewer are too often classes for their gaps or their line alone to tell
 _MOST_ROWS, _SIGNIFICANT = 5000, 4.0
 
 
@@ -43,15 +43,13 @@ def _kind_of_amount(batch: Batch, labels: Array) -> str | None:
         gaps = np.diff(labels.astype(np.float64))
         if np.median(gaps) > 2 and gaps.min() < gaps.max():
             return "prices or other amounts"
-        if may_count:
-            return "counts"
+    if may_count and n_values >= 2 * _MANY:  # so long a range may bend the line
+        return "counts"
     # Three or four classes are often in line, as the iris's are; but about equal, and from 0.
     is_from_0 = labels[0] == 0 and labels[-1] == n_values - 1
-    if n_values == 3:
-        may_count, may_mark = False, may_count and is_from_0 and counts[0] > 2 * counts[1]
-    else:
-        may_count = may_count and is_from_0
-        may_mark = n_values >= _MANY or labels[0] != 0 or counts.max() > 2 * counts.min()
+    may_count = may_count and (is_from_0 or n_values >= _MANY)
+    is_uneven = labels[0] != 0 or counts.max() > 2 * counts.min()
+    may_mark = n_values >= _MANY or (n_values > 3 and is_uneven)
     if not (may_count or may_mark):
         return None
     is_dense = isinstance(batch.X, np.ndarray)

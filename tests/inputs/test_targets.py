@@ -164,7 +164,9 @@ def test_class_weights_multiply_the_rows_weights(balanced, rng):
     [
         lambda x, rng: np.minimum(rng.poisson(np.exp(-1.5 + 0.4 * x)), 3),
         lambda x, rng: np.minimum(rng.poisson(np.exp(-1.5 + 0.4 * x)), 2),
+        lambda x, rng: np.minimum(rng.poisson(np.exp(-1 + 0.05 * x)), 2),
         lambda x, rng: np.minimum(rng.poisson(np.exp(0.4 * x)), 3),
+        lambda x, rng: np.minimum(rng.poisson(np.exp(0.4 * x)), 6),
         lambda x, rng: 1 + np.digitize(x + rng.normal(size=len(x)), [-1.2, -0.4, 0.4, 1.2]),
         lambda x, rng: 1 + np.digitize(x + rng.normal(size=len(x)), [-1, 0, 1]),
     ],
@@ -190,7 +192,12 @@ def test_counts_and_marks_that_are_taken_for_classes_get_a_warning(make, encode,
                 weights=w,
                 random_state=0,
             )
-            for w in ([0.8, 0.15, 0.05], [0.6, 0.25, 0.1, 0.05], [0.2] * 5)
+            for w in (
+                [0.8, 0.15, 0.05],
+                [0.6, 0.25, 0.1, 0.05],
+                [0.2] * 5,
+                [0.5, 0.25, 0.15, 0.07, 0.03],
+            )
         ),
     ],
 )
