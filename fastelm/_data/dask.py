@@ -82,9 +82,9 @@ class DaskChunks(Chunks):
             level = [merge(*level[i : i + _FAN_IN]) for i in range(0, len(level) or 1, _FAN_IN)]
         self._monitor.begin(1, "pass")
         self._monitor.advance(0)
-        total: Result | None
-        total, *gaps = import_module("dask").compute(level[0], *gaps)
-        require_no_moves(gaps)
+        results = import_module("dask").compute(level[0], *gaps)
+        total: Result | None = results[0]
+        require_no_moves(results[1:])
         self._monitor.advance()
         return total
 

@@ -50,7 +50,7 @@ def _is_identifier(name: str, values: Array, evidence: Evidence) -> bool:
     counts = span <= _MOST_SPREAD * (evidence.n_rows if runs else len(values))
     if is_named and (runs or (counts and words not in _ALSO_QUANTITIES)):
         return True
-    counts &= runs or 0 <= values.min() <= _MOST_SPREAD  # as shuffled years do not
+    counts &= bool(runs or 0 <= values.min() <= _MOST_SPREAD)  # as shuffled years do not
     if not is_named and (evidence.is_ordered or not counts or n_distinct < len(values)):
         return False
     matters = follows(evidence.Y[is_known], values)
