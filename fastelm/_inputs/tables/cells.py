@@ -25,6 +25,8 @@ def plain(value: Any) -> Cell:
         return value if value.strip() else None
     if type(value) is float or type(value) is int:  # the usual, in half the time
         return None if value != value else value
+    if type(value) is np.float64:  # as in a pandas row
+        return plain(float(value))
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     if is_missing(value):

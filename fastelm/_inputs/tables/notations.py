@@ -17,7 +17,7 @@ from fastelm._kernels.arrays import Array
 
 FEWEST_MEASURES = 6  # with fewer, 0, 1, 2 and "3+" do better as a category
 
-_PROBED, _POLLED, _CLEAR_LEAD = 24, 100, 8  # in distinct cells
+_PROBED, _POLLED, _CLEAR_LEAD, _MOST_FOR_UNIT = 24, 100, 8, 5000  # in distinct cells
 _VERSION = re.compile(r"([1-9]\d?)(?:\.[1-9]?\d){2}")
 
 
@@ -37,7 +37,8 @@ def _is_mostly(is_read: Array, is_asked: Array, counts: Array, share: float = MO
 
 def _commonest_unit(cells: Cells) -> str:
     units: Counter[str] = Counter()
-    for cell, count in zip(cells.distinct, cells.counts.tolist(), strict=True):
+    part = probed(len(cells.distinct), _MOST_FOR_UNIT)
+    for cell, count in zip(cells.distinct[part], cells.counts[part].tolist(), strict=True):
         if isinstance(cell, str) and number_in(cell) is None:
             found = (amounts.amount_in(cell, mark) for mark in amounts.MARKS)
             units[next((amount.unit for amount in found if amount), "")] += count
