@@ -16,7 +16,15 @@ from fastelm._training.ridge_report import RidgeReport
 with needs_extra("plots", "matplotlib"):
     from matplotlib.axes import Axes
 
-__all__ = ["convergence", "effects", "growth_curve", "importance", "ridge_path", "singular_values"]
+__all__ = [
+    "convergence",
+    "effects",
+    "growth_curve",
+    "held_out_loss",
+    "importance",
+    "ridge_path",
+    "singular_values",
+]
 
 _STEP_NAMES = {
     "incremental": "nodes",
@@ -75,6 +83,22 @@ def convergence(model: Model, ax: Axes | None = None) -> Axes:
     ax.set(xlabel=_STEP_NAMES.get(report.solver, "round"), ylabel="objective")
     if 0 < 30 * history.min() < history.max():
         ax.set_yscale("log")
+    ax.legend()
+    return ax
+
+
+def held_out_loss(model: Model, ax: Axes | None = None) -> Axes:
+    """Plot the held-out loss after each grid, beside that of the smooth nodes and of the model."""
+    report = require_model(model).report
+    if not isinstance(report, RidgeReport) or report.held_out_losses is None:
+        raise ValueError(
+            "held_out_loss needs a model for which grids were tried: a default fit to noisy data"
+        )
+    ax, smooth = _axes(ax), 1 - (report.smooth_gain or 0)
+    ax.plot(report.held_out_losses, label="with grids")
+    ax.axhline(smooth, color="grey", linestyle=":", label="smooth nodes alone")
+    ax.axhline(smooth - (report.grid_gain or 0), color="black", linestyle="--", label="the model")
+    ax.set(xlabel="round", ylabel="held-out loss ÷ a constant's")
     ax.legend()
     return ax
 

@@ -43,6 +43,20 @@ def hidden_matrix(layer, X):
     return H
 
 
+def grid_sums(grids, X):
+    first, second = grids.pairs.T
+    columns, (n_grids, depth) = X[:, first] + grids.factors * X[:, second], grids.columns.shape
+    cells = (columns[:, grids.columns] > grids.thresholds) @ 2 ** np.arange(depth)[::-1]
+    runs = np.searchsorted(grids.starts, cells + 2**depth * np.arange(n_grids), side="right") - 1
+    return grids.values[runs].sum(axis=1, dtype=float)
+
+
+def sharp_data(n_samples, seed=0):
+    """Return X, and a function of it that is ±1 on the squares of a board, plus a slope."""
+    X = np.random.default_rng(seed).uniform(-1, 1, (n_samples, 4))
+    return X, np.sign(np.sin(5 * X[:, :2])).prod(axis=1) + 0.5 * X[:, 2]
+
+
 def weighted_design(H, y, weights=None, intercept=True):
     """Return the centred, weighted H and y, and the two means."""
     h_mean, y_mean = (intercept * np.average(a, axis=0, weights=weights) for a in (H, y))

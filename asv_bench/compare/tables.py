@@ -56,9 +56,9 @@ class RawTable(NamedTuple):
             return log_loss(y, model.predict_proba(X))
 
 
-def tables(data: Path) -> Iterator[RawTable]:
-    for entry in pd.read_csv(data / "raw/index.csv").fillna("").itertuples():
-        X = pd.read_csv(data / f"raw/{entry.name}.csv.gz")
+def tables(data: Path, folder: str = "raw") -> Iterator[RawTable]:
+    for entry in pd.read_csv(data / folder / "index.csv").fillna("").itertuples():
+        X = pd.read_csv(data / folder / f"{entry.name}.csv.gz")
         with warnings.catch_warnings(action="ignore"):
             for name in filter(None, entry.date_columns.split(";")):
                 X[name] = pd.to_datetime(X[name])

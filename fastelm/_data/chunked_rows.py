@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from fastelm._data.chunks import Chunks
+from fastelm._data.chunks import Chunks, Work
 from fastelm._data.dataset import Dataset, Result
 from fastelm._data.folding import Folding, positions
+from fastelm._data.kept import Kept, Part
 from fastelm._inputs.batch import UNREAD, Batch, check_batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
@@ -88,15 +89,21 @@ class ChunkedRows:
     def in_units(self, center: Array, scale: Array) -> Self:
         return self if self.classifies else replace(self, units=(center, scale))
 
-    def reduce(
-        self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
-    ) -> Result:
+    def _on_raw(self, work: Callable[[Dataset], Result]) -> Work[Result]:
         n_threads = self.chunks.threads_per_chunk
         reader = _ChunkReader(
             self.layer, self.task, self.coding, self.units, self.folding, self.encode, n_threads
         )
         work = partial(_on_changed, self.change, work) if self.change else work
-        return self.chunks.reduce(partial(reader.apply, work), combine)
+        return partial(reader.apply, work)
+
+    def reduce(
+        self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self.chunks.reduce(self._on_raw(work), combine)
+
+    def keep(self, make: Callable[[Dataset], Part]) -> Kept[Part]:
+        return self.chunks.keep(self._on_raw(make))
 
 
 def _on_changed(

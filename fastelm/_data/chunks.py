@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastelm._data.dataset import Result
+from fastelm._data.kept import Kept, Part
 from fastelm._inputs.features import no_rows_error
 
 # work(position, X, y, sample_weight, groups) on one chunk; None where the chunk has nothing to add
@@ -41,6 +42,10 @@ class Chunks(ABC):
     def _reduce(
         self, work: Work[Result], combine: Callable[[Result, Result], Result], with_X: bool
     ) -> Result | None: ...
+
+    @abstractmethod
+    def keep(self, make: Work[Part]) -> Kept[Part]:
+        """Keep what `make` gives for each chunk, outside this process's own memory."""
 
     @abstractmethod
     def load(self, solver: str) -> tuple[Any, ...]:

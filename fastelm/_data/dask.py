@@ -1,6 +1,7 @@
 """Dask arrays and frames as chunks. Dask is imported only once the caller has passed one."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any
 from fastelm._data.chunks import INPUTS, Chunks, Work, combine_present, named
 from fastelm._data.dask_blocks import Blocks, aligned, count_rows, delayed, is_frame
 from fastelm._data.dataset import Result
+from fastelm._data.kept import Kept, Part
 from fastelm._inputs.features import require_given
 from fastelm._inputs.pairing import Pair, index_of, label_gaps, require_no_moves, require_same_order
 from fastelm._kernels.arrays import Array
@@ -48,6 +50,42 @@ def _label_gaps(*chunk: Any) -> dict[Pair, int]:
     return label_gaps(named(*chunk))
 
 
+def _shared(work: Any) -> Any:
+    """One key for the work, so that the arrays in it travel to each worker once."""
+    return delayed([work], traverse=False)[0]
+
+
+def _on_each(work: Work[Result], chunks: list[tuple[Any, ...]]) -> list[Any]:
+    shared, run = _shared(work), delayed(_in_chunk)
+    return [run(shared, position, *chunk) for position, chunk in enumerate(chunks)]
+
+
+def _combined(combine: Callable[[Result, Result], Result], level: list[Any]) -> Any:
+    merge = delayed(partial(combine_present, combine))
+    while len(level) != 1:
+        level = [merge(*level[i : i + _FAN_IN]) for i in range(0, len(level) or 1, _FAN_IN)]
+    return level[0]
+
+
+def _after(work: Callable[[Any], Array], part: Any) -> tuple[Any, Array | None]:
+    """Dask may run a task again, so the work gets its own copy of the array that it changes."""
+    part = part and part._make([*part[:-1], part[-1].copy()])
+    return part, part and work(part)
+
+
+class _KeptOnWorkers(Kept[Part]):
+    def __init__(self, parts: Sequence[Any]) -> None:
+        self._parts = parts
+
+    def sum(self, work: Callable[[Part], Array]) -> Array:
+        shared, run = _shared(work), delayed(_after)
+        steps = [run(shared, part) for part in self._parts]
+        total = _combined(operator.add, [step[1] for step in steps])
+        total, *self._parts = import_module("dask").persist(total, *(step[0] for step in steps))
+        found: Array = total.compute()
+        return found
+
+
 class DaskChunks(Chunks):
     def __init__(
         self, X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int | None
@@ -65,28 +103,28 @@ class DaskChunks(Chunks):
             # `from_pandas` sorts a frame by its index, and so parts it from a y that was left out.
             require_same_order(given | {"X": X.index.compute().to_frame()})
 
-    def _reduce(
-        self, work: Work[Result], combine: Callable[[Result, Result], Result], with_X: bool
-    ) -> Result | None:
+    def _chunks(self, with_X: bool = True) -> list[tuple[Any, ...]]:
         absent = [None] * len(self._blocks["y"])
         inputs = [
             self._blocks.get(name, absent) if with_X or name != "X" else absent for name in INPUTS
         ]
-        # One key for the work, so that the hidden layer travels to each worker once.
-        shared, run = delayed([work], traverse=False)[0], delayed(_in_chunk)
-        chunks = list(zip(*inputs, strict=True))
-        level = [run(shared, i, *chunk) for i, chunk in enumerate(chunks)]
+        return list(zip(*inputs, strict=True))
+
+    def _reduce(
+        self, work: Work[Result], combine: Callable[[Result, Result], Result], with_X: bool
+    ) -> Result | None:
+        chunks = self._chunks(with_X)
         gaps = [delayed(_label_gaps)(*chunk) for chunk in chunks] if self._has_labels else []
-        merge = delayed(partial(combine_present, combine))
-        while len(level) != 1:
-            level = [merge(*level[i : i + _FAN_IN]) for i in range(0, len(level) or 1, _FAN_IN)]
         self._monitor.begin(1, "pass")
         self._monitor.advance(0)
-        results = import_module("dask").compute(level[0], *gaps)
+        results = import_module("dask").compute(_combined(combine, _on_each(work, chunks)), *gaps)
         total: Result | None = results[0]
         require_no_moves(results[1:])
         self._monitor.advance()
         return total
+
+    def keep(self, make: Work[Part]) -> Kept[Part]:
+        return _KeptOnWorkers(_on_each(make, self._chunks()))
 
     def load(self, solver: str) -> tuple[Any, ...]:
         n_rows = math.nan if is_frame(self._X) else self._X.shape[0]
@@ -105,7 +143,7 @@ def _unless_empty(function: Callable[[Any], Array], empty: Array, position: int,
 def map_dask(function: Callable[[Any], Array], X: Any, empty: Array) -> Any:
     """Return a lazy array of `function` on each chunk; `empty` is its result for no rows."""
     arrays = import_module("dask.array")
-    shared, run = delayed([function], traverse=False)[0], delayed(_unless_empty)
+    shared, run = _shared(function), delayed(_unless_empty)
     parts = [
         arrays.from_delayed(run(shared, empty, i, block), (length, *empty.shape[1:]), meta=empty)
         for i, (block, length) in enumerate(zip(*Blocks.of(_check_matrix(X)), strict=True))

@@ -7,16 +7,19 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from fastelm._data.folding import Folding
+from fastelm._data.kept import Kept, KeptHere, Part
 from fastelm._data.sample import rare_rows, rows_per_label
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import dense_columns, take_rows
 from fastelm._runtime.monitor import Monitor
+from fastelm._runtime.threads import by_parts
 
 Result = TypeVar("Result")
 
 _HEAVY_ROWS = 10
+_KEPT_OPERATIONS = 300  # about what a pass over a kept row costs, counted in BLAS operations
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,18 @@ class Dataset:
     def changed(self, change: Callable[["Dataset"], "Dataset"]) -> "Dataset":
         return change(self)
 
+    @property
+    def can_be_binned(self) -> bool:
+        """A byte for every value would undo the saving of sparse rows."""
+        return isinstance(self.X, np.ndarray)
+
+    def keep(self, make: Callable[["Dataset"], Part]) -> Kept[Part]:
+        def of_rows(rows: slice) -> Part:
+            return make(replace(self.take(rows), n_threads=1))
+
+        parts = by_parts(of_rows, self.n_rows, _KEPT_OPERATIONS * self.Y.shape[1], self.n_threads)
+        return KeptHere(parts, len(parts))
+
     def dense_rows(self, rows: Array | slice = slice(None)) -> Array:
         return read_only(np.ascontiguousarray(dense_columns(self.X[rows], slice(None))))
 
@@ -102,7 +117,7 @@ class Dataset:
         place = len(self.weights) - 1 - min(_HEAVY_ROWS, len(self.weights) // 10)
         return read_only(np.minimum(self.weights, np.partition(self.weights, place)[place]))
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes", "groups")}
         parts: dict[str, Any] = {n: take_rows(a, rows) for n, a in by_row.items() if a is not None}
         return replace(self, monitor=Monitor(), **parts)

@@ -1,6 +1,7 @@
 """Memmaps, HDF5 and Zarr arrays as chunks."""
 
 import math
+import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 
 from fastelm._data.chunks import Chunks, Work, combine_present, named, slice_rows
 from fastelm._data.dataset import Result
+from fastelm._data.kept import Kept, KeptHere, Part
+from fastelm._data.spill import Spill
 from fastelm._inputs.features import require_length
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.blas_threads import serial_blas
@@ -90,6 +93,15 @@ class DiskChunks(Chunks):
         with serial_blas:
             totals = share_out(run, list(enumerate(row_ranges(self._X))), self._n_readers)
         return combine_present(combine, *totals)
+
+    def keep(self, make: Work[Part]) -> Kept[Part]:
+        def put(*chunk: Any) -> list[Part] | None:
+            part = make(*chunk)
+            return [spill.put(part)] if part else None
+
+        with Spill() as spill:
+            parts = spill.mapped(self.reduce(put, operator.add))
+        return KeptHere(parts, self._n_readers * self.threads_per_chunk)
 
     def load(self, solver: str) -> tuple[Any, ...]:
         require_memory(

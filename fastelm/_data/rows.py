@@ -5,6 +5,7 @@ from typing import Protocol, Self
 
 from fastelm._data.dataset import Dataset, Result
 from fastelm._data.folding import Folding
+from fastelm._data.kept import Kept, Part
 from fastelm._kernels.arrays import Array
 
 
@@ -36,6 +37,9 @@ class Rows(CountedRows, Protocol):
         self, work: Callable[[Dataset], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         """Combine the results of `work` on all chunks, in their order. Both must pickle."""
+
+    def keep(self, make: Callable[[Dataset], Part]) -> Kept[Part]:
+        """Keep what `make`, which must pickle, gives for each part of the rows."""
 
     def changed(self, change: Callable[[Dataset], Dataset]) -> "Rows":
         """Return the rows as `change`, which must pickle, makes each chunk."""

@@ -15,7 +15,7 @@ from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 5000, 4_000_000
-_RAW_SAMPLE_FACTOR = 10
+_LARGE_SAMPLE_ROWS = 50_000  # to learn levels from, or to choose cuts and to judge them
 
 
 class Survey(NamedTuple):
@@ -35,6 +35,7 @@ class _Surveyor(NamedTuple):
     task: str
     seed: int
     encode: bool | str
+    size: int
 
     def _most_labels(self, batch: Batch) -> int:
         """How many distinct values the sample must show, for the task to be decided on it."""
@@ -46,9 +47,9 @@ class _Surveyor(NamedTuple):
     def _trimmed(self, sample: Sample) -> Sample:
         X = sample.rows.X
         if sample.rows.is_raw:  # only levels that the sample has can be learnt
-            return sample.trim(_RAW_SAMPLE_FACTOR * _SAMPLE_ROWS, self._most_labels(sample.rows))
+            return sample.trim(_LARGE_SAMPLE_ROWS, self._most_labels(sample.rows))
         values_a_row = X.shape[1] if isinstance(X, np.ndarray) else X.matrix.nnz // len(X)
-        size = max(100, min(_SAMPLE_ROWS, _SAMPLE_VALUES // max(values_a_row, 1)))
+        size = max(100, min(self.size, _SAMPLE_VALUES // max(values_a_row, 1)))
         return sample.trim(size, self._most_labels(sample.rows), with_rare=True)
 
     def of_chunk(self, position: int, *chunk: Any) -> Survey | None:
@@ -87,15 +88,20 @@ def survey(
     *,
     chooses: bool,
     encode: bool | str,
+    for_grids: bool,
 ) -> Survey:
     """Every chunk must have the columns of `layer`. A fit that `chooses` nothing needs no X."""
     is_numeric = task == "regression" or (
         task == "auto" and getattr(getattr(y, "dtype", None), "kind", None) == "f"
     )
-    surveyor = _Surveyor(layer, task, seed, encode)
+    surveyor = _Surveyor(
+        layer, task, seed, encode, _LARGE_SAMPLE_ROWS if for_grids else _SAMPLE_ROWS
+    )
     found = chunks.reduce(
         surveyor.of_chunk, surveyor.merge, with_X=chooses or encode is True or not is_numeric
     )
     if 0 < found.n_raw_rows < found.n_rows:  # the chunks of plain numbers were sampled more thinly
-        return survey(chunks, y, layer, task, seed, chooses=chooses, encode=True)
+        return survey(
+            chunks, y, layer, task, seed, chooses=chooses, encode=True, for_grids=for_grids
+        )
     return found

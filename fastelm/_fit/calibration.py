@@ -8,13 +8,12 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._network.links import linked
-from fastelm._network.mapping import Mapper
+from fastelm._network.mapping import Mapper, Network
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
 from fastelm._nodes.schemes import RandomNodes
-from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.losses import Multinomial
 from fastelm._runtime.blas_threads import serial_blas
-from fastelm._training.class_scores import blend, log_base_rates
+from fastelm._training.class_scores import log_base_rates, weigh_rates
 from fastelm._training.problem import HeldOut, Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._validation.held_rows import VALIDATION_ROWS
@@ -73,7 +72,7 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
         return solution._replace(sharpness=sharpness)
     rates = log_base_rates(problem)
     with serial_blas:
-        own, prior = blend([sharpness * scores], rates, codes, shares, np.array([1.0, 0.0]), 0.1)
+        own, prior = weigh_rates(sharpness * scores, rates, codes, shares, 0.1)
     is_own = codes[:, None] == np.arange(max(scores.shape[1], 2))
     before, after = (
         Multinomial().mean(scores_per_class(s), is_own, shares)
@@ -81,7 +80,7 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
     )
     if after > (1 - _LEAST_GAIN - 2 / len(codes)) * before:
         return solution._replace(sharpness=sharpness)
-    sharpness *= max(own, 1e-3)
+    sharpness *= own
     return solution._replace(
         sharpness=sharpness, intercept=frozen(solution.intercept + prior / sharpness * rates)
     )
@@ -112,9 +111,9 @@ def _error(scores: Array, problem: Problem) -> float:
 
 
 def outputs_on(rows: Problem, solution: Solution) -> Array:
-    H = HiddenMatrix(Mapper(solution.hidden, rows.dtype), rows)
-    with serial_blas:
-        return linked(H.times(solution.output_weights, solution.intercept), solution.link)
+    readout = solution.output_weights, solution.intercept
+    network = Network(Mapper(solution.hidden, rows.dtype), *readout, grids=solution.grids)
+    return linked(network.outputs(rows.X, rows.n_threads), solution.link)
 
 
 def _cross_fit(solver: Solver, problem: Problem) -> Array:

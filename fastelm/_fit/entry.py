@@ -140,6 +140,10 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
     solver = solver._for(problem)
     base_rates = base_rates or solver._calibrates_rates
     solution = calibrated(solver._fit(problem), problem, solver, base_rates)
+    if solution.lanes and not problem.monitor.has_stopped:
+        from fastelm._grids import with_grids  # a fit of given size starts without it
+
+        solution = with_grids(solution, solution.lanes)
     weights, intercept = solution.output_weights, solution.intercept
     feature_range = target_range = None
     # A pass that chooses nothing reads no X.
@@ -159,6 +163,7 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         output_weights=weights[:, 0] if problem.flat else weights,
         intercept=intercept[0, ...] if problem.flat else intercept,
         report=report,
+        grids=solution.grids,
         is_clipped=is_clipped,
         link="logit" if problem.is_multilabel else solution.link,
         intervals=solution.held_out

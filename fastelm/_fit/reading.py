@@ -120,7 +120,16 @@ def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool
     solver = settings.solver
     chooses = given is None or is_folded or solver._cross_validates() or solver._looks_at_rows
     seed = settings.randomness.side_seed()
-    found = survey(chunks, y, layer, task, seed, chooses=chooses, encode=settings.encode)
+    found = survey(
+        chunks,
+        y,
+        layer,
+        task,
+        seed,
+        chooses=chooses,
+        encode=settings.encode,
+        for_grids=settings.wants_grids,
+    )
     sample = found.sample.rows._replace(feature_names=layer.feature_names)
     coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
     if chooses and len(sample.y) == found.n_rows:

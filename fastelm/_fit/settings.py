@@ -11,7 +11,7 @@ from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.targets import TASKS
 from fastelm._network.layer import Layer
-from fastelm._nodes.schemes import RandomNodes, check_hidden
+from fastelm._nodes.schemes import RandomNodes, check_hidden, is_adapted
 from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
 from fastelm._runtime.monitor import Monitor, Step
 from fastelm._runtime.threads import check_threads, resolve_threads
@@ -44,6 +44,15 @@ class Settings(NamedTuple):
     def all_threads(self) -> int:
         return self.n_threads or resolve_threads(None)
 
+    @property
+    def tunes_ridge(self) -> bool:
+        return self.solver._validates_on_folds and self.solver._cross_validates()
+
+    @property
+    def wants_grids(self) -> bool:
+        is_open = self.solver._wants_grids and self.tunes_ridge and not self.n_hidden
+        return is_open and is_adapted(self.hidden)
+
     def problem(self, batch: Batch, coding: Coding) -> Problem:
         hidden, classes = self.hidden, coding.classes
         return Problem.of(
@@ -58,7 +67,9 @@ class Settings(NamedTuple):
             intercept=self.intercept,
             dtype=self.dtype,
             randomness=self.randomness,
-            tunes_ridge=self.solver._validates_on_folds and self.solver._cross_validates(),
+            tunes_ridge=self.tunes_ridge,
+            effort=self.solver._effort,
+            wants_grids=self.wants_grids,
             class_order=batch.class_order,
             is_multilabel=self.task == "multilabel",
         )

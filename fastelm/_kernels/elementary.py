@@ -111,6 +111,13 @@ def decay32(t: Real) -> Real:
 
 
 @inline
+def growth32(t: Real) -> Real:
+    """exp(t), flat beyond ±30, so that sums of it neither overflow nor turn denormal."""
+    power, odd, base = _exp_parts32(clamp(t, f32(-30), f32(30)))
+    return power * ((base + odd) / base)
+
+
+@inline
 def gaussian32(z: Real) -> Real:
     return decay32(-z * z)
 

@@ -1,4 +1,4 @@
-"""Explicit 64-byte vectors, for loops that must keep a block of sums in registers.
+"""Explicit vectors of 64 bytes, or of four numbers, for loops that LLVM would not vectorise.
 
 LLVM maps them to whatever registers the processor has. With the JIT off they are NumPy arrays.
 They are never bounds-checked, so arrays must be padded to whole vectors.
@@ -23,9 +23,9 @@ _ROUND32 = 1.5 * 2.0**23  # adding it leaves the nearest integer in the low bits
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any) -> None:
-        self.element, self.lanes = element, 8 * VECTOR_BYTES // element.bitwidth
-        super().__init__(f"vector({element})")
+    def __init__(self, element: Any, lanes: int | None = None) -> None:
+        self.element, self.lanes = element, lanes or 8 * VECTOR_BYTES // element.bitwidth
+        super().__init__(f"vector({element}, {self.lanes})")
 
 
 @register_model(_VectorType)
@@ -53,7 +53,7 @@ def _compiled_as(
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
     kind = vectors[0].type
-    suffix = f"v{kind.count}f{8 * VECTOR_BYTES // kind.count}"
+    suffix = f"v{kind.count}{kind.element.intrinsic_name}"
     signature = ir.FunctionType(kind, [kind] * len(vectors))
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
     return builder.call(function, vectors)
@@ -123,6 +123,18 @@ def _add_sizes(context: Any, builder: Any, signature: Any, arguments: Any) -> An
     return _call(builder, "fmuladd", weights, _call(builder, "fabs", vector), sums)
 
 
+def _where_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    value, bits = arguments
+    lanes = signature.return_type.lanes
+    mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
+    zeros = context.get_constant_null(signature.return_type)
+    return builder.select(mask, splat(builder, value, lanes), zeros)
+
+
+def _larger(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+
 def _total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (vector,) = arguments
     while (half := vector.type.count // 2) >= 1:
@@ -168,6 +180,27 @@ def repeated(value: Any) -> Vector:
     return np.full(VECTOR_BYTES // value.itemsize, value)
 
 
+@_compiled_as(_load, lambda array: _VectorType(array.dtype, 4))
+def load_four(array: Array, start: int) -> Vector:
+    return array.ravel()[start : start + 4].copy()
+
+
+@_compiled_as(_repeat, lambda value: _VectorType(value, 4))
+def four(value: Any) -> Vector:
+    return np.full(4, value)
+
+
+@_compiled_as(_where_bits, _VectorType)
+def where_bits(value: Any, bits: Any) -> Vector:
+    """Return a float32 in the lanes whose bit of a uint16 is set, and 0 in the others."""
+    return value * (bits >> np.arange(16) & 1).astype(np.float32)
+
+
+@_compiled_as(_larger, lambda first: first)
+def larger(first: Vector, second: Vector) -> Vector:
+    return np.maximum(first, second)
+
+
 @_compiled_as(_round_pairs, lambda low: _VectorType(types.int32))
 def round_pairs(low: Vector, high: Vector) -> Vector:
     """Round two float32 vectors to int16, and join them lane by lane as int32."""
@@ -177,3 +210,4 @@ def round_pairs(low: Vector, high: Vector) -> Vector:
 _arithmetic(operator.add, "fadd")
 _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")

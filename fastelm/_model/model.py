@@ -26,6 +26,7 @@ from fastelm._model.files.schema import Entries, pack, unpack
 from fastelm._model.hidden_layer import HiddenLayer, layer_from
 from fastelm._model.transform import read_along, transform, without_overflow
 from fastelm._network.derivatives import Gradient
+from fastelm._network.grids import Grids
 from fastelm._network.intervals import Intervals
 from fastelm._network.links import LINKS
 from fastelm._network.mapping import Mapper, Network
@@ -50,6 +51,9 @@ class Model:
     Attributes
     ----------
     hidden : HiddenLayer
+        The smooth nodes. A fit on them, with ``hidden=model.hidden``, has no grids.
+    grids : object or None
+        Any grids of threshold nodes. Their sum is one more column of H for each output.
     output_weights : ndarray of shape (n_hidden,) or (n_hidden, n_outputs)
         1-D for a 1-D y and for two classes.
     intercept : ndarray of shape () or (n_outputs,)
@@ -87,6 +91,7 @@ class Model:
     is_clipped: bool = False
     link: str = "identity"
     intervals: Intervals | None = None
+    grids: Grids | None = None
 
     def __post_init__(self) -> None:
         outputs = np.shape(self.output_weights)[1:2]
@@ -107,6 +112,11 @@ class Model:
             ),
             intercept=check_parameter("intercept", self.intercept, outputs),
         )
+        if (grids := self.grids) and not (
+            grids.pairs.max() < self.hidden.n_features
+            and grids.smooth_shares.shape in ((1,), (self.intercept.size,))
+        ):
+            raise ValueError("the grids do not match the features or the outputs")
         widths = {"feature_range": self.hidden.n_features, "target_range": self.intercept.size}
         for name, width in widths.items():
             # A model that `dataclasses.replace` has given another shape has no use for them.
@@ -122,7 +132,8 @@ class Model:
         if self.link == "log":  # none is too low, since a mean of 0 is near any range
             highest = np.full(self.intercept.size, 1e300) if limits is None else limits[1]
             limits = np.array([np.full(len(highest), -np.inf), np.log(np.maximum(highest, 1e-300))])
-        return Network(Mapper(self.hidden, self.dtype), self.output_weights, self.intercept, limits)
+        mapper = Mapper(self.hidden, self.dtype)
+        return Network(mapper, self.output_weights, self.intercept, limits, self.grids)
 
     @cached
     def _response(self) -> Response:
@@ -132,7 +143,8 @@ class Model:
 
     @property
     def n_hidden(self) -> int:
-        return self.hidden.n_hidden
+        """The columns of H: the smooth nodes, and those of any grids."""
+        return self.hidden.n_hidden + (self.grids.n_outputs if self.grids else 0)
 
     @property
     def task(self) -> str:
@@ -148,7 +160,7 @@ class Model:
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return H, of shape (n_samples, n_hidden)."""
-        return transform(self.hidden, X, dtype=self.dtype, n_threads=n_threads)
+        return transform(self.hidden, X, dtype=self.dtype, n_threads=n_threads, grids=self.grids)
 
     def _features(self, X: Any, n_threads: int) -> Any:
         """Return X as the layer takes it. Whether an array is finite is left to check."""
@@ -242,7 +254,10 @@ class Model:
     def gradient(
         self, X: Any, columns: Sequence[str | int] | None = None, *, n_threads: int | None = None
     ) -> Array:
-        """Return the exact derivatives of the predictions by the columns of X, in their own units.
+        """Return the derivatives of the predictions by the columns of X, in their own units.
+
+        They are exact, except that grids are steps: a model with those gives the slope through
+        them, which is that of its smooth nodes fitted alone.
 
         The shape is (n_samples, n_columns) for a 1-D y, and else (n_samples, n_outputs, n_columns).
         A classifier's are those of its probabilities; with two classes, of that of ``classes[1]``.
@@ -274,7 +289,8 @@ class Model:
 
     @cached
     def _gradient(self) -> Gradient:
-        return Gradient(self._network.mapper, self.output_weights)
+        shares = self.grids.smooth_shares if self.grids else 1.0
+        return Gradient(self._network.mapper, self._network.output_weights / shares)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None
@@ -354,6 +370,7 @@ def _fields_from(entries: Entries) -> dict[str, Any]:
         "is_clipped": bool(values["is_clipped"]),
         "link": values["link"] or "identity",
         "intervals": values["intervals"] and Intervals(**values["intervals"]),
+        "grids": values["grids"] and Grids(**values["grids"]),
     }
 
 

@@ -10,6 +10,7 @@ from fastelm._inputs.features import check_features
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.rows import all_finite
 from fastelm._network.derivatives import Direction, node_derivatives
+from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.checks import place_of
@@ -58,10 +59,14 @@ def transform(
     derivative: Any = None,
     dtype: str = "float64",
     n_threads: int | None = None,
+    grids: Grids | None = None,
 ) -> Array:
     if is_chunked(X):
         return map_chunks(
-            partial(transform, layer, derivative=derivative, dtype=dtype), X, layer, n_threads
+            partial(transform, layer, derivative=derivative, dtype=dtype, grids=grids),
+            X,
+            layer,
+            n_threads,
         )
     mapper, n_threads = Mapper(layer, dtype), resolve_threads(n_threads)
     features, directions = read_along(
@@ -71,4 +76,7 @@ def transform(
         raise ValueError(f"derivative goes up to the second order, got {derivative!r}")
     if directions:
         return without_overflow(node_derivatives(mapper, features, directions, n_threads))
-    return without_overflow(mapper.transform(features, n_threads))
+    H = mapper.transform(features, n_threads, n_more=grids.n_outputs if grids else 0)
+    if grids:
+        H[:, layer.n_hidden :] = grids.sums(features, n_threads)
+    return without_overflow(H)

@@ -10,6 +10,7 @@ from fastelm._kernels.activations import ACTIVATE, ROW_NETWORK
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._kernels.rows import all_finite, standardize
 from fastelm._linalg.sparse import SparseRows
+from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.memory import require_memory
@@ -132,20 +133,21 @@ class Mapper:
         with serial_blas:
             share_out(work, tiles, n_threads)
 
-    def empty_matrix(self, n_rows: int, *, transposed: bool = False) -> Array:
+    def empty_matrix(self, n_rows: int, *, transposed: bool = False, n_more: int = 0) -> Array:
+        size = self.n_hidden + n_more
         require_memory(
-            n_rows * self.n_hidden * self.dtype.itemsize,
-            f"H for {n_rows:,} rows and {self.n_hidden:,} nodes",
+            n_rows * size * self.dtype.itemsize,
+            f"H for {n_rows:,} rows and {size:,} nodes",
             "use fewer rows or a smaller n_hidden",
         )
-        return np.empty(
-            (self.n_hidden, n_rows) if transposed else (n_rows, self.n_hidden), self.dtype
-        )
+        return np.empty((size, n_rows) if transposed else (n_rows, size), self.dtype)
 
-    def transform(self, X: Array, n_threads: int, *, transposed: bool = False) -> Array:
-        """Return the whole of H, or of Hᵀ, C-ordered."""
-        result = self.empty_matrix(len(X), transposed=transposed)
-        by_node = result if transposed else result.T
+    def transform(
+        self, X: Array, n_threads: int, *, transposed: bool = False, n_more: int = 0
+    ) -> Array:
+        """Return the whole of H, or of Hᵀ, C-ordered, and with room for `n_more` nodes."""
+        result = self.empty_matrix(len(X), transposed=transposed, n_more=n_more)
+        by_node = (result if transposed else result.T)[: self.n_hidden]
         self.for_each_tile(X, lambda rows, tile: np.copyto(by_node[:, rows], tile), n_threads)
         return result
 
@@ -158,15 +160,23 @@ def in_unit_size(output_weights: Array) -> tuple[Array, Array]:
 
 
 class Network:
-    """A hidden layer and a readout, prepared for computing outputs without holding H."""
+    """A hidden layer and a readout, prepared for computing outputs without holding H.
+
+    The rows of the readout that follow those of the nodes are for the columns of any `grids`.
+    """
 
     def __init__(
-        self, mapper: Mapper, output_weights: Array, intercept: Array, limits: Array | None = None
+        self,
+        mapper: Mapper,
+        output_weights: Array,
+        intercept: Array,
+        limits: Array | None = None,
+        grids: Grids | None = None,
     ) -> None:
-        layer = mapper.layer
-        self.mapper, self._limits = mapper, limits
-        self._readout = self.output_weights = output_weights.reshape(layer.n_hidden, -1)
-        self._intercept = intercept
+        self.mapper, self._limits, self._intercept, self.grids = mapper, limits, intercept, grids
+        readout = output_weights.reshape(len(output_weights), -1)
+        output_weights, self.grid_weights = readout[: mapper.n_hidden], readout[mapper.n_hidden :]
+        self._readout = self.output_weights = output_weights
         operations = mapper.operations_per_row + _READOUT_OPERATIONS * output_weights.size
         # That kernel works in float64, which on few rows is as quick as float32.
         self._few_rows = _ROW_BY_ROW_OPERATIONS * mapper.dtype.itemsize // (8 * operations)
@@ -187,17 +197,22 @@ class Network:
         """Return the outputs in a few calls, unless rows are many or any is out of limits."""
         if len(X) > self._few_rows:
             return None
-        if not self.mapper.layer._is_plain:
-            return self._few_by_products(X)
-        result = np.empty((len(X), self._readout.shape[1]))
-        network = ROW_NETWORK[self.mapper.layer.activation]
-        return result if network(X, self._parameters, len(self._readout), result) else None
+        if self.mapper.layer._is_plain:
+            result = np.empty((len(X), self._readout.shape[1]))
+            network = ROW_NETWORK[self.mapper.layer.activation]
+            is_usual = network(X, self._parameters, len(self._readout), result)
+        else:
+            result, is_usual = self._few_by_products(X)
+        if is_usual and self.grids:  # their sum is bounded, and so needs no check of its own
+            self.grids.add_to(sums := np.zeros((len(X), len(self.grid_weights))), X)
+            result += sums.dot(self.grid_weights)
+        return result if is_usual else None
 
     @np.errstate(all="ignore")
-    def _few_by_products(self, X: Array) -> Array | None:
+    def _few_by_products(self, X: Array) -> tuple[Array, bool]:
         result = np.asarray(self.mapper.tile(X).T @ self.output_weights + self._intercept)
         low, high = (-np.inf, np.inf) if self._limits is None else self._limits
-        return result if all_finite(X) and ((low < result) & (result < high)).all() else None
+        return result, all_finite(X) and bool(((low < result) & (result < high)).all())
 
     def outputs(self, X: Array, n_threads: int) -> Array:
         """Return H @ output_weights + intercept, 2-D and in float64."""
@@ -208,6 +223,8 @@ class Network:
         if self._units is not None:
             result *= self._units
         result += self._intercept
+        if self.grids:
+            result += self.grids.sums(X, n_threads) @ self.grid_weights
         return result
 
 

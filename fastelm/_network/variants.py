@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastelm._kernels.arrays import Array
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.shifts import shift_inputs
 from fastelm._linalg.scaling import extremes
 from fastelm._network.mapping import Mapper, Network, in_unit_size
@@ -24,6 +24,8 @@ class Variants:
     def __init__(self, network: Network, X: Array, n_threads: int) -> None:
         layer, self._X, self._n_threads = network.mapper.layer, X, n_threads
         self._outputs, readout = network.outputs(X, n_threads), network.output_weights
+        self._grids, self._grid_weights = network.grids, network.grid_weights
+        self._grid_sums = self._grids.sums(X, n_threads) if self._grids else None
         reach = np.abs(extremes(X) - layer.center).max(axis=0) / np.abs(layer.scale)
         with np.errstate(all="ignore"):
             noise = np.linalg.norm(readout / self._outputs.std(axis=0), axis=0).max()
@@ -79,4 +81,10 @@ class Variants:
                     self._tiles,
                     useful_threads(self._n_threads, 20.0 * len(nodes) * changes[0].size),
                 )
+        if self._grids and np.isin(self._grids.pairs, features).any():
+            changed = self._X.copy()
+            for outputs, variant in zip(result, values, strict=True):
+                changed[:, features] = variant
+                sums = self._grids.sums(read_only(changed), self._n_threads)
+                outputs += (sums - self._grid_sums) @ self._grid_weights
         return result

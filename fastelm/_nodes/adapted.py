@@ -1,7 +1,6 @@
 """Nodes placed among the rows of a data set."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
-from fastelm._network.layer import Layer, in_scaling_of, some_nodes, with_nodes
+from fastelm._network.layer import Layer, in_scaling_of, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.mixture import Mixture
@@ -19,11 +18,9 @@ from fastelm._nodes.source import NodeSource, require_layer_memory
 from fastelm._nodes.wide import fit_wide
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._readout.ridge.path import joint_error
+from fastelm._runtime import tuned
 from fastelm._runtime.records import altered
 
-_PILOT_ROWS = 3000
-_LARGE_ROWS, _LARGE_FEATURES = 10_000, 20  # from here on, twice as many repay their time
-_WIDE = 500  # with more features than this and than nodes, no random node can use them all
 # Where each activation is straightest.
 _STRAIGHT_AT = {"sigmoid": 0.0, "tanh": 0.0, "sine": 0.0, "gaussian": -0.7, "relu": 1.0}
 
@@ -51,14 +48,15 @@ class AdaptedSource(NodeSource):
         self._scheme, self._rng, self.best_size = scheme, rng, size
         self._mixture: Mixture | None = None
         self._relevance: Array | None = None
-        self.ridge: float | None = None  # the pilots' last, for a `Sketch` to start from
         self._drawn = dict.fromkeys((*FAMILIES, "linear", "normal"), 0)
         require_layer_memory(size, n_features)
 
         center, spread = center_and_spread(data.X, data.weights, data.n_threads)
         varying = spread > 0
-        is_large = data.n_rows >= _LARGE_ROWS and _LARGE_FEATURES <= n_features <= _WIDE
-        whole_sample = data.sample(_PILOT_ROWS * (1 + is_large), rng)
+        is_large = (
+            data.n_rows >= tuned.LARGE_ROWS and tuned.LARGE_FEATURES <= n_features <= tuned.WIDE
+        )
+        whole_sample = data.sample(tuned.PILOT_ROWS * (1 + is_large), rng)
         self._columns, data = whole_sample.busiest_columns()  # the features that nodes may use
         used = self._columns
         center[used], spread[used] = robust_center_and_spread(data.X, spread[used])
@@ -73,14 +71,16 @@ class AdaptedSource(NodeSource):
         self._first_nodes, self.has_fitted_nodes = np.empty((0, len(used) + 1)), False
         self._starts_with_trend = False
         if self._varying.any():
-            is_wide = tuned_on and min(int(varying.sum()), tuned_on.n_rows) > max(size, _WIDE)
+            is_wide = tuned_on and min(int(varying.sum()), tuned_on.n_rows) > max(size, tuned.WIDE)
             if is_wide:  # the pilots are to be compared with a least-squares fit
                 data = replace(data, curvature_power=None)
             error = self._place(data, size, given is None, tuned_on is not None)
             if tuned_on and is_wide and error:
                 self._weigh_wide(tuned_on, whole_sample, varying, error)
 
-    def _place(self, sample: Dataset, size: int, may_be_linear: bool, tuned: bool) -> float | None:
+    def _place(
+        self, sample: Dataset, size: int, may_be_linear: bool, is_tuned: bool
+    ) -> float | None:
         """Learn the mixture. Return the least error of any pilots."""
         if (n_outputs := sample.Y.shape[1]) > MANY_CLASSES:
             # A few random mixtures of the outputs keep their distances, and teach as much.
@@ -101,10 +101,9 @@ class AdaptedSource(NodeSource):
         search = Search(mixture, sample, self._layer)
         pilot_error, self._relevance = search.adapt(size), placer.relevance
         if may_be_linear:
-            straight = search.weigh_linear(size, pilot_error, tuned)
+            straight = search.weigh_linear(size, pilot_error, is_tuned)
             self._first_nodes, self.best_size, self._starts_with_trend = straight
             self._mixture = search.mixture
-        self.ridge = search.ridge
         return search.least_error
 
     def _weigh_wide(self, rows: Rows, sample: Dataset, varying: Array, pilot_error: float) -> None:
@@ -165,14 +164,6 @@ class AdaptedSource(NodeSource):
             self._whole, weights=frozen(weights), bias=frozen(bias), follows_trend=has_trend
         )
         return layer if self._output is None else in_scaling_of(self._output, layer)
-
-    def choose_among(self, pool: int, choose: Callable[[Layer], Array]) -> Layer:
-        """Draw many nodes, and return those whose positions `choose` gives."""
-        before = dict(self._drawn)
-        layer = self.draw(pool)
-        chosen = np.sort(choose(layer))
-        self._drawn = before | {"chosen": before.get("chosen", 0) + len(chosen)}
-        return some_nodes(layer, chosen)
 
     def summary(self) -> str:
         counts = sorted(self._drawn.items(), key=lambda item: -item[1])

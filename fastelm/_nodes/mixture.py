@@ -8,9 +8,8 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._nodes.kinds import KINDS, Kind, Placer, choose
 from fastelm._nodes.screening import strong_effects
+from fastelm._runtime import tuned
 
-_OFFSPRING_SHARE, _JITTER = 0.5, 0.5
-_FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
 _PAIR_KIND = KINDS.index(Kind("sparse", 2, 2))
 
 
@@ -34,13 +33,15 @@ class Mixture:
     def draw(self, count: int) -> tuple[Array, Array]:
         """Return nodes, in random order, and the kind of each."""
         placer, rng = self.placer, self.placer.rng
-        inherits = rng.random(count) < (_OFFSPRING_SHARE if self._parents else 0)
+        inherits = rng.random(count) < (tuned.OFFSPRING_SHARE if self._parents else 0)
         nodes, kinds = np.empty((count, len(placer.relevance) + 1)), choose(rng, self.shares, count)
         nodes[~inherits] = placer.draw(kinds[~inherits])
         if self._parents:
             weights, parent_kinds, usefulness = self._parents
             chosen = choose(rng, usefulness, int(inherits.sum()))
-            varied = weights[chosen] * (1 + _JITTER * rng.standard_normal(weights[chosen].shape))
+            varied = weights[chosen] * (
+                1 + tuned.JITTER * rng.standard_normal(weights[chosen].shape)
+            )
             nodes[inherits], kinds[inherits] = placer.through_rows(varied), parent_kinds[chosen]
         return nodes, kinds
 
@@ -56,7 +57,7 @@ class Mixture:
         self.placer.relevance = _reweigh(self.placer.relevance, involvement, usefulness, prior=1)
         errors = np.linalg.norm(residuals, axis=1)
         typical = errors @ self._row_shares + 1e-300
-        self.placer.attention = self._row_shares * np.clip(errors / typical, _FLOOR, 10)
+        self.placer.attention = self._row_shares * np.clip(errors / typical, tuned.FLOOR, 10)
 
     def screen(self, residuals: Array) -> None:
         """Remember the effects that the nodes have missed."""
@@ -100,4 +101,6 @@ def _reweigh(chances: Array, membership: Array, usefulness: Array, prior: float)
     """Scale each chance by the mean usefulness of its members, shrunk towards 1."""
     updated = chances * (usefulness @ membership + prior) / (membership.sum(axis=0) + prior)
     possible = chances > 0
-    return np.asarray((1 - _FLOOR) * updated / updated.sum() + _FLOOR * possible / possible.sum())
+    return np.asarray(
+        (1 - tuned.FLOOR) * updated / updated.sum() + tuned.FLOOR * possible / possible.sum()
+    )

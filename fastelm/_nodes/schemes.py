@@ -14,11 +14,11 @@ from fastelm._nodes.blind import BLIND_SCHEMES, BlindSource
 from fastelm._nodes.kinds import FAMILIES
 from fastelm._nodes.radial import RadialSource
 from fastelm._nodes.source import Modified, NodeSource
+from fastelm._runtime import tuned
 from fastelm._runtime.checks import check_choice, check_flag, check_number
 from fastelm._runtime.records import public
 
 _SCHEMES = ("auto", *BLIND_SCHEMES, *FAMILIES, "linear", "radial")
-_USUAL_SIZE = 900
 
 
 @public
@@ -85,10 +85,19 @@ def check_hidden(hidden: object) -> RandomNodes | Layer:
         raise ValueError(f"hidden: {error}") from None
 
 
-def default_size(n_samples: int, n_outputs: int = 1) -> int:
+def is_adapted(hidden: RandomNodes | Layer) -> bool:
+    """Whether the user has neither given the layer, nor fixed its kinds of node."""
+    return isinstance(hidden, RandomNodes) and hidden.scheme == "auto"
+
+
+def default_size(
+    n_samples: int, n_outputs: int = 1, effort: float = 1.0, *, before_grids: bool = False
+) -> int:
     """Nodes for a least-squares fit. It levels off, so the cost stays linear in the rows."""
-    size = max(_USUAL_SIZE, min(700 * math.sqrt(n_outputs), n_samples / 3, 4000))
-    return int(min(size, max(100, 2 * n_samples)))
+    usual = tuned.NODES_BEFORE_GRIDS if before_grids else tuned.NODES
+    for_classes = min(tuned.NODES_A_ROOT_CLASS * math.sqrt(n_outputs), n_samples / 3, 4000)
+    size = max(usual, for_classes * (n_outputs > 1)) * effort**0.5
+    return int(min(max(size, 10), max(100, 2 * n_samples)))
 
 
 def node_source(
@@ -113,8 +122,9 @@ def node_source(
         source = RadialSource(hidden.standardize, data, size, rng)
     else:
         source = AdaptedSource(*settings, data, size, rng, tuned_on=tuned_on)
-    return (
-        source
-        if hidden.scale == 1 and not hidden.direct
-        else Modified(source, hidden.scale, hidden.direct)
-    )
+    return with_options(source, hidden)
+
+
+def with_options(source: NodeSource, hidden: RandomNodes) -> NodeSource:
+    is_plain = hidden.scale == 1 and not hidden.direct  # only to save the time of a product
+    return source if is_plain else Modified(source, hidden.scale, hidden.direct)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array
+from fastelm._runtime import tuned
 
 _MOST_FEATURES, _MOST_OUTPUTS, _MOST_FOUND = 250, 3, 8
-_LEAST_SHARE = 0.01  # of the residuals' variance
 
 
 class Effect(NamedTuple):
@@ -36,7 +36,7 @@ def _effects(Z: Array, residuals: Array, shares: Array) -> list[Effect]:
         features = np.argsort(-signs[0], kind="stable")[:_MOST_FEATURES]
     table = np.column_stack([Z[:, features], np.ones(len(Z), np.float32)])
     scores = np.triu(_scores(table, table, pulls))[:-1]
-    least = max(math.sqrt(2 * math.log(scores.size)) + 0.5, math.sqrt(_LEAST_SHARE * len(Z)))
+    least = max(math.sqrt(2 * math.log(scores.size)) + 0.5, math.sqrt(tuned.LEAST_EFFECT * len(Z)))
     places = np.argsort(-scores, axis=None, kind="stable")[:_MOST_FOUND]
     return [
         Effect(

@@ -18,19 +18,14 @@ from fastelm._nodes.mixture import Mixture
 from fastelm._nodes.sketch import Sketch
 from fastelm._readout.ridge.result import RidgeFit
 from fastelm._readout.ridge.routes import fit_pilot
+from fastelm._runtime import tuned
 from fastelm._validation.clock import ticks
 
-_PILOT_NODES, _PILOT_ROUNDS = 200, 6
 _FIRST_RIDGE = 0.01
-_CLEAR_GAIN = 0.95
 _HOPELESS, _SKETCH_FLOOR = 1.15, 0.005  # a factor on the error, and what float32 may add to it
-_ROWS_A_PILOT_NODE = 20
 _FEWEST_ROWS_TO_JUDGE = 10
-_ROWS_AN_EVENT, _UNSEEN_SHARE = 8, 4
-_SCREENED_ROUNDS = (0, 3, 5)
 # A straight node this gentle bends by 1% only at 90 spreads from the middle of the data.
 GENTLE = 1 / 64
-_TREND_NODES = 36  # as many nodes a sixth as steep are as free under a ridge as one, and straighter
 
 
 def _luck(n_rows: int) -> float:
@@ -80,18 +75,18 @@ class Search:
 
     def _pilot_size(self, size: int) -> int:
         n_rows = self._sample.n_rows
-        return max(40, min(size, n_rows, max(_PILOT_NODES, n_rows // _ROWS_A_PILOT_NODE)))
+        return max(40, min(size, n_rows, max(tuned.PILOT_NODES, n_rows // tuned.ROWS_A_PILOT_NODE)))
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
-        for round_ in range(_PILOT_ROUNDS):
+        n_rounds = int(np.clip(size // tuned.NODES_A_ROUND, *tuned.PILOT_ROUNDS))
+        for round_ in range(n_rounds):
             nodes, kinds = self.mixture.draw(self._pilot_size(size))
-            is_last = round_ == _PILOT_ROUNDS - 1
+            is_last = round_ == n_rounds - 1
             usefulness, fitted = self._pilot(nodes, 1 if round_ else 3, validates=is_last)
             residuals = self._target.residuals(fitted)
             self.mixture.learn(nodes, kinds, usefulness, residuals)
-            if round_ in _SCREENED_ROUNDS:
-                self.mixture.screen(residuals)
+            self.mixture.screen(residuals)
             self.mixture.favour_effects()
             if not is_last:  # later pilots are compared with the last
                 self._target.step(fitted)
@@ -107,28 +102,28 @@ class Search:
         n_events = max(sample.n_rows - int(np.bincount(sample.codes).max()), 1)
         shares = sample.all_weights() / sample.all_weights().sum()
         variance = (shares @ np.square(sample.Y - shares @ sample.Y)).sum()
-        excused = 1 + _UNSEEN_SHARE * (1 - linear_error / max(variance, 1e-300))
-        return float(max(_luck(sample.n_rows), min(_luck(_ROWS_AN_EVENT * n_events), excused)))
+        excused = 1 + tuned.UNSEEN_SHARE * (1 - linear_error / max(variance, 1e-300))
+        return float(max(_luck(sample.n_rows), min(_luck(tuned.ROWS_AN_EVENT * n_events), excused)))
 
-    def weigh_linear(self, size: int, pilot_error: float, tuned: bool) -> Straight:
+    def weigh_linear(self, size: int, pilot_error: float, is_tuned: bool) -> Straight:
         """Return the straight nodes to start with, if they rival the pilot, and the best size.
 
-        Only where the ridge will be `tuned` to the layer can they be so gentle as to extrapolate.
+        Only where the ridge will be tuned to the layer can they be so gentle as to extrapolate.
         """
         linear, n_rows = self.mixture.placer.linear(size), len(self._sample.X)
         if n_rows < _FEWEST_ROWS_TO_JUDGE:
             return Straight(linear[:0], size)
-        alone = GENTLE * linear if tuned else linear
+        alone = GENTLE * linear if is_tuned else linear
         fit, _ = self._fit(linear[:0], alone)
-        errors, room = {0: fit.error}, min(size - len(linear), n_rows // 2, 4 * _PILOT_NODES)
+        errors, room = {0: fit.error}, min(size - len(linear), n_rows // 2, 4 * tuned.PILOT_NODES)
         chance = self._leeway(fit.error)
         if fit.error <= chance * pilot_error:
             for extra in sorted({room // 8, room} - {0}):
                 errors[extra] = self._fit(self.mixture.draw(extra)[0], linear)[0].error
             if fit.error <= chance * min(errors.values()):
-                nodes = np.resize(alone, (size if tuned else len(alone), alone.shape[1]))
-                return Straight(nodes, len(alone), tuned)
-        if tuned and not self._sample.classifies and chance < 1.3:
+                nodes = np.resize(alone, (size if is_tuned else len(alone), alone.shape[1]))
+                return Straight(nodes, len(alone), is_tuned)
+        if is_tuned and not self._sample.classifies and chance < 1.3:
             slopes = alone[:, :-1].T @ fit.output_weights / 4
             if len(trends := self._trends(slopes, size, min(pilot_error, *errors.values()))):
                 return Straight(trends, size, True)
@@ -142,7 +137,10 @@ class Search:
 
         The feature tried is one that rises with the rows, like time, or that explains most of y.
         """
-        Z, nodes = self.mixture.placer.Z, np.zeros((min(_TREND_NODES, size // 4), len(slopes) + 1))
+        Z, nodes = (
+            self.mixture.placer.Z,
+            np.zeros((min(tuned.TREND_NODES, size // 4), len(slopes) + 1)),
+        )
         is_time = ticks(Z) > 1
         shares = np.square(slopes).mean(axis=1) * Z.var(axis=0) * np.where(is_time, 25, 1)
         if (
@@ -151,9 +149,9 @@ class Search:
             or np.count_nonzero(self.mixture.placer.relevance) < 2
         ):
             return nodes[:0]
-        nodes[:, shares.argmax()] = 0.25 / math.sqrt(_TREND_NODES)
+        nodes[:, shares.argmax()] = 0.25 / math.sqrt(tuned.TREND_NODES)
         # Time is bound to leave its range, so there a tie will do. Elsewhere it may be luck.
-        error *= 1 if is_time[shares.argmax()] else _CLEAR_GAIN
+        error *= 1 if is_time[shares.argmax()] else tuned.TREND_GAIN
         rest = self.mixture.without(int(shares.argmax()))
         others = rest.draw(self._pilot_size(size))[0]
         if not self._sample.folding:  # most tables fail by far, which a sketch shows more quickly

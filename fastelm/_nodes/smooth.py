@@ -6,18 +6,17 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array
-from fastelm._network.layer import Layer, with_nodes
+from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
+from fastelm._network.layer import Layer, in_scaling_of, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import choose
 from fastelm._nodes.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
 from fastelm._nodes.source import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.routes import fit_ridge
+from fastelm._runtime import tuned
+from fastelm._runtime.records import altered
 from fastelm._validation.held_rows import validation_of
-
-_SEARCH_ROWS, _SEARCH_NODES = 300, 700
-_FIRST_STEEPNESS = 0.7
-_UNEVEN, _REACH, _STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and of the nodes' places
 
 
 class SmoothSource(NodeSource):
@@ -26,22 +25,24 @@ class SmoothSource(NodeSource):
     def __init__(
         self, data: Dataset, guide: tuple[Layer, Array], size: int, rng: np.random.Generator
     ) -> None:
-        self._blank, self._rng, self.best_size, self._n_drawn = guide[0], rng, size, 0
-        self._rows = Mapper(self._blank).scaled(data.sample(size, rng).dense_rows())
-        sample = data.sample(_SEARCH_ROWS, rng)
+        self._output, self._rng, self.best_size, self._n_drawn = guide[0], rng, size, 0
+        rows = data.sample(size, rng).dense_rows()
+        center, self._spread = robust_center_and_spread(rows, center_and_spread(rows, None)[1])
+        scale = np.where(self._spread > 0, self._spread, 1.0)
+        self._blank = Layer(np.zeros((len(scale), 1)), [0], guide[0].activation, center, scale)
+        self._rows = Mapper(self._blank).scaled(rows)
+        sample = data.sample(tuned.SHAPE_ROWS, rng)
         self._sample = replace(sample, X=sample.dense_rows())
         self._judged, self._seed = validation_of(self._sample), int(rng.integers(2**63))
-        self.best = self._attempt(Shape(_FIRST_STEEPNESS, self._shares(guide, 0.7)))
+        self.best = self._attempt(Shape(tuned.FIRST_STEEPNESS, self._shares(guide, 0.7)))
 
     def _shares(self, model: tuple[Layer, Array], power: float) -> Array:
-        return shares_from(
-            *model, self._sample.X, self._blank.scale * self._blank.weights.any(axis=1), power
-        )
+        return shares_from(*model, self._sample.X, self._spread, power)
 
     def _attempt(self, shape: Shape) -> Trial:
         # With the same random numbers, trials differ by their shapes and not by luck.
         layer = self._layer(
-            shape, min(self.best_size, _SEARCH_NODES), np.random.default_rng(self._seed)
+            shape, min(self.best_size, tuned.SHAPE_NODES), np.random.default_rng(self._seed)
         )
         fit = fit_ridge(HiddenMatrix(Mapper(layer), self._sample), None, True, self._judged)
         return Trial(fit.error, shape, layer, fit.output_weights)
@@ -70,17 +71,18 @@ class SmoothSource(NodeSource):
         weights *= is_used | (not shape.is_sparse)
         # A node on minor features alone stays gentler than the others.
         norms = np.linalg.norm(weights, axis=0) / np.sqrt((shares * (weights != 0)).max(axis=0))
-        weights *= shape.steepness / norms * np.exp(_UNEVEN * rng.standard_normal(count))
-        places = _REACH * self._rows[rng.integers(len(self._rows), size=count)]
+        weights *= shape.steepness / norms * np.exp(tuned.UNEVEN * rng.standard_normal(count))
+        places = tuned.REACH * self._rows[rng.integers(len(self._rows), size=count)]
         return with_nodes(
             self._blank,
             weights,
-            _STRAY * rng.standard_normal(count) - np.einsum("ij,ji->i", places, weights),
+            tuned.STRAY * rng.standard_normal(count) - np.einsum("ij,ji->i", places, weights),
         )
 
     def draw(self, count: int) -> Layer:
         self._n_drawn = count
-        return self._layer(self.best.shape, count, self._rng)
+        layer = self._layer(self.best.shape, count, self._rng)
+        return altered(in_scaling_of(self._output, layer), n_direct=0)
 
     def summary(self) -> str:
         return f"{self._n_drawn} smooth"

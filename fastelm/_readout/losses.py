@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastelm._kernels import lanes
 from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import normalise
 
@@ -12,6 +13,7 @@ _FLAT = 60.0  # beyond this, an exponential is as good as 0, and would soon be d
 
 
 class Loss(ABC):
+    code: int  # by which the kernels of grids know it
     is_shift_free = False  # whether adding one number to all the outputs changes nothing
 
     @abstractmethod
@@ -37,6 +39,8 @@ class Loss(ABC):
 class Squared(Loss):
     """½(η - y)², summed over the outputs."""
 
+    code = lanes.SQUARED
+
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         errors = outputs - Y
         return np.square(errors).sum(axis=1) / 2, errors
@@ -59,6 +63,8 @@ def _sigmoid_slope(z: Array) -> Array:
 class Binomial(Loss):
     """log(1 + exp(-y·η)) for y = ±1, summed over the outputs."""
 
+    code = lanes.BINOMIAL
+
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         losses, slopes = _softplus(-Y * outputs)
         return losses.sum(axis=1), -Y * slopes
@@ -70,6 +76,7 @@ class Binomial(Loss):
 class Multinomial(Loss):
     """-log softmax(η) of the class whose target is +1."""
 
+    code = lanes.MULTINOMIAL
     is_shift_free = True
 
     @staticmethod
@@ -99,6 +106,8 @@ class Multinomial(Loss):
 class Poisson(Loss):
     """Half the deviance, μ - y + y·log(y / μ), for μ = exp(η); its terms need float64."""
 
+    code = lanes.POISSON
+
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         slopes = np.exp(outputs, dtype=np.float64) - Y
         losses = slopes + Y * (np.log(np.where(Y > 0, Y, 1), dtype=np.float64) - outputs)
@@ -110,6 +119,8 @@ class Poisson(Loss):
 
 class Gamma(Loss):
     """Half the deviance, y / μ - 1 - log(y / μ), for μ = exp(η)."""
+
+    code = lanes.GAMMA
 
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         logs = np.log(Y, dtype=np.float64) - outputs

@@ -45,7 +45,7 @@ class Monitor:
     ) -> None:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function of one Step, got {callback!r}")
-        self.callback = callback
+        self.callback, self.has_stopped = callback, False
         self._progress = None if progress is None else check_flag("progress", progress)
         self._started = time.perf_counter()
         self._lock = threading.Lock()
@@ -80,9 +80,9 @@ class Monitor:
         if self.callback is None:
             return False
         elapsed = time.perf_counter() - self._started
-        return bool(
-            self.callback(Step(iteration=iteration, objective=float(objective), elapsed=elapsed))
-        )
+        step = Step(iteration=iteration, objective=float(objective), elapsed=elapsed)
+        self.has_stopped = bool(self.callback(step))
+        return self.has_stopped
 
     def finish_at_once(self, total: int, unit: str, objective: float) -> None:
         """Report a whole fit that took a single, short step."""

@@ -1,10 +1,10 @@
-"""Weigh scores for classes against each other, and against the base rates."""
+"""Weigh scores for classes against the base rates."""
 
 import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import scores_per_class
-from fastelm._readout.likelihood.blend import fit_blend
+from fastelm._readout.likelihood.scaling import fit_scaling
 from fastelm._readout.losses import Binomial, Multinomial
 from fastelm._training.problem import Problem
 
@@ -20,20 +20,15 @@ def log_base_rates(problem: Problem) -> Array:
     return np.asarray((logs - logs.mean())[int(len(logs) == 2) :])
 
 
-def blend(
-    scores: list[Array],
-    rates: Array,
-    codes: Array,
-    shares: Array | None,
-    usual: Array,
-    trust: float,
+def weigh_rates(
+    scores: Array, rates: Array, codes: Array, shares: Array | None, trust: float
 ) -> Array:
-    """Return a factor for each set of scores, and one for the log base rates."""
+    """Return a factor for the scores, and one for the log base rates."""
     parts = np.array(
-        [scores_per_class(s).T for s in (*scores, np.broadcast_to(rates, scores[0].shape))]
+        [scores_per_class(s).T for s in (scores, np.broadcast_to(rates, scores.shape))]
     )
     weights = np.ones(len(codes)) if shares is None else shares / shares.mean()
     is_own = codes == np.arange(parts.shape[1])[:, None]
     if len(is_own) == 2:
-        return fit_blend(Binomial(), 2 * parts[:, 1:], 2.0 * is_own[1:] - 1, weights, usual, trust)
-    return fit_blend(Multinomial(), parts, is_own, weights, usual, trust)
+        return fit_scaling(Binomial(), 2 * parts[:, 1:], 2.0 * is_own[1:] - 1, weights, trust)
+    return fit_scaling(Multinomial(), parts, is_own, weights, trust)

@@ -10,29 +10,37 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
 from fastelm._data.rows import AllRows, Rows
 from fastelm._kernels.arrays import Array
+from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer, require_size
 from fastelm._network.mapping import Mapper, require_finite_nodes
 from fastelm._nodes.blind import BLIND_SCHEMES
-from fastelm._nodes.schemes import RandomNodes, node_source
+from fastelm._nodes.schemes import RandomNodes, default_size, node_source
 from fastelm._nodes.source import NodeSource
 from fastelm._operator.protocol import Summable, summable
 from fastelm._operator.summary import RowSummary
+from fastelm._readout.losses import Loss
+from fastelm._runtime import tuned
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._training.report import Report
 from fastelm._validation.held_rows import VALIDATION_ROWS, Validation, folded_freely, validation_of
+from fastelm._validation.metrics import judged, rmse
 
 if TYPE_CHECKING:
     from fastelm._inputs.tables.encoder import Encoder
 
 
-class Drawn(NamedTuple):
-    """A layer, and what its readout must respect where nodes were chosen on some of the rows."""
+HELD_LANES = 3  # grids are fitted without each of so many folds, beside the fit to all rows
 
+
+class Drawn(NamedTuple):
     layer: Layer
     source: NodeSource | None
-    held_apart: tuple[Array | None, Folding] | None = None  # labels and folds of the unseen rows
-    least_ridge: float = 0.0  # as least squares on unit targets measures it
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the nodes were fitted to y, so that no row can be left out after the fact."""
+        return bool(self.source and self.source.has_fitted_nodes)
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,8 @@ class Problem(Dataset):
     encoder: "Encoder | None" = None  # what has made X of a raw table
     dropped: Sequence[int] = ()  # without one, the columns that are 0 since they are identifiers
     is_multilabel: bool = False  # Y is then ±1, and there are no codes
+    effort: float = 1.0
+    wants_grids: bool = False
 
     @property
     def rng(self) -> np.random.Generator:
@@ -85,11 +95,15 @@ class Problem(Dataset):
     def draws_from_targets(self) -> bool:
         return isinstance(self.hidden, RandomNodes) and self.hidden.scheme in ("auto", "pairs")
 
-    def n_choices(self, source: NodeSource | None) -> int:
-        """What the search for nodes has fitted to y: each feature's relevance, or far more."""
-        if source and source.has_fitted_nodes:
-            return self.n_rows
-        return int(self.X.shape[1]) * self.draws_from_targets
+    @property
+    def gets_grids(self) -> bool:
+        return self.wants_grids and self.n_rows >= tuned.FEWEST_GRID_ROWS and self.can_be_binned
+
+    @property
+    def usual_size(self) -> int:
+        """The nodes for a readout with a ridge. Where grids follow, those do the fine work."""
+        n_columns = self.Y.shape[1] if self.classifies else 1
+        return default_size(self.n_samples, n_columns, self.effort, before_grids=self.gets_grids)
 
     @property
     def blind_size(self) -> int | None:
@@ -157,16 +171,27 @@ class Problem(Dataset):
         """Return about `size` rows that get out-of-sample outputs: with folds, of the held ones."""
         if not self.folding:
             return self.validation(size, copies=copies)
-        held = self.take(np.flatnonzero(np.isin(self.folds(), self.folding.held)))
-        return held.validation(size)
+        return self.take(np.flatnonzero(self.is_held())).validation(size)
+
+    def is_held(self) -> Array:
+        assert self.folding is not None
+        return np.isin(self.folds(), self.folding.held)
 
     def folded(self, most_held: int) -> Self:
         """Return the problem with the user's folds, or else with some of which few are held out."""
         if self.folding:
             return self
-        return self.with_folds(*folded_freely(self, self.n_samples, most_held))
+        lanes = HELD_LANES if self.gets_grids else 1
+        least_held, most_held = min(most_held, lanes), max(most_held, lanes)
+        return self._with_folds(*folded_freely(self, self.n_samples, least_held, most_held))
 
-    def with_folds(self, groups: Array | None, folding: Folding) -> Self:
+    def for_lanes(self) -> Self:
+        """Return the problem with only its first held folds, and at least one that is not held."""
+        assert self.folding is not None
+        held = self.folding.held[: min(HELD_LANES, self.folding.n_folds - 1)]
+        return self._with_folds(self.groups, self.folding._replace(held=held))
+
+    def _with_folds(self, groups: Array | None, folding: Folding) -> Self:
         all_rows = self.all_rows and altered(self.all_rows, folding=folding)
         return altered(self, groups=groups, folding=folding, all_rows=all_rows)
 
@@ -179,6 +204,21 @@ class HeldOut(NamedTuple):
     predicted: Array
     shares: Array
     groups: Array | None = None
+
+    def errors(self) -> Array:
+        """Return each output's RMSE."""
+        predicted, Y, shares = judged(self.predicted, self.Y, self.shares)
+        return np.array([rmse(predicted[:, [i]], Y[:, [i]], shares) for i in range(Y.shape[1])])
+
+
+class Lanes(NamedTuple):
+    """What grids need of a smooth fit, in the units of its readout."""
+
+    problem: Problem  # with folds
+    loss: Loss
+    readouts: Sequence[tuple[Array, Array]]  # without each of the held folds
+    null: Array  # the scores of a model that knows no feature
+    least_gain: float = 0.0  # the share of the loss that grids must remove
 
 
 class Solution(NamedTuple):
@@ -194,3 +234,5 @@ class Solution(NamedTuple):
     sharpness: float | None = None  # None where it is still to be calibrated
     link: str = "identity"
     held_out: HeldOut | None = None  # in the caller's units
+    lanes: Lanes | None = None  # where grids may follow
+    grids: Grids | None = None  # their columns follow the nodes in `output_weights`

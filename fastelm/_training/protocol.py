@@ -21,6 +21,14 @@ class Solver(ABC):
     _validates_on_folds: ClassVar[bool] = False  # whether it honours `groups` and `ordered`
     _calibrates_rates: ClassVar[bool] = False  # whether calibration may move each class's constant
 
+    @property
+    def _effort(self) -> float:
+        return 1.0
+
+    @property
+    def _wants_grids(self) -> bool:
+        return False
+
     def _cross_validates(self) -> bool:
         """Whether a choice depends on how many independent rows there are."""
         return True

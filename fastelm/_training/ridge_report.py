@@ -18,3 +18,6 @@ class RidgeReport(Report):
     ridges: Array | None = None
     ridge_criterion: Array | None = None
     precision: str = "exact"
+    smooth_gain: float | None = None
+    grid_gain: float | None = None
+    held_out_losses: Array | None = None

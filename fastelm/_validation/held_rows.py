@@ -11,11 +11,11 @@ from fastelm._data.folding import Folding
 from fastelm._data.sample import rows_per_label, spread_rows
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.scaling import center_and_spread
+from fastelm._runtime import tuned
 from fastelm._validation.folds import dealt, fold_freely, sliced
 from fastelm._validation.near_copies import MOST_AXES, find_copies, in_common_units
 
 VALIDATION_ROWS, PILOT_VALIDATION_ROWS = 1500, 400
-_ENOUGH_HELD_ROWS, _ENOUGH_HELD_EVENTS = 2500, 100
 _MOST_COMPARED_ROWS, _MOST_RANKED_VALUES = 4000, 2_000_000
 
 
@@ -98,16 +98,18 @@ def validation_of(
     return Validation(rows, data, shares, together, is_whole)
 
 
-def folded_freely(pool: Dataset, n_rows: int, most_held: int) -> tuple[Array, Folding]:
+def folded_freely(
+    pool: Dataset, n_rows: int, least_held: int, most_held: int
+) -> tuple[Array, Folding]:
     """Return labels for the pool's rows, and folds for all `n_rows`, where the user names none."""
-    n_folds = 5 if n_rows < 5 * _ENOUGH_HELD_ROWS else 10
-    enough = _ENOUGH_HELD_ROWS / n_rows
+    n_folds = min(max(n_rows // tuned.ROWS_A_FOLD, 5), 10)
+    enough = tuned.ENOUGH_HELD_ROWS / n_rows
     if pool.codes is not None:  # a loss is only as well known as the rarer outcomes are many
         totals = np.bincount(pool.codes, pool.all_weights())
         enough = max(
-            enough, _ENOUGH_HELD_EVENTS / max(n_rows * (1 - totals.max() / totals.sum()), 1)
+            enough, tuned.ENOUGH_HELD_EVENTS / max(n_rows * (1 - totals.max() / totals.sum()), 1)
         )
-    n_held = min(n_folds, most_held, math.ceil(enough * n_folds))
+    n_held = min(n_folds, most_held, max(least_held, math.ceil(enough * n_folds)))
     rule, groups = partial(dealt, n_folds), pool.groups
     if groups is None or n_rows == pool.n_rows:  # one class after another, so each is spread evenly
         keys = np.zeros(pool.n_rows) if pool.codes is None else pool.codes

@@ -16,6 +16,7 @@ from fastelm._runtime.messages import column_names
 from fastelm._runtime.version import VERSION
 from fastelm.onnx._encoder import add_encoder
 from fastelm.onnx._graph import ML_DOMAIN, Graph, declare
+from fastelm.onnx._grids import add_grids
 from fastelm.onnx._precision import require_resolved
 
 with needs_extra("onnx", "onnx"):
@@ -86,17 +87,22 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     input_dtype = check_dtype("input_dtype", model.dtype if input_dtype is None else input_dtype)
     opsets = _TABLE_OPSETS if layer.encoder else {"": _OPSET}
     if layer.encoder:
-        inputs, value = add_encoder(graph, layer.encoder, input_dtype)
+        inputs, features = add_encoder(graph, layer.encoder, input_dtype)
     else:
-        for c in np.flatnonzero(layer.weights.any(axis=1)) if input_dtype == np.float32 else ():
+        used = np.flatnonzero(layer.weights.any(axis=1))
+        used = np.union1d(used, model.grids.pairs) if model.grids else used
+        for c in used if input_dtype == np.float32 else ():
             require_resolved(
                 column_names([c], layer.feature_names), layer.center[c], layer.scale[c]
             )
         inputs = [declare("X", input_dtype, layer.n_features)]
-        value = graph.apply("Cast", "X", to=helper.np_dtype_to_tensor_dtype(np.dtype(np.float64)))
-    value = _add_nodes(
-        graph, layer, graph.apply("Div", graph.apply("Sub", value, layer.center), layer.scale)
-    )
+        features = graph.apply(
+            "Cast", "X", to=helper.np_dtype_to_tensor_dtype(np.dtype(np.float64))
+        )
+    scaled = graph.apply("Div", graph.apply("Sub", features, layer.center), layer.scale)
+    value = _add_nodes(graph, layer, scaled)
+    if model.grids:
+        value = graph.apply("Concat", value, add_grids(graph, model.grids, features), axis=1)
     weights, intercept = model.output_weights, model.intercept
     if model.task == "multilabel":
         scores = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)

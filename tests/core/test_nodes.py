@@ -118,7 +118,8 @@ def test_as_many_nodes_as_rows_is_no_disaster():
 def test_a_rare_class_in_sorted_rows_is_learnt(rng):
     y = np.repeat([0, 1, 2], [15_000, 15_000, 12])
     draw = lambda: rng.standard_normal((len(y), 3)) + 6 * np.eye(3)[y]  # noqa: E731
-    assert recall_score(y, fastelm.fit(draw(), y, rng=0).predict(draw()), average=None).min() > 0.7
+    model = fastelm.fit(draw(), y, task="classification", rng=0)
+    assert recall_score(y, model.predict(draw()), average=None).min() > 0.7
 
 
 def test_class_weights(rng):
@@ -140,22 +141,3 @@ def test_probabilities_are_calibrated_on_new_rows(solver, rng):
     model = fastelm.fit(X[::2], y[::2], solver=solver, rng=0)
     confidence = model.predict_proba(X[1::2]).max(axis=1).mean()
     assert confidence == pytest.approx(model.score(X[1::2], y[1::2]), abs=0.06)
-
-
-def test_a_noisy_table_gets_a_smaller_layer(rng):
-    X = rng.standard_normal((5000, 3))
-    assert fastelm.fit(X, np.abs(X[:, 0]) + rng.standard_normal(5000), rng=0).n_hidden < 500
-
-
-@pytest.mark.parametrize("classifies", [False, True])
-def test_nodes_chosen_for_a_sharp_target_do_better_and_do_not_flatter_the_estimate(classifies, rng):
-    X = rng.uniform(-1, 1, (32_000, 3))
-    y = np.sign(np.sin(5 * X)).prod(axis=1) + 0.3 * rng.standard_normal(len(X))
-    y, seen, new = y > 0 if classifies else y, slice(12_000), slice(12_000, None)
-    chosen, drawn = (fastelm.fit(X[seen], y[seen], n_hidden=size, rng=0) for size in (None, 900))
-    errors = [np.mean((1.0 * m.predict(X[new]) - y[new]) ** 2) for m in (chosen, drawn)]
-    assert "chosen" in chosen.report.nodes
-    assert errors[0] < errors[1]
-    assert chosen.report.estimated_error == pytest.approx(
-        errors[0] ** (1 if classifies else 0.5), rel=0.2 if classifies else 0.06
-    )

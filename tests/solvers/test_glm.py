@@ -117,7 +117,7 @@ def test_rare_events_get_their_risk(how, rng):
 @pytest.mark.parametrize("how", ["fit", "stream"])
 def test_useless_features_give_the_base_rates(how, rng):
     X, y = rng.standard_normal((8000, 3)), rng.choice(3, 8000, p=[0.9, 0.09, 0.01])
-    options = {"n_hidden": 30, "rng": 0}
+    options = {"n_hidden": 30, "task": "classification", "rng": 0}
     model = (
         fastelm.fit(X, y, **options)
         if how == "fit"

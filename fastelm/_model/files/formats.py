@@ -25,6 +25,16 @@ _LAYER: Schema = {
     "follows_trend": Maybe(_FLAG),
 }
 
+_GRIDS: Schema = {
+    "pairs": Entry("iu", (2,)),
+    "factors": _VECTOR,
+    "columns": Entry("iu", (2,)),
+    "thresholds": _MATRIX,
+    "starts": _INDICES,
+    "values": _MATRIX,
+    "smooth_shares": _VECTOR,
+}
+
 _REPORT: Schema = {
     "stop_reason": _TEXT,
     "objective": _NUMBER,
@@ -39,6 +49,9 @@ _RIDGE_REPORT: Schema = {
     "method": _TEXT,
     "ridges": Maybe(_VECTOR),
     "ridge_criterion": Maybe(_VECTOR),
+    "smooth_gain": Maybe(_NUMBER),
+    "grid_gain": Maybe(_NUMBER),
+    "held_out_losses": Maybe(_VECTOR),
     "precision": _TEXT,
 }
 _REPORTS: dict[str, Schema] = {
@@ -97,6 +110,7 @@ def model_schema(solver: object, task: object) -> Schema:
             }
         ),
         "hidden": _LAYER,
+        "grids": Maybe(_GRIDS),
         "report": {**_REPORT, **_REPORTS[solver]},
     }
 

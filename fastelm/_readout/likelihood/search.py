@@ -1,4 +1,4 @@
-"""Choose a ridge by the loss on held-out folds, and fit at a given one."""
+"""Choose a ridge, or when to stop, by the loss on held-out folds; or fit at a given ridge."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -9,12 +9,10 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._readout.likelihood.descent import Preconditioner, Progress, descend
 from fastelm._readout.likelihood.passes import Passes
+from fastelm._runtime import tuned
 from fastelm._runtime.monitor import Monitor
 
-_RATIO, _MOST_RIDGES = 4.0, 10
-_SLACK = 3e-3  # a gain in the held-out loss that is too small to walk on for
-# A gain below this share of the objective is far below what other rows would change.
-_ROUGH = 1e-3
+_MOST_RIDGES = 10
 _EXACT = 3e-9  # in rows' worth of loss; probabilities are then right to about 1e-6
 _MOST_STEPS = 3000
 _MOST_BLOCK_VALUES = 50_000_000
@@ -23,7 +21,7 @@ _MOST_BLOCK_VALUES = 50_000_000
 def roughly(steps: Iterator[Progress], most_steps: int) -> Iterator[Progress]:
     for count, progress in enumerate(islice(steps, most_steps + 1)):
         yield progress
-        if count and progress.gain < _ROUGH * abs(progress.value):
+        if count and progress.gain < tuned.ROUGH * abs(progress.value):
             return
 
 
@@ -50,25 +48,48 @@ class Found(NamedTuple):
     inverse: Preconditioner
     ridges: Array
     losses: Array
+    n_steps: int | None = None  # from the start, where stopping is what holds the fit back
+
+    def on_all_rows(self, passes: Passes, start: Array) -> Iterator[Progress]:
+        if self.n_steps is not None:
+            return islice(descend(passes, self.inverse, start, self.ridge), self.n_steps + 1)
+        middle = self.readouts.mean(axis=0, keepdims=True)
+        return roughly(descend(passes, self.inverse, middle, self.ridge), tuned.MOST_STEPS // 2)
+
+
+Judge = Callable[[Array], float]
+
+
+def search_steps(
+    passes: Passes, readouts: Array, ridge: float, judge: Judge, monitor: Monitor
+) -> Found:
+    """Descend at one ridge while judge(readouts) falls. Where classes separate, it soon rises."""
+    inverse, least = Preconditioner(passes, readouts.mean(axis=0), apart=False), np.inf
+    steps, n_steps = descend(passes, inverse, readouts, ridge, by_folds=True), 0
+    for count, progress in enumerate(roughly(steps, tuned.MOST_STEPS)):
+        monitor.advance()
+        if not (loss := judge(progress.readouts)) < (1 - tuned.STEP_SLACK) * least:
+            break
+        least, readouts, n_steps = loss, progress.readouts, count
+    return Found(ridge, readouts, inverse, np.array([ridge]), np.array([least]), n_steps)
 
 
 def search_ridge(
     passes: Passes,
     readouts: Array,
     ridge: float,
-    judge: Callable[[Array], float],
+    judge: Judge,
     monitor: Monitor,
-    *,
-    most_steps: int,
-    walks: bool = True,
+    most_steps: int = tuned.MOST_STEPS,
 ) -> Found:
     """Walk from `ridge` while judge(readouts) falls. Each fit starts from its neighbour's."""
-    inverse = Preconditioner(passes, readouts.mean(axis=0), apart=walks)
+    inverse = Preconditioner(passes, readouts.mean(axis=0), apart=True)
     tried: dict[int, tuple[float, Array]] = {}
 
     def attempt(place: int, start: Array) -> float:
         *_, progress = roughly(
-            descend(passes, inverse, start, ridge * _RATIO**place, by_folds=True), most_steps
+            descend(passes, inverse, start, ridge * tuned.RIDGE_RATIO**place, by_folds=True),
+            most_steps,
         )
         monitor.advance()
         tried[place] = judge(progress.readouts), progress.readouts
@@ -76,15 +97,19 @@ def search_ridge(
 
     attempt(0, readouts)
     best = 0
-    for way in (-1, 1) if walks else ():
+    for way in (-1, 1):
         while best + way not in tried and len(tried) < _MOST_RIDGES:
             loss, start = tried[best]
             gain = 1 - attempt(best + way, start) / max(loss, 1e-300)
             best += way * (gain > 0)
-            if gain < _SLACK:
+            if gain < tuned.RIDGE_SLACK:
                 break
     places = sorted(tried)
     losses = np.array([tried[place][0] for place in places])
     return Found(
-        ridge * _RATIO**best, tried[best][1], inverse, ridge * _RATIO ** np.array(places), losses
+        ridge * tuned.RIDGE_RATIO**best,
+        tried[best][1],
+        inverse,
+        ridge * tuned.RIDGE_RATIO ** np.array(places),
+        losses,
     )

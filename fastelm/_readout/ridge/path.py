@@ -12,6 +12,7 @@ from fastelm._readout.ridge import policy
 
 _RIDGES_PER_DECADE = 4
 _SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the error
+_NO_NOISE = 1e-4  # of the error at the largest ridge
 
 
 class Request(NamedTuple):
@@ -26,7 +27,6 @@ class Request(NamedTuple):
     rounded: bool = False  # whether the summary is of values rounded to integers
     rough: bool = False  # whether any Gram solve that succeeds will do, as for a pilot
     with_fold_fits: bool = False
-    least_ridge: float = 0.0
 
     @property
     def shared(self) -> bool:
@@ -86,8 +86,8 @@ def gram_path(
     if request.dtype.itemsize != 8:
         return whole
     path = whole.above(10 * floor)
-    return (
-        path
-        if request.rough or not (whole.errors[0] < 0.9 * path.errors.min(axis=0)).any()
-        else None
-    )
+    least = path.errors.min(axis=0)
+    # Without noise, the error may pause at the floor, and then fall by many more digits.
+    is_cut_short = (path.best(False) == 0) & (least < _NO_NOISE * path.errors[-1])
+    would_pay = (whole.errors[0] < 0.9 * least) | is_cut_short
+    return None if would_pay.any() and not request.rough else path

@@ -131,7 +131,6 @@ def at_best_ridges(
     path: RidgePath, request: Request, solve: Callable[[float], RidgeFit | None]
 ) -> RidgeFit | None:
     """Solve once for each ridge that some output prefers, and give each output its own."""
-    path = path.above(min(request.least_ridge, path.ridges[-1]))
     places = path.best(request.shared)
     fits = []
     for place in dict.fromkeys(places.tolist()):

@@ -1,10 +1,11 @@
 """The default solver, which picks the readout and the precision."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
+from fastelm._nodes.schemes import is_adapted
 from fastelm._operator.class_sums import MANY_CLASSES
-from fastelm._runtime.checks import check_ridge
+from fastelm._runtime.checks import check_flag, check_number, check_ridge
 from fastelm._runtime.records import public
 from fastelm._solvers.auto.adaptive import AdaptiveLeastSquares
 from fastelm._solvers.least_squares import LeastSquares
@@ -27,6 +28,11 @@ class Auto(Solver):
     ridge : "auto" or float
         λ, as `LeastSquares` or `GLM` takes it. With "auto" the precision is chosen too, and targets
         without noise get smoother nodes.
+    effort : float
+        From 0.01 to 100: roughly a multiple of the usual time, spent on more nodes and grids.
+    grids : bool
+        Whether to add grids of threshold nodes where held-out rows bear them out. They come only
+        with ``hidden="auto"``, no `n_hidden` and an automatic ridge.
     """
 
     _reads_in_parts: ClassVar[bool] = True
@@ -34,14 +40,33 @@ class Auto(Solver):
     _validates_on_folds: ClassVar[bool] = True
 
     ridge: Literal["auto"] | float = "auto"
+    _: KW_ONLY
+    effort: float = 1.0
+    grids: bool = True
 
     def __post_init__(self) -> None:
         check_ridge(self.ridge)
+        check_number("effort", self.effort, 0.01, 100)
+        check_flag("grids", self.grids)
+
+    @property
+    def _effort(self) -> float:
+        return float(self.effort)
+
+    @property
+    def _wants_grids(self) -> bool:
+        return self.grids
 
     def _cross_validates(self) -> bool:
         return self.ridge == "auto"
 
     def _for(self, problem: Problem) -> Solver:
+        is_open = is_adapted(problem.hidden) and not problem.n_hidden and self._cross_validates()
+        if self.effort != 1 and not is_open:
+            raise ValueError(
+                "effort sets the size of the layer and its grids, so it needs hidden='auto', "
+                "ridge='auto' and no n_hidden; leave those out, or effort"
+            )
         size = problem.blind_size or problem.n_hidden or 0
         is_affordable = problem.Y.shape[1] <= MANY_CLASSES and size <= max(
             _MOST_LOGISTIC_NODES, problem.n_samples

@@ -22,4 +22,5 @@ class AdaptiveLeastSquares(LeastSquares):
             solutions.append(LeastSquares()._best_solution(problem, smoother))
             if surrogate.is_enough(solutions[-1]):
                 break
-        return surrogate.best_of(solutions)
+        best = surrogate.best_of(solutions)
+        return surrogate.before_grids(problem, best, best is not solutions[0])

@@ -8,47 +8,34 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
-from fastelm._nodes.schemes import RandomNodes
+from fastelm._nodes.schemes import RandomNodes, is_adapted, with_options
 from fastelm._nodes.smooth import SmoothSource
 from fastelm._readout.ridge.path import joint_error
+from fastelm._runtime import tuned
 from fastelm._training.problem import Drawn, Problem, Solution
 from fastelm._training.units import UnitTargets
 from fastelm._validation.metrics import judged
-
-_FEWEST_ROWS, _MOST_FEATURES = 20, 40
-# Held-out errors, as shares of y's spread: one that needs no bettering; one that may be all the
-# layer's own; and one up to which, on few rows, a smooth trial decides by gaining a good deal.
-_ENOUGH, _FAINT, _DOUBTFUL, _CLEAR_GAIN = 1e-9, 0.01, 0.3, 0.85
-_INTERPOLATING = 0.3  # the training error over the held-out one, where no noise holds a fit back
-_FEWEST_NODES, _MOST_NODES, _NODES_A_ROW = 1000, 1200, 5
-_MANY_ROWS, _STEEPER = 600, 1.7  # more rows resolve finer nodes than the search could
 
 
 @np.errstate(all="ignore")
 def _errors(solution: Solution) -> Array:
     """Return each output's held-out RMSE, as a share of its spread."""
     assert solution.held_out is not None
-    _, Y, predicted, shares, _ = solution.held_out
-    predicted, Y, weights = judged(predicted, Y, shares)
-    spread = center_and_spread(read_only(Y), weights)[1] + 1e-300
-    return np.asarray(
-        np.sqrt(np.average(np.square((predicted - Y) / spread), axis=0, weights=weights))
-    )
+    held = solution.held_out
+    _, Y, weights = judged(held.predicted, held.Y, held.shares)
+    return np.asarray(held.errors() / (center_and_spread(read_only(Y), weights)[1] + 1e-300))
 
 
 def _may_change(problem: Problem, first: Solution) -> bool:
-    """Whether the nodes were left to the default, and it has found more than a trend."""
-    if problem.hidden != RandomNodes() or not (first.held_out and problem.is_regression):
-        return False
-    is_usual = problem.dtype == np.float64
-    is_moderate = problem.n_rows >= _FEWEST_ROWS and problem.X.shape[1] <= _MOST_FEATURES
-    return bool(
-        is_usual and is_moderate and first.hidden.weights.any() and not first.hidden._extrapolates
-    )
+    """Whether the kinds of node were left open, and the search has found more than a trend."""
+    is_open = is_adapted(problem.hidden) and problem.is_regression and problem.dtype == np.float64
+    is_moderate = problem.n_rows >= tuned.CLEAN_ROWS and problem.X.shape[1] <= tuned.CLEAN_FEATURES
+    is_bent = first.hidden.weights.any() and not first.hidden.follows_trend
+    return bool(first.held_out and is_open and is_moderate and is_bent)
 
 
 def is_enough(solution: Solution) -> bool:
-    return not _errors(solution).max() > _ENOUGH
+    return not _errors(solution).max() > tuned.ENOUGH
 
 
 def best_of(solutions: list[Solution]) -> Solution:
@@ -57,13 +44,28 @@ def best_of(solutions: list[Solution]) -> Solution:
     return min(solutions, key=lambda solution: float(joint_error(_errors(solution))))
 
 
+def _interpolates(problem: Problem, solution: Solution) -> bool:
+    report: Any = solution.report
+    training = math.sqrt(report.objective / problem.total_weight / problem.Y.shape[1])
+    return bool(0 < training < tuned.INTERPOLATING * report.estimated_error)
+
+
+def before_grids(problem: Problem, solution: Solution, is_smoother: bool) -> Solution:
+    """Steps would cost a fit without noise its exact derivatives, so there they must gain much."""
+    if not (solution.lanes and solution.held_out) or _errors(solution).max() < tuned.FAINT:
+        return solution._replace(lanes=None)
+    least_gain = (1 - tuned.CLEAR_GAIN**2) * (is_smoother or _interpolates(problem, solution))
+    return solution._replace(lanes=solution.lanes._replace(least_gain=least_gain))
+
+
 def smoother_layers(problem: Problem, first: Solution) -> Iterator[Drawn]:
     """Yield layers that may validate better than that of `first`, the steepest last."""
     if source := _smooth_source(problem, first):
-        yield Drawn(source.draw(source.best_size), source)
-        if problem.n_samples > _MANY_ROWS:
-            source.steepen(_STEEPER)
-            yield Drawn(source.draw(source.best_size), source)
+        assert isinstance(problem.hidden, RandomNodes)
+        for factor in (1, tuned.STEEPER)[: 1 + (problem.n_samples > tuned.MANY_ROWS)]:
+            source.steepen(factor)
+            modified = with_options(source, problem.hidden)
+            yield Drawn(modified.draw(source.best_size), modified)
 
 
 @np.errstate(all="ignore")
@@ -71,15 +73,13 @@ def _smooth_source(problem: Problem, first: Solution) -> SmoothSource | None:
     if not _may_change(problem, first) or is_enough(first):
         return None
     errors = _errors(first)
-    report: Any = first.report
-    training = math.sqrt(report.objective / problem.total_weight / len(errors))
-    is_clean = errors.max() < _FAINT or 0 < training < _INTERPOLATING * report.estimated_error
-    has_many_rows = problem.n_samples > _MANY_ROWS
-    if not is_clean and (has_many_rows or errors.min() > _DOUBTFUL):
+    is_clean = errors.max() < tuned.NEARLY_CLEAN or _interpolates(problem, first)
+    has_many_rows = problem.n_samples > tuned.MANY_ROWS
+    if not is_clean and (has_many_rows or errors.min() > tuned.DOUBTFUL):
         return None
     units = UnitTargets.of(problem)
     size = problem.n_hidden or int(
-        np.clip(_NODES_A_ROW * problem.n_samples, _FEWEST_NODES, _MOST_NODES)
+        np.clip(tuned.CLEAN_NODES_A_ROW * problem.n_samples, *tuned.CLEAN_NODES)
     )
     source = SmoothSource(
         units.applied_to(problem),
@@ -87,7 +87,7 @@ def _smooth_source(problem: Problem, first: Solution) -> SmoothSource | None:
         size,
         problem.rng,
     )
-    if not is_clean and math.sqrt(source.best.error) > _CLEAR_GAIN * joint_error(errors):
+    if not is_clean and math.sqrt(source.best.error) > tuned.CLEAR_GAIN * joint_error(errors):
         return None
     source.search()
     return source

@@ -6,10 +6,9 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._network.links import linked
-from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
-from fastelm._readout.likelihood.descent import descend
-from fastelm._readout.likelihood.search import exactly, roughly, search_ridge
+from fastelm._readout.likelihood.search import exactly, search_ridge, search_steps
+from fastelm._runtime import tuned
 from fastelm._runtime.checks import check_choice, check_parameter, check_ridge
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
@@ -19,15 +18,11 @@ from fastelm._solvers.glm.likelihood import Likelihood
 from fastelm._solvers.glm.log_link import LogLink
 from fastelm._solvers.glm.logistic import Logistic
 from fastelm._solvers.glm.multilabel import Multilabel
-from fastelm._training.problem import HeldOut, Problem, Solution
+from fastelm._training.problem import HeldOut, Lanes, Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._training.ridge_report import RidgeReport
-from fastelm._training.sizing import sized_layer
 
 _MOST_COLUMNS = 16  # of all the folds' readouts together; more would slow each pass
-# With more outputs, passes are dear. The first guess at the ridge then stands, and stopping early
-# and calibrating make up for its error.
-_FEW_OUTPUTS, _MOST_STEPS = 4, 8
 
 
 @public
@@ -37,7 +32,8 @@ class GLMReport(RidgeReport):
 
     `stop_reason` is "early_stopping" with ``ridge="auto"``, and else "converged", "not_converged"
     or "callback". `nodes`, `feature_relevance`, `ridge`, `estimated_error`, `ridges`,
-    `ridge_criterion` and `precision` are as in `LeastSquaresReport`.
+    `ridge_criterion`, `precision`, `smooth_gain`, `grid_gain` and `held_out_losses` are as in
+    `LeastSquaresReport`.
 
     Attributes
     ----------
@@ -77,6 +73,10 @@ class GLM(Solver):
         check_choice("family", self.family, FAMILIES)
         check_ridge(self.ridge)
 
+    @property
+    def _wants_grids(self) -> bool:
+        return True
+
     def _cross_validates(self) -> bool:
         return self.ridge == "auto"
 
@@ -103,35 +103,20 @@ class GLM(Solver):
             )
         if size := problem.n_hidden:
             require_least_squares_memory(size + n_outputs, 4 * size)
-        size = default_size(problem.n_samples, n_outputs if problem.classifies else 1)
-        most_held = max(1, _MOST_COLUMNS // n_outputs)
-        drawn = sized_layer(family.for_nodes(), size, most_held)
-        layer, source = drawn.layer, drawn.source
-        if drawn.held_apart:
-            problem = problem.with_folds(*drawn.held_apart)
-        elif chooses:
-            problem = problem.folded(most_held)
-        fit = Likelihood(family, problem, drawn, None if chooses else float(self.ridge))
+        layer, source = drawn = family.for_nodes().drawn(problem.usual_size)
+        if chooses:
+            problem = problem.folded(max(1, _MOST_COLUMNS // n_outputs))
+        fit = Likelihood(family, problem, layer, None if chooses else float(self.ridge))
         problem.monitor.begin(None, "step")
-        passes, found, readouts, ridge = fit.passes, None, fit.start(), fit.ridge
-        is_cheap = n_outputs <= _FEW_OUTPUTS
-        most_steps = _MOST_STEPS if is_cheap else _MOST_STEPS // 2
+        passes, found = fit.passes, None
         if problem.folding:
-            starts = fit.fold_starts()
-            found = search_ridge(
-                passes,
-                starts,
-                ridge,
-                fit.held_out_loss,
-                problem.monitor,
-                walks=chooses and is_cheap,
-                most_steps=most_steps,
-            )
+            search = search_ridge if chooses and n_outputs <= tuned.FEW_OUTPUTS else search_steps
+            found = search(passes, fit.fold_starts(), fit.ridge, fit.held_out_loss, problem.monitor)
+        ridge = found.ridge if found else fit.ridge
         if found and chooses:
-            ridge, readouts = found.ridge, found.readouts.mean(axis=0, keepdims=True)
-            steps = roughly(descend(passes, found.inverse, readouts, ridge), most_steps // 2)
+            steps = found.on_all_rows(passes, fit.start())
         else:
-            steps = exactly(passes, readouts, ridge)
+            steps = exactly(passes, fit.start(), ridge)
         history, stop_reason = [], "early_stopping" if chooses else "converged"
         for progress in steps:
             history.append(2 * progress.value)
@@ -145,9 +130,13 @@ class GLM(Solver):
                 f"the {self.family} fit did not converge; try a larger ridge",
                 ConvergenceWarning,
             )
-        readout, error, held_out = progress.readouts[0], None, None
+        readout, error, held_out, lanes = progress.readouts[0], None, None, None
         if found:
-            readout, scores = fit.calibrated(readout, found.readouts, blends=chooses)
+            readout, by_fold, scores = fit.calibrated(readout, found.readouts, rescales=chooses)
+            if problem.gets_grids and not drawn.is_fitted:
+                lanes = Lanes(
+                    problem, family.loss, list(map(passes.unpacked, by_fold)), family.null
+                )
             error = family.error(scores, fit.judged)
             if family.link == "log":
                 rows, shares = fit.judged
@@ -172,9 +161,10 @@ class GLM(Solver):
             check_parameter("output_weights", weights),
             check_parameter("intercept", intercept),
             report,
-            n_parameters=problem.n_choices(source) * chooses,
+            n_parameters=problem.n_rows * drawn.is_fitted,
             summary=fit.summary if problem.classifies else None,
             sharpness=family.sharpness,
             link=family.link,
             held_out=held_out,
+            lanes=lanes,
         )

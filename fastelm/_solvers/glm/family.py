@@ -1,7 +1,6 @@
 """What the fit of a likelihood readout asks of each family."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +13,14 @@ from fastelm._readout.losses import Loss
 from fastelm._training.problem import Problem
 
 
-class Blend(NamedTuple):
-    """A weighted sum of sets of scores, plus a constant. Each may differ between the outputs."""
+class Scaling(NamedTuple):
+    """A factor on the scores, and a constant. Each may differ between the outputs."""
 
-    factors: Array
+    gain: Array
     constant: Array
 
-    def of(self, scores: Sequence[Array]) -> Array:
-        return np.asarray(self.constant + self.scaled(scores))
-
-    def scaled(self, parts: Sequence[Array]) -> Array:
-        return np.asarray(
-            sum(factor * part for factor, part in zip(self.factors, parts, strict=True))
-        )
+    def of(self, scores: Array) -> Array:
+        return np.asarray(self.constant + self.gain * scores)
 
 
 class Judged(NamedTuple):
@@ -40,6 +34,7 @@ class Family(ABC):
     """A loss on the targets of one problem. Scores are (n_rows, n_outputs)."""
 
     loss: Loss
+    null: Array  # the scores of a model that knows no feature
     link = "identity"
     sharpness = 1.0
     judged_rows = 4000
@@ -57,12 +52,12 @@ class Family(ABC):
         return rows
 
     @abstractmethod
-    def rough_scaling(self, scores: Array, judged: Judged) -> Blend:
+    def rough_scaling(self, scores: Array, judged: Judged) -> Scaling:
         """Return about what turns the scores of that fit into the family's own."""
 
     @abstractmethod
-    def blend(self, scores: list[Array], judged: Judged, usual: Array, trust: float) -> Blend:
-        """Return the best blend, whose factors are drawn towards `usual` as if by `trust` rows."""
+    def best_scaling(self, scores: Array, judged: Judged, trust: float) -> Scaling:
+        """Return the scaling of least loss, drawn towards none as if by `trust` rows."""
 
     @abstractmethod
     def ridge_gain(self, gain: float, variance: float, scores: Array, judged: Judged) -> float:
@@ -76,7 +71,7 @@ class Family(ABC):
         return self.loss.mean(scores, judged.data.Y, judged.shares)
 
     def finished(self, passes: Passes, readout: Array) -> Array:
-        """Return a blended readout as the model is to have it."""
+        """Return a scaled readout as the model is to have it."""
         return readout
 
 

@@ -3,24 +3,24 @@
 import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
+from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.likelihood.passes import Passes
 from fastelm._readout.ridge import policy
 from fastelm._readout.ridge.result import held_out_outputs
 from fastelm._readout.ridge.routes import fit_ridge
-from fastelm._solvers.glm.family import Blend, Family, Judged
-from fastelm._training.problem import Drawn, Problem
+from fastelm._runtime import tuned
+from fastelm._solvers.glm.family import Family, Judged, Scaling
+from fastelm._training.problem import Problem
 from fastelm._validation.held_rows import VALIDATION_ROWS
-
-_USUAL_BLEND, _TRUST = np.array([0.7, 0.3]), 10.0
 
 
 class Likelihood:
     """A ridge of None is to be chosen, and is first guessed."""
 
-    def __init__(self, family: Family, problem: Problem, drawn: Drawn, ridge: float | None) -> None:
-        layer, rows, n_outputs = drawn.layer, problem.rows, problem.Y.shape[1]
+    def __init__(self, family: Family, problem: Problem, layer: Layer, ridge: float | None) -> None:
+        rows, n_outputs = problem.rows, problem.Y.shape[1]
         self._family, self._mapper = family, Mapper(layer, problem.dtype)
         H = HiddenMatrix(self._mapper, family.for_start(rows))
         fast = policy.repays_rounding(problem.n_samples, layer.n_hidden, n_outputs)
@@ -31,21 +31,19 @@ class Likelihood:
             rough=True,
             fast=fast,
             with_fold_fits=True,
-            least_ridge=drawn.least_ridge,
         )
         summary = fit.summary or H.summary("rounded" if fast else "gram")
         self.summary, self.is_fast = summary, fast
         self.judged, scores = self._judged_scores(problem)
         rough = family.rough_scaling(scores, self.judged)
-        fine = family.blend([rough.of([scores])], self.judged, np.ones(1), 1.0)
-        self._scaling = Blend(fine.factors * rough.factors, fine.of([rough.constant]))
-        self._linear_scores = self._scaling.of([scores])
+        fine = family.best_scaling(rough.of(scores), self.judged, 1.0)
+        self._scaling = Scaling(fine.gain * rough.gain, fine.of(rough.constant))
         node_squares = float(summary.sums_of_squares(problem.intercept)[: layer.n_hidden].mean())
         if ridge is None:
             variance = np.sum(1.0 if fit.errors is None else fit.errors) / n_outputs
             variance *= summary.weight / problem.total_weight
             gain = family.ridge_gain(
-                float(self._scaling.factors.mean()), variance, self._linear_scores, self.judged
+                float(self._scaling.gain.mean()), variance, self._scaling.of(scores), self.judged
             )
             is_moderate = family.fits_float32 and 1e-12 < node_squares / summary.weight < 1e12
             mapper = Mapper(layer, np.float32 if is_moderate else np.float64)
@@ -57,7 +55,8 @@ class Likelihood:
         is_rounded = fast and self.ridge > 10 * policy.rounding_ridge(node_squares, 1)
         self.passes = Passes(
             mapper,
-            rows,
+            # Many passes would each read the source. Grids take up what a sample leaves.
+            problem if problem.gets_grids else rows,
             family.loss,
             summary,
             problem.intercept,
@@ -80,7 +79,7 @@ class Likelihood:
 
     def _scaled(self, weights: Array, intercept: Array) -> Array:
         """Turn a least-squares readout into one of the family."""
-        readout = self.passes.packed(self._scaling.scaled([weights]), self._scaling.of([intercept]))
+        readout = self.passes.packed(self._scaling.gain * weights, self._scaling.of(intercept))
         return readout - readout.mean(axis=0) if self._family.loss.is_shift_free else readout
 
     def start(self) -> Array:
@@ -97,25 +96,26 @@ class Likelihood:
 
     def held_out_loss(self, readouts: Array) -> float:
         """The loss once the scores are scaled, since they will be."""
-        scores, family = [self._held_out(readouts)], self._family
-        return family.mean_loss(
-            family.blend(scores, self.judged, np.ones(1), _TRUST).of(scores), self.judged
-        )
+        scores, family = self._held_out(readouts), self._family
+        scaling = family.best_scaling(scores, self.judged, tuned.TRUST)
+        return family.mean_loss(scaling.of(scores), self.judged)
 
     def calibrated(
-        self, readout: Array, fold_readouts: Array, *, blends: bool
-    ) -> tuple[Array, Array]:
-        """Return the readout, blended with least squares and a constant, and its held-out scores.
+        self, readout: Array, fold_readouts: Array, *, rescales: bool
+    ) -> tuple[Array, Array, Array]:
+        """Return the readouts, scaled to suit the held-out rows, and those rows' scores."""
+        scores = self._held_out(fold_readouts)
+        if not rescales:
+            return readout, fold_readouts, scores
+        scaling = self._family.best_scaling(scores, self.judged, tuned.TRUST)
 
-        The two fits err differently: most where classes nearly separate, or tails are heavy.
-        """
-        scores = [self._held_out(fold_readouts), self._linear_scores]
-        if not blends:
-            return readout, scores[0]
-        blend = self._family.blend(scores, self.judged, _USUAL_BLEND, _TRUST)
-        readout = blend.scaled([readout.T, self.start()[0].T]).T
-        readout[:, -1] += blend.constant
+        def scaled(readouts: Array) -> Array:
+            readouts = np.asarray(readouts * np.reshape(scaling.gain, (-1, 1)))
+            readouts[..., -1] += scaling.constant
+            return readouts
+
+        readout = self._family.finished(self.passes, scaled(readout))
         folding = self.judged.data.folding
-        # A blend that is fitted to the later rows would hide their drift from the estimates.
-        honest = scores[0] if folding and folding.is_ordered else blend.of(scores)
-        return self._family.finished(self.passes, readout), honest
+        if folding and folding.is_ordered:  # fitted to the later rows, a scaling hides their drift
+            return readout, fold_readouts, scores
+        return readout, scaled(fold_readouts), scaling.of(scores)

@@ -13,7 +13,7 @@ from fastelm._readout.likelihood.passes import Passes
 from fastelm._readout.losses import Gamma, Poisson
 from fastelm._runtime.records import altered
 from fastelm._solvers.glm.by_output import ByOutput
-from fastelm._solvers.glm.family import Blend, Judged
+from fastelm._solvers.glm.family import Judged, Scaling
 from fastelm._training.problem import Problem
 from fastelm._training.units import UnitTargets
 from fastelm._validation.metrics import rmse
@@ -72,7 +72,7 @@ class LogLink(ByOutput):
         deviance = 2 * self.loss.mean(scores[:, None], Y[:, None], shares)
         return float(np.clip(deviance, 1e-12 * self._mean.min() ** self._power, 1e300))
 
-    def rough_scaling(self, scores: Array, judged: Judged) -> Blend:
+    def rough_scaling(self, scores: Array, judged: Judged) -> Scaling:
         return self._about_null(np.ones(len(self.null)), scores, judged)
 
     def ridge_gain(self, gain: float, variance: float, scores: Array, judged: Judged) -> float:

@@ -5,8 +5,8 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
 from fastelm._readout.losses import Binomial, Multinomial
-from fastelm._solvers.glm.family import Blend, Family, Judged, logistic_ridge_gain
-from fastelm._training.class_scores import blend, log_base_rates
+from fastelm._solvers.glm.family import Family, Judged, Scaling, logistic_ridge_gain
+from fastelm._training.class_scores import log_base_rates, weigh_rates
 from fastelm._training.problem import Problem
 from fastelm._validation.metrics import error_rate
 
@@ -23,15 +23,16 @@ class Logistic(Family):
         self.loss = Binomial() if is_binary else Multinomial()
         self.sharpness = 0.5 if is_binary else 1.0  # two classes' score s stands for (-s, s)
         self._rates = log_base_rates(problem) * problem.intercept
+        self.null = self._rates / self.sharpness
 
-    def rough_scaling(self, scores: Array, judged: Judged) -> Blend:
+    def rough_scaling(self, scores: Array, judged: Judged) -> Scaling:
         gain = fit_sharpness(scores_per_class(scores), np.asarray(judged.data.codes), judged.shares)
-        return Blend(np.array([gain / self.sharpness]), 0 * self._rates)
+        return Scaling(np.array(gain / self.sharpness), 0 * self._rates)
 
-    def blend(self, scores: list[Array], judged: Judged, usual: Array, trust: float) -> Blend:
-        parts, codes = [self.sharpness * part for part in scores], np.asarray(judged.data.codes)
-        factors = blend(parts, self._rates, codes, judged.shares, np.append(usual, 0), trust)
-        return Blend(factors[:-1], factors[-1] / self.sharpness * self._rates)
+    def best_scaling(self, scores: Array, judged: Judged, trust: float) -> Scaling:
+        codes = np.asarray(judged.data.codes)
+        own, prior = weigh_rates(self.sharpness * scores, self._rates, codes, judged.shares, trust)
+        return Scaling(own, prior * self.null)
 
     def ridge_gain(self, gain: float, variance: float, scores: Array, judged: Judged) -> float:
         return logistic_ridge_gain(gain, variance)

@@ -5,7 +5,7 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._readout.losses import Binomial
 from fastelm._solvers.glm.by_output import ByOutput
-from fastelm._solvers.glm.family import Blend, Judged, logistic_ridge_gain
+from fastelm._solvers.glm.family import Judged, Scaling, logistic_ridge_gain
 from fastelm._training.problem import Problem
 from fastelm._validation.metrics import label_error_rate
 
@@ -23,7 +23,7 @@ class Multilabel(ByOutput):
         )
         self.null = np.log(self._rates / (1 - self._rates)) * problem.intercept
 
-    def rough_scaling(self, scores: Array, judged: Judged) -> Blend:
+    def rough_scaling(self, scores: Array, judged: Judged) -> Scaling:
         return self._about_null(
             np.minimum(0.5 / (self._rates * (1 - self._rates)), _MOST_GAIN), scores, judged
         )

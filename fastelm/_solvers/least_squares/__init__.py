@@ -6,9 +6,11 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._kernels.arrays import frozen_copy
-from fastelm._nodes.schemes import default_size
 from fastelm._operator.accumulate import require_least_squares_memory
+from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.protocol import Summable
+from fastelm._readout.losses import Squared
+from fastelm._readout.ridge.by_folds import ByFolds
 from fastelm._readout.ridge.result import RidgeFit
 from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime.blas_threads import serial_blas
@@ -17,9 +19,8 @@ from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.least_squares.links import links_alone_if_enough
 from fastelm._solvers.least_squares.report import LeastSquaresReport
 from fastelm._solvers.least_squares.small import fit_small, is_small
-from fastelm._training.problem import Drawn, HeldOut, Problem, Solution
+from fastelm._training.problem import HELD_LANES, Drawn, HeldOut, Lanes, Problem, Solution
 from fastelm._training.protocol import Solver
-from fastelm._training.sizing import sized_layer
 from fastelm._training.units import UnitTargets
 from fastelm._validation.metrics import error_rate
 
@@ -91,8 +92,7 @@ class LeastSquares(Solver):
         size, ridge = problem.blind_size, self._fixed_ridge
         if not (size and is_small(problem, size)) or problem.is_multilabel or problem.has_links:
             return None
-        drawn = problem.drawn(size)
-        layer, source = drawn.layer, drawn.source
+        layer, source = drawn = problem.drawn(size)
         fit = fit_small(layer, problem, ridge)
         if fit is None:
             with serial_blas:  # to draw again would change the nodes
@@ -133,14 +133,16 @@ class LeastSquares(Solver):
         n_samples, n_outputs = problem.n_samples, problem.Y.shape[1]
         if size := problem.n_hidden:  # refuse what no route can hold before drawing any node
             require_least_squares_memory(size + n_outputs, min(n_samples, size + n_outputs))
-        targets = UnitTargets.of(problem)
+        given, targets = problem, UnitTargets.of(problem)
         problem = targets.applied_to(problem)
         n_columns = 1 if problem.codes is None else n_outputs
-        drawn = drawn or sized_layer(problem, default_size(n_samples, n_columns), 1)
-        layer, source, held_apart, least_ridge = drawn
-        if held_apart:
-            problem = problem.with_folds(*held_apart)
+        layer, source = drawn = drawn or problem.drawn(problem.usual_size)
         H, chooses = problem.hidden_matrix(layer), self._cross_validates()
+        folded = by_folds = None
+        if problem.gets_grids and problem.is_regression and not drawn.is_fitted:
+            folded = given.folded(HELD_LANES)
+            if not problem.folding:
+                H = by_folds = ByFolds(H, HiddenMatrix(H.mapper, targets.applied_to(folded).rows))
         sample = problem.held_rows(copies=chooses) if problem.classifies or chooses else None
         for fast in self._roundings(problem, H, n_columns):
             fit = fit_ridge(
@@ -150,7 +152,6 @@ class LeastSquares(Solver):
                 sample,
                 fast=fast,
                 with_fold_fits=sample is not None,
-                least_ridge=least_ridge,
             )
             if _is_clear_of_rounding(fit):
                 break
@@ -186,13 +187,18 @@ class LeastSquares(Solver):
             precision="exact" if fit.rounding_ridge is None else "fast",
             rounding_ridge=fit.rounding_ridge,
         )
+        lanes = None
+        if folded:
+            fits = fit.fold_fits if by_folds is None else by_folds.readouts(fit, problem.intercept)
+            lanes = Lanes(folded, Squared(), [targets.restore(*f) for f in fits], targets.center)
         readout = targets.restore(fit.output_weights, fit.intercept)
         return Solution(
             layer,
             *readout,
             report,
             left_out,
-            problem.n_choices(source),
+            problem.n_rows * drawn.is_fitted,
             fit.summary,
             held_out=held_out,
+            lanes=lanes,
         )

@@ -33,6 +33,12 @@ class LeastSquaresReport(RidgeReport):
     rounding_ridge : float or None
         In a fast fit, about how much ridge the rounding adds by itself. If a smaller ridge was
         asked for, `ridge` has been raised to this.
+    smooth_gain, grid_gain : float or None
+        Where grids were tried: the share of a constant's held-out loss that the smooth nodes
+        remove, and the further share that grids do. That is 0 if none were kept.
+    held_out_losses : ndarray or None
+        That loss before the first grid and after each, as a share of a constant's. `history` goes
+        on with these; the other fields are those of the smooth nodes, except `estimated_error`.
     """
 
     solver: ClassVar[str] = "least_squares"

@@ -1,26 +1,23 @@
-"""Weigh a few sets of scores by their loss on held-out rows."""
+"""Scale scores, and shift them, by their loss on held-out rows."""
 
 import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._readout.losses import Loss
 
+_LEAST_GAIN = 1e-3  # too little to move a probability, but it keeps the order of the scores
+
 
 @np.errstate(over="ignore", invalid="ignore")  # a step that overflows is shortened
-def fit_blend(
-    loss: Loss,
-    parts: Array,
-    Y: Array,
-    weights: Array,
-    usual: Array,
-    trust: float,
-    offset: float = 0.0,
+def fit_scaling(
+    loss: Loss, parts: Array, Y: Array, weights: Array, trust: float, offset: float = 0.0
 ) -> Array:
-    """Return the factors for which offset + Σ factor · part has the least loss.
+    """Return the a > 0 and b for which offset + a · scores + b · shifts has the least loss.
 
-    `parts` is (n_parts, n_outputs, n_rows), and only the last can get a negative factor. The
-    factors are drawn towards `usual`, as if by `trust` rows of weight 1.
+    `parts` is those two, (2, n_outputs, n_rows). The factors are drawn towards 1 and 0, as if by
+    `trust` rows of weight 1.
     """
+    usual, floor = np.array([1.0, 0.0]), np.array([_LEAST_GAIN, -np.inf])
     flat = parts.reshape(len(parts), -1)
 
     def outputs(factors: Array) -> Array:
@@ -33,14 +30,11 @@ def fit_blend(
         return float(value), flat @ (slopes * weights).ravel() + pull
 
     factors, (value, slopes) = usual, measure(usual)
-    floor = np.append(np.zeros(len(parts) - 1), -np.inf)
     for _ in range(30):
-        curvature = loss.curvature_along(parts, outputs(factors), Y, weights) + trust * np.eye(
-            len(parts)
-        )
+        curvature = loss.curvature_along(parts, outputs(factors), Y, weights) + trust * np.eye(2)
         if not np.isfinite(curvature).all():
             break
-        free, step = (factors > floor) | (slopes < 0), np.zeros(len(parts))
+        free, step = (factors > floor) | (slopes < 0), np.zeros(2)
         step[free] = np.linalg.lstsq(curvature[free][:, free], slopes[free])[0]
         if step @ slopes < 1e-3:
             break

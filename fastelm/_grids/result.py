@@ -1,0 +1,98 @@
+"""Run the loop after a smooth fit, and blend the two into one solution."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastelm._data.kept import Kept
+from fastelm._grids.bins import Binning
+from fastelm._grids.judge import Judge
+from fastelm._grids.loop import Grown, grow
+from fastelm._grids.shards import Shard, Start, level_sums
+from fastelm._grids.start import start_of
+from fastelm._kernels.arrays import Array, frozen
+from fastelm._network.grids import Grids
+from fastelm._network.links import linked
+from fastelm._runtime import tuned
+from fastelm._runtime.blas_threads import serial_blas
+from fastelm._training.problem import HeldOut, Lanes, Problem, Solution
+from fastelm._validation.metrics import error_rate, label_error_rate, rmse
+
+
+def with_grids(solution: Solution, lanes: Lanes) -> Solution:
+    """Return the solution with grids, as far as held-out rows bear them out."""
+    problem, report = lanes.problem.for_lanes(), solution.report
+    if problem.is_held().all() or not problem.is_held().any():
+        return solution
+    with serial_blas:
+        start = start_of(problem, lanes, solution)
+        judge = Judge(start, problem.held_rows(tuned.JUDGED_ROWS))
+        constant = judge.loss(np.broadcast_to(start.objective.null, judge.smooth.shape))
+        if not (len(start.binning.counts) and constant > 0 and np.isfinite(judge.smooth).all()):
+            return solution
+
+        def should_stop(rounds: int, loss: float) -> bool:
+            return problem.monitor.should_stop(len(report.history) + rounds, loss / constant)
+
+        with problem.rows.keep(start.shard) as kept:
+            grown = grow(problem, start, kept, judge, should_stop)
+            weights = judge.best_weights(lanes.least_gain)
+            level = _level(kept, start, grown, weights) if solution.link == "log" else 0.0
+        scores = judge.smooth + weights * (judge.scores() - judge.smooth)
+        losses, smooth_loss = np.array(grown.losses) / constant, judge.loss(judge.smooth)
+        more: dict[str, Any] = {
+            "history": np.append(report.history, losses[1:]),
+            "stop_reason": "callback" if problem.monitor.has_stopped else report.stop_reason,
+            "held_out_losses": losses,
+            "smooth_gain": 1 - smooth_loss / constant,
+            "grid_gain": (smooth_loss - judge.loss(scores)) / constant,
+        }
+    intercept = solution.intercept
+    if weights.any():
+        objective, shares = start.objective, 1 - weights * (1 - start.smooth_share)
+        more["estimated_error"], held_out = _errors(
+            problem, judge, linked(objective.origin + objective.unit * scores, solution.link)
+        )
+        intercept = lanes.null + shares * (intercept - lanes.null)
+        readout = shares * solution.output_weights, np.diag(weights * objective.unit)
+        solution = solution._replace(
+            output_weights=frozen(np.vstack(readout)),
+            held_out=held_out,
+            grids=_packed(grown, start.binning, shares),
+        )
+    return solution._replace(
+        intercept=frozen(intercept + level * problem.intercept), report=replace(report, **more)
+    )
+
+
+def _level(kept: Kept[Shard], start: Start, grown: Grown, weights: Array) -> Array:
+    """Return the shift of the logs that makes the totals of all the rows come out right."""
+    actual, expected = kept.sum(partial(level_sums, start.objective.loss.code, grown.last, weights))
+    return np.asarray(np.log(actual / expected))
+
+
+def _errors(problem: Problem, judge: Judge, outputs: Array) -> tuple[float, HeldOut | None]:
+    data, shares = judge.rows.data, judge.rows.shares
+    if problem.classifies:
+        return error_rate(outputs, data.codes, shares), None
+    if problem.is_multilabel:
+        return label_error_rate(outputs, data.Y, shares), None
+    return rmse(outputs, data.Y, shares), HeldOut(data.X, data.Y, outputs, shares, data.groups)
+
+
+def _packed(grown: Grown, binning: Binning, smooth_shares: Array) -> Grids:
+    columns, bins = map(np.array, zip(*grown.cuts, strict=True))
+    used, places = np.unique(columns, return_inverse=True)
+    values = np.vstack(grown.values)
+    is_new = np.append(True, (values[1:] != values[:-1]).any(axis=1))
+    return Grids(
+        binning.pairs[used],
+        binning.factors[used],
+        places.reshape(columns.shape),
+        binning.edges[columns, bins],
+        np.flatnonzero(is_new),
+        values[is_new],
+        smooth_shares,
+    )

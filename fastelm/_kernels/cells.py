@@ -1,0 +1,93 @@
+"""From rows to the cells of a grid: by bins while fitting, and by thresholds in a model.
+
+A grid's columns are X[:, pairs[c, 0]] + factors[c] · X[:, pairs[c, 1]]. A cell's number has one bit
+for each cut, the first cut highest, which is set where the column is above the threshold.
+"""
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array
+from fastelm._kernels.jit import inline, kernel
+
+_TILE, _FEW_ROWS = 256, 12
+
+
+@inline
+def _fill_columns(X: Array, pairs: Array, factors: Array, tile: Array) -> None:
+    for column in range(len(factors)):
+        first, second, factor = pairs[column, 0], pairs[column, 1], factors[column]
+        for row in range(len(X)):
+            tile[column, row] = X[row, first] + factor * X[row, second]
+
+
+@kernel
+def bin_rows(
+    X: Array, pairs: Array, factors: Array, edges: Array, counts: Array, bins: Array
+) -> None:
+    """Fill `bins`, (n_columns, n_rows), with how many of a column's edges lie below each value.
+
+    `edges` is (n_columns, 255): the first `counts` of each ascend, and the others are infinite.
+    """
+    tile, places = np.empty((len(factors), _TILE)), np.empty(_TILE, np.uint64)
+    for start in range(0, len(X), _TILE):
+        rows = X[start : start + _TILE]
+        _fill_columns(rows, pairs, factors, tile)
+        for column in range(len(factors)):
+            values, own, found = tile[column], edges[column], bins[column, start : start + _TILE]
+            places[:] = 0
+            for power in range(7, -1, -1):  # a binary search of all the tile's rows in step
+                half, last = np.uint64(1 << power), np.uint64((1 << power) - 1)
+                for row in range(len(rows) if half <= counts[column] else 0):
+                    places[row] += half * np.uint64(values[row] > own[places[row] + last])
+            for row in range(len(rows)):
+                found[row] = places[row]
+
+
+@inline
+def add_cut(values: Array, threshold: np.generic, cells: Array) -> None:
+    for row in range(len(values)):
+        cells[row] = 2 * cells[row] + (values[row] > threshold)
+
+
+@inline
+def find_cells(bins: Array, start: int, columns: Array, thresholds: Array, cells: Array) -> None:
+    """Fill `cells` for the binned rows from `start` on."""
+    for row in range(len(cells)):
+        cells[row] = 0
+    for level in range(len(columns)):
+        add_cut(bins[columns[level], start : start + len(cells)], thresholds[level], cells)
+
+
+@kernel
+def sum_grids(
+    X: Array,
+    pairs: Array,
+    factors: Array,
+    columns: Array,
+    thresholds: Array,
+    values: Array,
+    sums: Array,
+) -> None:
+    """Add each row's `values`, (n_grids, n_cells, n_outputs), to `sums`, (n_rows, n_outputs)."""
+    size = min(len(X), _TILE)
+    tile, cells = np.empty((len(factors), size)), np.empty(size, np.uint64)
+    for start in range(0, len(X), _TILE):
+        rows, totals = X[start : start + _TILE], sums[start : start + _TILE]
+        _fill_columns(rows, pairs, factors, tile)
+        for grid in range(len(values)):
+            own, cuts, table = columns[grid], thresholds[grid], values[grid]
+            if len(rows) < _FEW_ROWS:  # vector loops would cost more to enter than they save
+                for row in range(len(rows)):
+                    cell = 0
+                    for level in range(len(own)):
+                        cell = 2 * cell + (tile[np.uint64(own[level]), row] > cuts[level])
+                    cells[row] = cell
+            else:
+                cells[:] = 0
+                for level in range(len(own)):
+                    column, threshold = tile[own[level]], cuts[level]
+                    for row in range(len(rows)):
+                        cells[row] = cells[row] + cells[row] + np.uint64(column[row] > threshold)
+            for output in range(table.shape[1]):
+                for row in range(len(rows)):
+                    totals[row, output] += table[cells[row], output]

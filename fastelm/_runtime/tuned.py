@@ -1,0 +1,76 @@
+"""The tuned numbers of the default fit, each with its reason.
+
+They were set on the raw and numeric tables of the comparison with gradient boosting, and those for
+targets without noise on the tuning functions of the comparison of surrogates. Limits of precision
+and memory, and sizes that only suit a cache, stand beside the code that they bound.
+"""
+
+# The size of the smooth layer
+NODES = 900  # more gain little, and the cost goes with their square
+NODES_BEFORE_GRIDS = 400  # grids do the fine work; with 250, maps of prices lose 2%
+NODES_A_ROOT_CLASS = 700  # many classes need more, and share the cost of the Gram matrix
+
+# The search for its nodes
+PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
+PILOT_ROWS = 3000  # enough to rank features
+LARGE_ROWS, LARGE_FEATURES = 10_000, 20  # from here on, twice as many repay their time
+PILOT_NODES, ROWS_A_PILOT_NODE = 200, 20  # a few nodes for each feature and kind
+OFFSPRING_SHARE, JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
+FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
+LEAST_EFFECT = 0.01  # of the residuals' variance, for a product of features to get nodes
+WIDE = 500  # with more features than this and than nodes, no random node can use them all
+
+# Straight nodes
+TREND_GAIN = 0.95  # the error ratio by which a feature, other than time, earns a trend
+TREND_NODES = 36  # as many nodes a sixth as steep are as free under a ridge as one, and straighter
+ROWS_AN_EVENT, UNSEEN_SHARE = 8, 4  # how far a rare class excuses a linear fit's squared error
+
+# Targets without noise. Errors are held-out ones, as shares of y's spread.
+CLEAN_ROWS, CLEAN_FEATURES = 20, 40  # with fewer rows or more features, no trial can tell
+ENOUGH = 1e-9  # an error that needs no bettering
+FAINT = 0.01  # an error too small for the steps of grids to be worth their roughness
+NEARLY_CLEAN = 0.1  # an error that may be all the layer's own; measured tables seldom get so low
+INTERPOLATING = 0.3  # the training error over the held-out one, where no noise holds a fit back
+DOUBTFUL, CLEAR_GAIN = 0.3, 0.85  # up to that error, on few rows, a trial decides by this ratio
+CLEAN_NODES, CLEAN_NODES_A_ROW = (1000, 1200), 5  # gentle nodes are nearly dependent, so many
+MANY_ROWS, STEEPER = 600, 1.7  # more rows resolve finer nodes than the search could
+SHAPE_ROWS, SHAPE_NODES = 300, 700  # of the exact fits that choose the nodes' shape
+FIRST_STEEPNESS, STEEPNESS_STEP = 0.7, 1.7  # most functions are within two steps of this
+UNEVEN, REACH, STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places: for a full rank
+
+# The likelihood readout
+RIDGE_RATIO, RIDGE_SLACK = 4.0, 3e-3  # the held-out loss is flat over such a step and gain
+ROUGH = 1e-3  # a gain below this share of the objective is less than other rows would change
+MOST_STEPS = 8  # from a least-squares start; further ones fit noise
+FEW_OUTPUTS = 4  # with more, passes are dear: the first ridge stands, and the fit stops early
+STEP_SLACK = 0.01  # the share of the held-out loss that one of its steps must then gain
+TRUST = 10.0  # the held-out rows that it takes to rescale a fit
+
+# Folds
+ROWS_A_FOLD = 150  # 5 to 10 folds: small ones keep a lane near the whole fit, but judge it loosely
+ENOUGH_HELD_ROWS, ENOUGH_HELD_EVENTS = 2500, 100  # these know a loss to a few percent
+JUDGED_ROWS = 8000  # more would not change the stop or the weight
+
+# The shape of a grid
+FEWEST_GRID_ROWS = 100  # fewer held-out rows cannot show that steps help
+MOST_DEPTH = 12  # one more gains nothing, and doubles the model
+EDGE_ROWS = 5000  # twenty rows for each bin of a byte
+PAIRED_FEATURES = 6  # their sums and differences give slanted cuts, which gain 1%
+
+# Its cuts
+GUIDE_ROWS = 40_000  # the pool from which each grid's sample comes
+CUT_ROWS = 8000  # twice as many gain 0.3%, at twice the cost of choosing
+CUT_RIDGE = 3.0  # in rows; far below RIDGE, so that small sharp regions are found
+EVEN_SHARE = 0.35  # of the chances of columns stays even; the rest follows their wins
+PAIR_PRIOR = 0.3  # sums and differences are many, and would crowd out the features
+
+# The loop
+SMOOTH_SHARE = 0.5  # grids can sharpen what the smooth fit leaves, but hardly undo its errors
+RIDGE = 50.0  # in rows, between a cell and its parent
+CLASS_CURVATURE = 0.15  # a row's usual p·(1 - p), which turns rows into curvature
+FIRST_STEP, LAST_STEP = 0.08, 0.3  # a fit that is still gaining halfway can afford long steps
+LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
+ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
+MOST_ROUNDS, PATIENCE = 300, 25  # most tables stop sooner; rounds past the best do no harm
+NO_NOISE = 0.01  # of y's spread: the least unit for residuals, so that float32 holds them
+SIGNIFICANT = 1.0  # standard errors by which grids must gain, to be kept at all

@@ -1,0 +1,127 @@
+"""The kernels of grids, against plain NumPy."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+
+from fastelm._grids.bins import Binning
+from fastelm._grids.shards import Cuts, Grid, Shard, next_sums
+from fastelm._kernels import lanes
+from fastelm._kernels.arrays import read_only
+from fastelm._kernels.cuts import CANDIDATES, choose_cuts
+from fastelm._network.grids import Grids
+from tests.reference import grid_sums
+
+f32 = np.float32
+# Each loss's slope and curvature, given the scores and the targets.
+TERMS = {
+    lanes.SQUARED: lambda s, y: (s - y, np.ones_like(s)),
+    lanes.BINOMIAL: lambda s, y: (expit(s) - y, expit(s) * expit(-s)),
+    lanes.MULTINOMIAL: lambda s, y: (softmax(s, 1) - y, softmax(s, 1) * (1 - softmax(s, 1))),
+    lanes.POISSON: lambda s, y: (np.exp(s) - y, np.exp(s)),
+    lanes.GAMMA: lambda s, y: (1 - y * np.exp(-s), y * np.exp(-s)),
+}
+
+
+def cells_of(bins, cuts):
+    return 2 ** np.arange(len(cuts.columns))[::-1] @ (bins[cuts.columns] > cuts.bins[:, None])
+
+
+def random_cuts(rng, depth):
+    return Cuts(rng.integers(5, size=depth), rng.integers(255, size=depth, dtype=np.uint8))
+
+
+@given(st.integers(2, 700), st.sampled_from([2, 30, 10**6]), st.integers(0, 99))
+def test_a_bin_counts_the_edges_below_its_value(n_rows, n_values, seed):
+    rng = np.random.default_rng(seed)
+    seen, new = rng.integers(n_values, size=(2, n_rows + 2, 3)) * [1, 1e-9, -1e9]
+    binning = Binning.of(seen, np.arange(3.0), np.array([1, 1e-9, 1e9]))
+    first, second = binning.pairs.T
+    for values, edges, bins in zip(
+        (new[:, first] + binning.factors * new[:, second]).T,
+        binning.edges,
+        binning.bins(new),
+        strict=True,
+    ):
+        assert_array_equal(bins, np.searchsorted(edges, values))
+
+
+def test_few_values_each_get_a_bin_and_many_share_them_evenly(rng):
+    X = np.column_stack([rng.integers(200, size=5000), rng.lognormal(0, 3, 5000)])
+    few, many = Binning.of(X, np.zeros(2), np.ones(2)).bins(X)[:2]
+    assert_array_equal(few, X[:, 0])
+    assert set(np.bincount(many)) <= {19, 20, 21}
+
+
+@pytest.mark.parametrize("loss", TERMS)
+@pytest.mark.parametrize(("n_rows", "n_outputs"), [(1, 2), (513, 1), (1300, 5)])
+def test_a_round_adds_the_last_grid_and_sums_the_terms_by_cell(
+    loss, n_rows, n_outputs, rng, monkeypatch
+):
+    monkeypatch.setattr("fastelm._grids.shards._SUMMED_ROWS", 700)
+    bins = rng.integers(256, size=(5, n_rows), dtype=np.uint8)
+    Y, weights = rng.random((n_rows, n_outputs), f32), rng.random((n_rows, 4), f32)
+    scores = rng.standard_normal((n_rows, n_outputs, 4), f32)
+    last = Grid(random_cuts(rng, 3), rng.standard_normal((8, n_outputs, 4), f32))
+    moved, cuts = scores + last.values[cells_of(bins, last.cuts)], random_cuts(rng, 6)
+    terms = np.stack(TERMS[loss](moved.astype(float), Y[:, :, None]), axis=2)
+    expected = np.zeros((64, n_outputs, 2, 4))
+    np.add.at(expected, cells_of(bins, cuts), terms * weights[:, None, None])
+    found = next_sums(loss, last, cuts, Shard(bins, Y, weights, Y, scores))
+    assert_array_equal(scores, moved)
+    assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
+
+
+@given(st.integers(1, 6), st.integers(1, 3), st.sampled_from([0.1, 7, 500]), st.integers(0, 99))
+def test_the_nested_ridge_is_a_dense_ridge_on_all_coarser_cells(depth, n_outputs, ridge, seed):
+    rng, cells = np.random.default_rng(seed), np.arange(2**depth)
+    sums = rng.standard_normal((len(cells), n_outputs, 2, 4), f32)
+    sums[:, :, 1] = 5 * sums[:, :, 1] ** 2
+    sums[rng.random(len(cells)) < 0.3] = 0  # cells without rows
+    lanes.nested_ridge(sums, f32(ridge), values := np.empty_like(sums[:, :, 0]))
+    H = np.hstack([np.eye(2**level)[cells >> (depth - level)] for level in range(depth + 1)])
+    for output, lane in np.ndindex(n_outputs, 4):
+        slopes, curvatures = sums[:, output, :, lane].T.astype(float)
+        weights = np.linalg.solve(H.T * curvatures @ H + ridge * np.eye(H.shape[1]), -H.T @ slopes)
+        assert_allclose(values[:, output, lane], H @ weights, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_cut_is_the_best_of_those_drawn_given_the_earlier_ones(seed):
+    """With columns of two values, a draw's last number alone names a candidate."""
+    rng, ridge, depth, first = np.random.default_rng(seed), 3.0, 5, 40
+    bins = rng.integers(2, size=(30, 640), dtype=np.uint8)
+    slopes, curvatures = rng.standard_normal(555, f32), rng.random(555, f32)
+    draws, room = rng.random((depth, CANDIDATES, 4)), np.zeros((2 ** (depth - 1), 2, 16), f32)
+    cuts, own = Cuts(np.empty(depth, np.intp), np.empty(depth, np.uint8)), bins[:, first:595]
+    settings = np.ones(30, np.int64), np.arange(1.0, 31), draws, f32(ridge), room
+    choose_cuts(read_only(bins), first, slopes, curvatures, *settings, *cuts)
+    cells = np.zeros(555, int)
+    for column, drawn in zip(cuts.columns, (30 * draws[:, :, 3]).astype(int), strict=True):
+        finer = [2 * cells + own[candidate] for candidate in drawn]
+        gains = [
+            (np.bincount(c, slopes) ** 2 / (np.bincount(c, curvatures) + ridge)) for c in finer
+        ]
+        assert column == drawn[best := np.argmax(list(map(np.sum, gains)))]
+        cells = finer[best]
+    assert not cuts.bins.any()
+    assert not room.any()
+
+
+@pytest.mark.parametrize("n_rows", [1, 11, 12, 257, 3000])
+def test_a_model_sums_its_grids_by_the_documented_formula(n_rows, rng):
+    starts = np.append(0, np.sort(rng.choice(np.arange(1, 7 * 16), 40, replace=False)))
+    grids = Grids(
+        rng.integers(4, size=(6, 2)),
+        rng.standard_normal(6),
+        rng.integers(6, size=(7, 4)),
+        rng.standard_normal((7, 4)),
+        starts,
+        rng.standard_normal((41, 3)),
+        np.ones(1),
+    )
+    X = read_only(rng.standard_normal((n_rows, 4)))
+    assert_allclose(grids.sums(X, 2), grid_sums(grids, X), atol=1e-12)
