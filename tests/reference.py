@@ -52,9 +52,10 @@ def grid_sums(grids, X):
 
 
 def sharp_data(n_samples, seed=0):
-    """Return X, and a function of it that is ±1 on the squares of a board, plus a slope."""
-    X = np.random.default_rng(seed).uniform(-1, 1, (n_samples, 4))
-    return X, np.sign(np.sin(5 * X[:, :2])).prod(axis=1) + 0.5 * X[:, 2]
+    """Return X, and a function of it: ±1 by a rule on three columns, plus a slope in the other."""
+    X = np.random.default_rng(seed).uniform(-1, 1, (n_samples, 4)).round(1)
+    a, b, c, d = X.T
+    return X, np.where(((a > 0.35) ^ (abs(b) < 0.45)) & ((d > -0.55) | (a < -0.55)), 1, -1) + c / 2
 
 
 def weighted_design(H, y, weights=None, intercept=True):

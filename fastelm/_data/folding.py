@@ -16,10 +16,14 @@ class Folding(NamedTuple):
     held: tuple[int, ...]
     is_ordered: bool = False
 
-    def trains(self) -> Array:
-        """Return whether each fold (row) is fitted while each of `held` (column) is left out."""
-        folds = np.arange(self.n_folds)[:, None]
-        return np.asarray(folds < self.held if self.is_ordered else folds != self.held)
+    def trains(self, n_fits: int = 0) -> Array:
+        """Return whether each fold (row) is fitted while each of `held` (column) is left out.
+
+        Any further columns, up to `n_fits`, are of fits to all the folds.
+        """
+        folds, held = np.arange(self.n_folds)[:, None], np.array(self.held)
+        held = np.pad(held, (0, max(n_fits - len(held), 0)), constant_values=self.n_folds)
+        return np.asarray(folds < held if self.is_ordered else folds != held)
 
 
 def positions(chunk: int, n_rows: int) -> Array:

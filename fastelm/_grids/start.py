@@ -39,7 +39,7 @@ def start_of(problem: Problem, lanes: Lanes, solution: Solution) -> Start:
         Mapper(layer, np.float32 if is_moderate else problem.dtype),
         weights,
         intercept,
-        np.pad(problem.folding.trains(), ((0, 0), (0, LANES - n_held)), constant_values=True),
+        problem.folding.trains(LANES),
         1.0 if layer._extrapolates else tuned.SMOOTH_SHARE,
     )
 

@@ -47,7 +47,7 @@ STEP_SLACK = 0.01  # the share of the held-out loss that one of its steps must t
 TRUST = 10.0  # the held-out rows that it takes to rescale a fit
 
 # Folds
-ROWS_A_FOLD = 150  # 5 to 10 folds: small ones keep a lane near the whole fit, but judge it loosely
+ROWS_A_FOLD = 100  # 5 to 10 folds: small ones keep a lane near the whole fit, but judge it loosely
 ENOUGH_HELD_ROWS, ENOUGH_HELD_EVENTS = 2500, 100  # these know a loss to a few percent
 JUDGED_ROWS = 8000  # more would not change the stop or the weight
 

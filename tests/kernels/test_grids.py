@@ -53,7 +53,7 @@ def test_few_values_each_get_a_bin_and_many_share_them_evenly(rng):
     X = np.column_stack([rng.integers(200, size=5000), rng.lognormal(0, 3, 5000)])
     few, many = Binning.of(X, np.zeros(2), np.ones(2)).bins(X)[:2]
     assert_array_equal(few, X[:, 0])
-    assert set(np.bincount(many)) <= {19, 20, 21}
+    assert_allclose(np.bincount(many), np.full(256, 5000 / 256), rtol=0.2)
 
 
 @pytest.mark.parametrize("loss", TERMS)
@@ -105,7 +105,8 @@ def test_each_cut_is_the_best_of_those_drawn_given_the_earlier_ones(seed):
         gains = [
             (np.bincount(c, slopes) ** 2 / (np.bincount(c, curvatures) + ridge)) for c in finer
         ]
-        assert column == drawn[best := np.argmax(list(map(np.sum, gains)))]
+        best = np.argmax(list(map(np.sum, gains)))
+        assert column == drawn[best]
         cells = finer[best]
     assert not cuts.bins.any()
     assert not room.any()

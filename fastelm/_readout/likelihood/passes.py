@@ -80,7 +80,7 @@ def _evaluate(
 ) -> tuple[float, Array]:
     weights = data.all_weights()[None] / unit
     if by_folds and data.folding:
-        weights = weights * data.folding.trains().T[:, data.folds()]
+        weights = weights * data.folding.trains(len(readouts)).T[:, data.folds()]
     weights, readouts = weights.astype(tiles.mapper.dtype), readouts.astype(tiles.mapper.dtype)
 
     def work(rows: slice, tile: Array, Y: Array) -> tuple[float, Array]:

@@ -132,7 +132,8 @@ class GLM(Solver):
             )
         readout, error, held_out, lanes = progress.readouts[0], None, None, None
         if found:
-            readout, by_fold, scores = fit.calibrated(readout, found.readouts, rescales=chooses)
+            readout, by_fold = fit.on_all_rows(readout, found)
+            readout, by_fold, scores = fit.calibrated(readout, by_fold, rescales=chooses)
             if problem.gets_grids and not drawn.is_fitted:
                 lanes = Lanes(
                     problem, family.loss, list(map(passes.unpacked, by_fold)), family.null

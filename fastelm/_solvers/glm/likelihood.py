@@ -1,12 +1,15 @@
 """One family on one layer: the start from least squares, the judging and the calibration."""
 
+from functools import partial
+
 import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
-from fastelm._operator.matrix import HiddenMatrix
+from fastelm._operator.matrix import Form, HiddenMatrix
 from fastelm._readout.likelihood.passes import Passes
+from fastelm._readout.likelihood.search import Found
 from fastelm._readout.ridge import policy
 from fastelm._readout.ridge.result import held_out_outputs
 from fastelm._readout.ridge.routes import fit_ridge
@@ -53,15 +56,12 @@ class Likelihood:
         else:
             mapper, self.ridge = Mapper(layer), ridge
         is_rounded = fast and self.ridge > 10 * policy.rounding_ridge(node_squares, 1)
-        self.passes = Passes(
-            mapper,
-            # Many passes would each read the source. Grids take up what a sample leaves.
-            problem if problem.gets_grids else rows,
-            family.loss,
-            summary,
-            problem.intercept,
-            "rounded" if is_rounded else "gram",
-        )
+        form: Form = "rounded" if is_rounded else "gram"
+        over = partial(Passes, mapper, loss=family.loss, plain=summary, intercept=problem.intercept)
+        # Each pass reads the source. Before grids, the search goes by the sample, if there is one.
+        searched = problem if problem.gets_grids else rows
+        self.passes = over(searched, form=form)
+        self._all_passes = None if searched is rows else over(rows, form=form)
 
     def _judged_scores(self, problem: Problem) -> tuple[Judged, Array]:
         """Pick the rows to judge on, and return them with their least-squares scores."""
@@ -99,6 +99,22 @@ class Likelihood:
         scores, family = self._held_out(readouts), self._family
         scaling = family.best_scaling(scores, self.judged, tuned.TRUST)
         return family.mean_loss(scaling.of(scores), self.judged)
+
+    def on_all_rows(self, readout: Array, found: Found) -> tuple[Array, Array]:
+        """Return the readout and those of the folds, after a Newton step if they saw only a sample.
+
+        The sample's curvature stands in for that of all the rows, so one pass gives the step.
+        """
+        if self._all_passes is None:
+            return readout, found.readouts
+        readouts, sample = np.vstack([found.readouts, readout[None]]), self._family.problem
+        gradient = self._all_passes.evaluate(readouts, by_folds=True)[1]
+        gradient[..., :-1] += found.ridge * readouts[..., :-1]
+        share = float(sample.all_weights().sum()) / sample.total_weight
+        step = found.inverse.for_ridge(share * found.ridge)(share * gradient)
+        tried = [readouts - length * step for length in (0, 0.25, 0.5, 1)]
+        best = min(tried, key=lambda readouts: self.held_out_loss(readouts[:-1]))
+        return best[-1], best[:-1]
 
     def calibrated(
         self, readout: Array, fold_readouts: Array, *, rescales: bool

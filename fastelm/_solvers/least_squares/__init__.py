@@ -30,8 +30,10 @@ _CLEAR_OF_ROUNDING = 30.0  # with this much more ridge than rounding adds, the f
 _NOISY, _CLEAR_WITH_NOISE = 0.01, 2.0  # with this share of the variance left, less will do
 
 
-def _is_clear_of_rounding(fit: RidgeFit) -> bool:
+def _is_clear_of_rounding(fit: RidgeFit, gets_grids: bool) -> bool:
     is_noisy = fit.errors is not None and fit.errors.min() > _NOISY
+    if is_noisy and gets_grids:  # they take up the fine detail that a smaller ridge would
+        return True
     margin = _CLEAR_WITH_NOISE if is_noisy else _CLEAR_OF_ROUNDING
     return bool(np.min(fit.ridge) >= margin * (fit.rounding_ridge or 0))
 
@@ -153,7 +155,7 @@ class LeastSquares(Solver):
                 fast=fast,
                 with_fold_fits=sample is not None,
             )
-            if _is_clear_of_rounding(fit):
+            if _is_clear_of_rounding(fit, folded is not None):
                 break
         if chooses and sample and 0 < layer.n_direct < layer.n_hidden and H.for_passes:
             fit = links_alone_if_enough(fit, H.for_passes, problem.intercept, sample)
