@@ -9,12 +9,13 @@ and memory, and sizes that only suit a cache, stand beside the code that they bo
 NODES = 900  # more gain little, and the cost goes with their square
 NODES_BEFORE_GRIDS = 400  # grids do the fine work; with 250, maps of prices lose 2%
 NODES_A_ROOT_CLASS = 700  # many classes need more, and share the cost of the Gram matrix
+THIN_NODES = 200  # so many, or a third, can choose the ridge for all
 
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
 PILOT_ROWS = 3000  # enough to rank features
 LARGE_ROWS, LARGE_FEATURES = 10_000, 20  # from here on, twice as many repay their time
-PILOT_NODES, ROWS_A_PILOT_NODE = 200, 20  # a few nodes for each feature and kind
+PILOT_NODES, ROWS_A_PILOT_NODE = 128, 20  # a few nodes for each feature and kind
 OFFSPRING_SHARE, JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
 FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
 LEAST_EFFECT = 0.01  # of the residuals' variance, for a product of features to get nodes
@@ -65,12 +66,12 @@ EVEN_SHARE = 0.35  # of the chances of columns stays even; the rest follows thei
 PAIR_PRIOR = 0.3  # sums and differences are many, and would crowd out the features
 
 # The loop
-SMOOTH_SHARE = 0.5  # grids can sharpen what the smooth fit leaves, but hardly undo its errors
+SMOOTH_SHARE = 0.35  # grids can sharpen what the smooth fit leaves, but hardly undo its errors
 RIDGE = 50.0  # in rows, between a cell and its parent
 CLASS_CURVATURE = 0.15  # a row's usual p·(1 - p), which turns rows into curvature
-FIRST_STEP, LAST_STEP = 0.08, 0.3  # a fit that is still gaining halfway can afford long steps
+FIRST_STEP, LAST_STEP = 0.07, 0.3  # a fit that is still gaining halfway can afford long steps
 LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
 ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
-MOST_ROUNDS, PATIENCE = 300, 25  # most tables stop sooner; rounds past the best do no harm
+MOST_ROUNDS, PATIENCE = 300, 20  # most tables stop sooner; rounds past the best do no harm
 NO_NOISE = 0.01  # of y's spread: the least unit for residuals, so that float32 holds them
-SIGNIFICANT = 1.0  # standard errors by which grids must gain, to be kept at all
+SIGNIFICANT = 0.5  # standard errors by which grids must gain, to be kept at all

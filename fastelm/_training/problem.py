@@ -181,9 +181,8 @@ class Problem(Dataset):
         """Return the problem with the user's folds, or else with some of which few are held out."""
         if self.folding:
             return self
-        lanes = HELD_LANES if self.gets_grids else 1
-        least_held, most_held = min(most_held, lanes), max(most_held, lanes)
-        return self._with_folds(*folded_freely(self, self.n_samples, least_held, most_held))
+        n_held = (HELD_LANES, HELD_LANES) if self.gets_grids else (1, most_held)
+        return self._with_folds(*folded_freely(self, self.n_samples, *n_held))
 
     def for_lanes(self) -> Self:
         """Return the problem with only its first held folds, and at least one that is not held."""

@@ -16,10 +16,10 @@ from fastelm._readout.ridge import policy
 from fastelm._readout.ridge.judges import Judge, score_ridges
 from fastelm._readout.ridge.path import Request, RidgePath, gram_path
 from fastelm._readout.ridge.result import Primal, RidgeFit, intercept_for
+from fastelm._runtime import tuned
 
 _MOST_REFINEMENTS = 4
 _MOST_PATH_NODES = 1000
-_THIN_NODES = 300
 _MOST_COPIED_BYTES = 256 << 20  # a larger summary is factored where it lies, and so is lost
 
 Gradient = Callable[[Array], Array]
@@ -28,7 +28,7 @@ Gradient = Callable[[Array], Array]
 def path_steps(summary: RowSummary, request: Request) -> tuple[int, int]:
     """The reduction is slow for many nodes, so every k-th stands in: k at first, and at least."""
     most = math.ceil(request.n_hidden / _MOST_PATH_NODES)
-    first = max(1, min(request.n_hidden // _THIN_NODES, max(3, most)))
+    first = max(1, min(request.n_hidden // tuned.THIN_NODES, max(3, most)))
     return first, first if request.rough else most if summary.n_rows >= 3 * request.n_hidden else 1
 
 
