@@ -75,6 +75,10 @@ class AdaptedSource(NodeSource):
             if is_wide:  # the pilots are to be compared with a least-squares fit
                 data = replace(data, curvature_power=None)
             error = self._place(data, size, given is None, tuned_on is not None)
+            n_rows = (tuned_on or data).n_rows
+            self.has_fitted_nodes = bool(error) and n_rows < tuned.ROWS_A_FEATURE * int(
+                varying.sum()
+            )
             if tuned_on and is_wide and error:
                 self._weigh_wide(tuned_on, whole_sample, varying, error)
 
@@ -156,7 +160,7 @@ class AdaptedSource(NodeSource):
             for kind, total in zip(KINDS, np.bincount(kinds, minlength=len(KINDS)), strict=True):
                 self._drawn[kind.family] += int(total)
             placed, weights = self._activated(nodes), np.zeros(shape)
-            columns = slice(None) if self.has_fitted_nodes else self._columns
+            columns = slice(None) if linear.shape[1] > len(weights) else self._columns
             weights[columns, : len(linear)] = linear[:, :-1].T
             weights[self._columns, len(linear) :] = placed[:, :-1].T
             bias = np.append(linear[:, -1] + _STRAIGHT_AT[self._own.activation], placed[:, -1])

@@ -74,12 +74,14 @@ class Search:
         return fit.usefulness(), fitted
 
     def _pilot_size(self, size: int) -> int:
-        n_rows = self._sample.n_rows
-        return max(40, min(size, n_rows, max(tuned.PILOT_NODES, n_rows // tuned.ROWS_A_PILOT_NODE)))
+        n_rows, n_features = self._sample.X.shape
+        usual = tuned.PILOT_NODES + min(n_features, tuned.PILOT_NODES)
+        return max(40, min(size, n_rows, max(usual, n_rows // tuned.ROWS_A_PILOT_NODE)))
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
-        n_rounds = int(np.clip(size // tuned.NODES_A_ROUND, *tuned.PILOT_ROUNDS))
+        affordable = max(size // tuned.NODES_A_ROUND, tuned.PILOT_ROWS // self._sample.n_rows)
+        n_rounds = int(np.clip(affordable, *tuned.PILOT_ROUNDS))
         for round_ in range(n_rounds):
             nodes, kinds = self.mixture.draw(self._pilot_size(size))
             is_last = round_ == n_rounds - 1

@@ -13,9 +13,10 @@ THIN_NODES = 200  # so many, or a third, can choose the ridge for all
 
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
-PILOT_ROWS = 3000  # enough to rank features
+PILOT_ROWS = 3000  # enough to rank features; on a fraction of them, more rounds cost as little
+ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
 LARGE_ROWS, LARGE_FEATURES = 10_000, 20  # from here on, twice as many repay their time
-PILOT_NODES, ROWS_A_PILOT_NODE = 128, 20  # a few nodes for each feature and kind
+PILOT_NODES, ROWS_A_PILOT_NODE = 128, 20  # some for each kind of node, and one a feature
 OFFSPRING_SHARE, JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
 FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
 LEAST_EFFECT = 0.01  # of the residuals' variance, for a product of features to get nodes
