@@ -265,7 +265,7 @@ def diagnose(
     X, _ = check_dense_features(rows, layer)
     Y = code_like(y, len(X), model.task, model.classes)
     require_memory(64.0 * len(X) * layer.n_hidden, "the diagnosis", "pass a sample of the rows")
-    H = model.transform(rows if layer.encoder else X)
+    H = model.transform(rows if layer.encoder else X)[:, : layer.n_hidden]  # grids know y
     A = (X - layer.center) / layer.scale
     mapper = Mapper(layer)
     S = mapper.node_inputs(X).T

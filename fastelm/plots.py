@@ -77,7 +77,8 @@ def growth_curve(model: Model, ax: Axes | None = None) -> Axes:
 def convergence(model: Model, ax: Axes | None = None) -> Axes:
     """Plot the objective after each node, generation, iteration or round."""
     report = require_model(model).report
-    ax, history = _axes(ax), report.history
+    losses = getattr(report, "held_out_losses", None)  # the history ends with those, if any
+    ax, history = _axes(ax), report.history[: None if losses is None else 1 - len(losses)]
     marker = "." if len(history) < 100 else None
     ax.plot(np.arange(len(history)) + 1, history, marker=marker, label=report.solver)
     ax.set(xlabel=_STEP_NAMES.get(report.solver, "round"), ylabel="objective")

@@ -24,6 +24,7 @@ TABLES = (
     "boosting",
     "defaults",
     "raw_tables",
+    "small_tables",
     "logistic",
     "counts",
     "intervals",

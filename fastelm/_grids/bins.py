@@ -43,7 +43,8 @@ class Binning(NamedTuple):
         found = [((c, c), 0.0, edges) for c, edges in enumerate(own)]
         numbers = [c for c in np.argsort(-strengths, kind="stable") if len(own[c]) > 8]
         for a, b in itertools.combinations(numbers[: tuned.PAIRED_FEATURES], 2):
-            for factor in np.array([1, -1]) * scale[a] / scale[b]:
+            ratio = float(scale[a]) / float(scale[b])
+            for factor in (ratio, -ratio) if abs(ratio) < np.inf else ():
                 found.append(((a, b), factor, _edges(np.sort(X[:, a] + factor * X[:, b]))))
         found = [column for column in found if len(column[2])]
         edges = np.full((len(found), _MOST_EDGES), np.inf)

@@ -30,12 +30,12 @@ class Judge:
         targets = self._single_targets if scores.dtype == np.float32 else self._targets
         return float(self._objective.losses(scores, targets) @ self._shares)
 
-    def best_weights(self, least_gain: float) -> Array:
+    def best_weights(self, least_gains: Array | float) -> Array:
         """Return how far to go from the smooth fit towards the grids: for each output, or all."""
+        least = np.broadcast_to(least_gains, self.smooth.shape[1])
         if self._objective.loss.is_shift_free:
-            return np.array([self._best_weight(slice(None), least_gain)])
-        outputs = range(self.smooth.shape[1])
-        return np.array([self._best_weight(slice(i, i + 1), least_gain) for i in outputs])
+            return np.array([self._best_weight(slice(None), least[0])])
+        return np.array([self._best_weight(slice(i, i + 1), own) for i, own in enumerate(least)])
 
     def _best_weight(self, outputs: slice, least_gain: float) -> float:
         smooth, targets, shares = self.smooth[:, outputs], self._targets[:, outputs], self._shares

@@ -42,7 +42,8 @@ class Objective(NamedTuple):
         """Return them as `loss` takes them beside the loop's scores."""
         if self.loss.code == lanes.SQUARED:
             return self.scores(Y)
-        return np.asarray(Y / np.exp(self.origin))
+        targets = Y / np.exp(self.origin)  # float32 must not take a positive amount for 0
+        return np.asarray(np.maximum(targets, 1e-30) if self.loss.code == lanes.GAMMA else targets)
 
     def losses(self, scores: Array, targets: Array) -> Array:
         """Return each row's loss. Both arrays are (n_rows, n_outputs)."""

@@ -38,7 +38,7 @@ def with_grids(solution: Solution, lanes: Lanes) -> Solution:
 
         with problem.rows.keep(start.shard) as kept:
             grown = grow(problem, start, kept, judge, should_stop)
-            weights = judge.best_weights(lanes.least_gain)
+            weights = judge.best_weights(lanes.least_gains)
             level = _level(kept, start, grown, weights) if solution.link == "log" else 0.0
         scores = judge.smooth + weights * (judge.scores() - judge.smooth)
         losses, smooth_loss = np.array(grown.losses) / constant, judge.loss(judge.smooth)

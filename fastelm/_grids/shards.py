@@ -12,6 +12,7 @@ from fastelm._kernels.lanes import GAMMA, LANES, add_grid, sum_by_cell
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 
+_HEAVIEST = 1e12  # in usual rows; the squares of sums must fit in float32
 _SUMMED_ROWS = 1 << 17  # float32 would lose digits in a sum of many more
 
 
@@ -61,7 +62,8 @@ class Start(NamedTuple):
 
     def shard(self, data: Dataset, smooth: Array | None = None) -> Shard:
         objective, smooth = self.objective, self.smooth_scores(data) if smooth is None else smooth
-        weights = (data.all_weights() / objective.usual_weight)[:, None] * self.trains[data.folds()]
+        weights = np.minimum(data.all_weights() / objective.usual_weight, _HEAVIEST)
+        weights = weights[:, None] * self.trains[data.folds()]
         targets = data.Y > 0 if objective.has_classes else objective.targets(data.Y)
         parts = targets, weights, smooth[:, -1], self.first_scores(smooth).transpose(0, 2, 1)
         return Shard(

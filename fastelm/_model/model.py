@@ -53,7 +53,8 @@ class Model:
     hidden : HiddenLayer
         The smooth nodes. A fit on them, with ``hidden=model.hidden``, has no grids.
     grids : object or None
-        Any grids of threshold nodes. Their sum is one more column of H for each output.
+        Any grids of threshold nodes. Their sum is one more column of H for each output. In a copy
+        with other weights, `gradient` is no longer the slope through them.
     output_weights : ndarray of shape (n_hidden,) or (n_hidden, n_outputs)
         1-D for a 1-D y and for two classes.
     intercept : ndarray of shape () or (n_outputs,)

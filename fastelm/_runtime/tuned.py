@@ -51,6 +51,7 @@ TRUST = 10.0  # the held-out rows that it takes to rescale a fit
 # Folds
 ROWS_A_FOLD = 100  # 5 to 10 folds: small ones keep a lane near the whole fit, but judge it loosely
 ENOUGH_HELD_ROWS, ENOUGH_HELD_EVENTS = 2500, 100  # these know a loss to a few percent
+FEWEST_HELD_EVENTS = 30  # for these, most of the rows are held out, if need be
 JUDGED_ROWS = 8000  # more would not change the stop or the weight
 
 # The shape of a grid

@@ -217,7 +217,7 @@ class Lanes(NamedTuple):
     loss: Loss
     readouts: Sequence[tuple[Array, Array]]  # without each of the held folds
     null: Array  # the scores of a model that knows no feature
-    least_gain: float = 0.0  # the share of the loss that grids must remove
+    least_gains: Array | float = 0.0  # the share of each output's loss that grids must remove
 
 
 class Solution(NamedTuple):

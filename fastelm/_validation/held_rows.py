@@ -105,10 +105,10 @@ def folded_freely(
     n_folds = min(max(n_rows // tuned.ROWS_A_FOLD, 5), 10)
     enough = tuned.ENOUGH_HELD_ROWS / n_rows
     if pool.codes is not None:  # a loss is only as well known as the rarer outcomes are many
-        totals = np.bincount(pool.codes, pool.all_weights())
-        enough = max(
-            enough, tuned.ENOUGH_HELD_EVENTS / max(n_rows * (1 - totals.max() / totals.sum()), 1)
-        )
+        n_events = max(n_rows * (1 - np.bincount(pool.codes).max() / pool.n_rows), 1)
+        enough = max(enough, tuned.ENOUGH_HELD_EVENTS / n_events)
+        fewer = int(most_held * n_events / tuned.FEWEST_HELD_EVENTS)  # folds, and so larger ones
+        n_folds = min(n_folds, max(fewer, most_held + 1))
     n_held = min(n_folds, most_held, max(least_held, math.ceil(enough * n_folds)))
     rule, groups = partial(dealt, n_folds), pool.groups
     if groups is None or n_rows == pool.n_rows:  # one class after another, so each is spread evenly

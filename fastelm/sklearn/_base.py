@@ -241,6 +241,8 @@ class Predictor(Estimator):
             raise ValueError("partial_fit cannot validate in time order; set ordered=False")
         current = self._model_settings()
         if not hasattr(self, "model_"):
+            if current["solver"]._effort != 1:
+                raise ValueError("partial_fit cannot start with an effort; set n_hidden instead")
             stream = Stream(
                 ridge=current["solver"].ridge,
                 precision=getattr(current["solver"], "precision", "exact"),

@@ -140,10 +140,11 @@ def test_units_and_threads_do_not_matter(model):
         {"solver": "least_squares"},
         {"solver": Auto(grids=False)},
         {"solver": Auto(1.0)},
+        {"solver": fastelm.GLM("gamma", grids=False)},
     ],
 )
 def test_a_layer_that_was_asked_for_gets_no_grids(settings):
-    model = fastelm.fit(X[:1500], Y[:1500], rng=0, **settings)
+    model = fastelm.fit(X[:1500], Y[:1500] + 5, rng=0, **settings)
     assert (model.grids, model.report.grid_gain) == (None, None)
 
 
@@ -171,7 +172,9 @@ def test_the_gradient_goes_through_the_steps(rng):
     y = np.sin(2 * X[:, 0]) + (X[:, 1] > 0) * (X[:, 2] > 0) + 0.1 * rng.standard_normal(len(X))
     model = fastelm.fit(X, y, rng=0)
     assert model.grids
-    assert np.median(np.abs(model.gradient(X)[:, 0] - 2 * np.cos(2 * X[:, 0]))) < 0.2  # of 1.1
+    slopes, truth = model.gradient(X)[:, 0], 2 * np.cos(2 * X[:, 0])
+    assert np.median(slopes - truth) == pytest.approx(0, abs=0.05)
+    assert np.polyfit(truth, slopes, 1)[0] == pytest.approx(1, abs=0.1)
 
 
 def test_a_trend_extrapolates_beside_grids(rng):
@@ -188,7 +191,7 @@ def test_a_refit_on_the_layer_is_not_flattered_by_the_grids(model):
     assert refit.n_hidden == model.n_hidden - 1
     error = np.std((refit.predict(X) - Y)[NEW])
     assert refit.report.estimated_error == pytest.approx(error, rel=0.07)
-    assert len(diagnostics.diagnose(model, X[SEEN], Y[SEEN]).singular_values) == model.n_hidden
+    assert len(diagnostics.diagnose(model, X[SEEN], Y[SEEN]).singular_values) == refit.n_hidden
 
 
 def test_effort_buys_accuracy():
@@ -246,3 +249,27 @@ def test_estimators_go_on_from_grids_and_know_absent_classes():
     classifier = ELMClassifier(random_state=0).fit(X[SEEN], labels, 1.0 * (labels != "none"))
     assert classifier.model_.grids
     assert classifier.score(X[NEW], np.where(Y[NEW] > 0, "up", "down")) > 0.95
+
+
+def test_two_events_are_not_learnt_away():
+    y = np.isin(np.arange(2000), [3, 1500])
+    model = fastelm.fit(X[:2000], y, rng=0)
+    assert model.predict_proba(X[:2000])[:, 1].sum() == pytest.approx(2, rel=0.5)
+    assert fastelm.fit(X[:2000], y, class_weight="balanced", rng=0).report.estimated_error > 0.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_clean_output_and_a_noisy_one_do_not_harm_each_other(seed):
+    rows, new = np.random.default_rng(seed).uniform(-1, 1, (2, 1500, 3))
+
+    def outputs(A):
+        return np.column_stack([np.sin(A[:, 0]) + A[:, 1] ** 2, (A[:, 1] > 0.2) + A[:, 2]])
+
+    model = fastelm.fit(rows, outputs(rows) + np.outer((Y - TRUTH)[:1500], [0, 1]), rng=seed)
+    assert np.std(model.predict(new) - outputs(new), axis=0)[0] < 1e-6
+    assert np.std(model.predict(1.1 * new) - outputs(1.1 * new), axis=0)[1] < 0.3
+
+
+def test_tiny_amounts_leave_the_held_out_loss_finite():
+    y = np.where(np.arange(1500) % 100, TASKS["gamma"][0][:1500], 1e-50)
+    assert np.isfinite(fastelm.fit(X[:1500], y, solver="gamma", rng=0).report.history).all()

@@ -130,7 +130,7 @@ def test_many_nodes_get_nearly_the_ridge_of_the_full_path(monkeypatch):
     fit = partial(fastelm.fit, X[:2000], y[:2000], hidden=random_layer(8, 400))
     whole = fit()
     full = whole.score(X[2000:], y[2000:])
-    monkeypatch.setattr("fastelm._readout.ridge.gram._THIN_NODES", 130)
+    monkeypatch.setattr("fastelm._runtime.tuned.THIN_NODES", 130)
     thinned = fit()
     assert thinned.score(X[2000:], y[2000:]) == pytest.approx(full, abs=0.02)
     # The score is flat in the ridge. Where the ridge is large, the two paths must nearly coincide.

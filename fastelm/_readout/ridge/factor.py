@@ -10,6 +10,7 @@ from fastelm._kernels.arrays import Array, frozen
 from fastelm._linalg.reduction import Reduction
 from fastelm._linalg.svd import noise_floor, thin_svd
 from fastelm._operator.summary import RowSummary
+from fastelm._readout.ridge import policy
 from fastelm._readout.ridge.judges import Judge, score_ridges
 from fastelm._readout.ridge.path import Request, ridge_grid
 from fastelm._readout.ridge.result import Primal, RidgeFit, at_best_ridges, intercept_for
@@ -72,6 +73,9 @@ def solve_factor(summary: RowSummary, request: Request, judge: Judge | None = No
         ridges = ridge_grid(lowest, 1e3 * float(s @ s))
     else:
         ridges = frozen(np.array([request.ridge]))
-    fit = at_best_ridges(score_ridges(judge, summary, request, reduce, 1, ridges), request, solve)
+    path = score_ridges(judge, summary, request, reduce, 1, ridges)
+    fit = at_best_ridges(
+        path.unless_it_pays(policy.least_ridge(float(s @ s), n_hidden, 8)), request, solve
+    )
     assert fit is not None
     return fit

@@ -12,6 +12,7 @@ from fastelm._readout.ridge import policy
 
 _RIDGES_PER_DECADE = 4
 _SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the error
+_PAYS = 0.9  # the ratio of errors that is worth a ridge which a Gram matrix cannot resolve
 _NO_NOISE = 1e-4  # of the error at the largest ridge
 
 
@@ -52,6 +53,13 @@ class RidgePath(NamedTuple):
         kept = slice(self.ridges.searchsorted(least), None)
         return RidgePath(self.ridges[kept], self.errors[kept])
 
+    def unless_it_pays(self, least: float) -> "RidgePath":
+        """Rule out ridges under `least` for outputs that gain little: they would run wild."""
+        is_tiny = self.ridges[:, None] < least
+        usual = np.where(is_tiny, np.inf, self.errors).min(axis=0)
+        is_out = is_tiny & (self.errors.min(axis=0) >= _PAYS * usual)
+        return RidgePath(self.ridges, np.where(is_out, 1e300, self.errors))
+
     def best(self, shared: bool) -> Array:
         """Return the place of each output's ridge, or of one for all."""
         errors = self.errors
@@ -89,5 +97,5 @@ def gram_path(
     least = path.errors.min(axis=0)
     # Without noise, the error may pause at the floor, and then fall by many more digits.
     is_cut_short = (path.best(False) == 0) & (least < _NO_NOISE * path.errors[-1])
-    would_pay = (whole.errors[0] < 0.9 * least) | is_cut_short
+    would_pay = (whole.errors[0] < _PAYS * least) | is_cut_short
     return None if would_pay.any() and not request.rough else path

@@ -52,10 +52,12 @@ def _interpolates(problem: Problem, solution: Solution) -> bool:
 
 def before_grids(problem: Problem, solution: Solution, is_smoother: bool) -> Solution:
     """Steps would cost a fit without noise its exact derivatives, so there they must gain much."""
-    if not (solution.lanes and solution.held_out) or _errors(solution).max() < tuned.FAINT:
+    if not (solution.lanes and solution.held_out):
         return solution._replace(lanes=None)
+    is_faint = _errors(solution) < tuned.FAINT
     least_gain = (1 - tuned.CLEAR_GAIN**2) * (is_smoother or _interpolates(problem, solution))
-    return solution._replace(lanes=solution.lanes._replace(least_gain=least_gain))
+    lanes = solution.lanes._replace(least_gains=np.where(is_faint, 1.0, least_gain))
+    return solution._replace(lanes=None if is_faint.all() else lanes)
 
 
 def smoother_layers(problem: Problem, first: Solution) -> Iterator[Drawn]:
@@ -73,7 +75,7 @@ def _smooth_source(problem: Problem, first: Solution) -> SmoothSource | None:
     if not _may_change(problem, first) or is_enough(first):
         return None
     errors = _errors(first)
-    is_clean = errors.max() < tuned.NEARLY_CLEAN or _interpolates(problem, first)
+    is_clean = errors.min() < tuned.NEARLY_CLEAN or _interpolates(problem, first)
     has_many_rows = problem.n_samples > tuned.MANY_ROWS
     if not is_clean and (has_many_rows or errors.min() > tuned.DOUBTFUL):
         return None

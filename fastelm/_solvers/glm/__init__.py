@@ -1,6 +1,6 @@
 """Readouts by penalised likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ from fastelm._network.links import linked
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._readout.likelihood.search import exactly, search_ridge, search_steps
 from fastelm._runtime import tuned
-from fastelm._runtime.checks import check_choice, check_parameter, check_ridge
+from fastelm._runtime.checks import check_choice, check_flag, check_parameter, check_ridge
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
 from fastelm._solvers import FAMILIES
@@ -60,6 +60,8 @@ class GLM(Solver):
         λ. In scikit-learn it is 1/C of `LogisticRegression`, or the total weight times the `alpha`
         of `PoissonRegressor` and `GammaRegressor`. "auto" chooses it by the loss on held-out rows,
         stops once further steps are lost in the noise, and calibrates the result.
+    grids : bool
+        As in `Auto`.
     """
 
     _reads_in_parts: ClassVar[bool] = True
@@ -68,14 +70,17 @@ class GLM(Solver):
 
     family: Literal["logistic", "poisson", "gamma"]
     ridge: Literal["auto"] | float = "auto"
+    _: KW_ONLY
+    grids: bool = True
 
     def __post_init__(self) -> None:
         check_choice("family", self.family, FAMILIES)
         check_ridge(self.ridge)
+        check_flag("grids", self.grids)
 
     @property
     def _wants_grids(self) -> bool:
-        return True
+        return self.grids
 
     def _cross_validates(self) -> bool:
         return self.ridge == "auto"
