@@ -79,7 +79,9 @@ def fit_encoder(
     rows: ChunkedRows | None = None,
 ) -> tuple[Encoder, Batch]:
     """Return the encoder and the encoded sample. Given `rows`, the target means are of those."""
-    draft, values = draft_encoder(sample.X, evidence, coding.classes, categorical)
+    draft, values = draft_encoder(
+        sample.X, evidence, sample.all_weights, coding.classes, categorical
+    )
     counter, folds = _Counter(draft, coding, folding), _folds(values, sample, folding)
     if rows:
         work = partial(counter.of_chunk, rows.layer, rows.task)

@@ -1,7 +1,7 @@
 """Turn the rows that `fit` is given into a solver's problem."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,10 +20,13 @@ from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.guessed_classes import warn_if_amounts
 from fastelm._inputs.identifiers import identifiers
 from fastelm._network.layer import for_columns, with_dropped
+from fastelm._runtime.messages import muted
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem
-from fastelm._validation.copies import merge_copies
+from fastelm._validation.copies import in_one_form, in_one_order
 from fastelm._validation.folds import fold_groups
+
+_FEW_COPIES = 0.95  # of the rows are left by copies that are too few to mislead
 
 
 def read_problem(
@@ -58,9 +61,33 @@ def read_problem(
             f"the {type(solver).__name__} solver takes no sparse X; "
             f"pass X.toarray() ({8e-9 * math.prod(batch.X.shape):,.3g} GB)"
         )
-    return _problem_of(
-        batch, decide_coding(batch, settings.task, settings.class_weight), settings, is_folded
-    )
+    coding = decide_coding(batch, settings.task, settings.class_weight)
+    return _whole_problem(batch, coding, settings, is_folded)
+
+
+def _whole_problem(batch: Batch, coding: Coding, settings: Settings, is_folded: bool) -> Problem:
+    """A fit that chooses nothing, or has the user's folds, need not look for repeated rows."""
+    if is_folded or not settings.chooses:
+        return _problem_of(batch, coding, settings, is_folded)
+    declared: Collection[int] = ()
+    if batch.is_raw:
+        from fastelm._inputs.tables import kinds, table  # a fit to numbers starts without them
+
+        layout = table.Layout(batch.X.shape[1], batch.feature_names)
+        declared = kinds.declared_columns(settings.categorical, layout)
+
+    def formed(ignored: Collection[int]) -> Batch:
+        y = batch.y if coding.classes is None else coding.classes.searchsorted(batch.y)
+        y = y.reshape(len(y), -1).astype(np.float64, copy=False)
+        return in_one_form(batch, y, declared, ignored, settings.tunes_ridge)
+
+    problem = _problem_of(formed(()), coding, settings, False)
+    # Copies may differ in their identifiers, which only reading the rows has shown.
+    dropped = problem.encoder._layout.optional if problem.encoder else problem.dropped
+    if dropped and len((fewer := formed(dropped)).y) < _FEW_COPIES * problem.n_rows:
+        with muted():
+            problem = _problem_of(fewer, coding, settings, False)
+    return in_one_order(problem)
 
 
 def _problem_of(
@@ -108,8 +135,6 @@ def _problem_of(
             dropped=dropped,
             all_rows=rows and replace(rows, folding=folding),
         )
-    if not (folding or rows) and (problem.blind_size is None or settings.solver._cross_validates()):
-        return merge_copies(problem)
     return problem
 
 
@@ -133,7 +158,7 @@ def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool
     sample = found.sample.rows._replace(feature_names=layer.feature_names)
     coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
     if chooses and len(sample.y) == found.n_rows:
-        return _problem_of(sample, coding, settings, is_folded)
+        return _whole_problem(sample, coding, settings, is_folded)
     totals = np.array([found.weight]) if coding.classes is None else found.class_totals
     totals = totals if coding.class_factors is None else totals * coding.class_factors
     rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, totals, settings.all_threads)

@@ -11,6 +11,7 @@ from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.targets import TASKS
 from fastelm._network.layer import Layer
+from fastelm._nodes.blind import BLIND_SCHEMES
 from fastelm._nodes.schemes import RandomNodes, check_hidden, is_adapted
 from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
 from fastelm._runtime.monitor import Monitor, Step
@@ -43,6 +44,14 @@ class Settings(NamedTuple):
     @property
     def all_threads(self) -> int:
         return self.n_threads or resolve_threads(None)
+
+    @property
+    def chooses(self) -> bool:
+        """Whether the nodes, their number or the ridge will depend on single rows."""
+        is_blind = isinstance(self.hidden, Layer) or (
+            self.n_hidden and self.hidden.scheme in BLIND_SCHEMES
+        )
+        return not is_blind or self.solver._cross_validates()
 
     @property
     def tunes_ridge(self) -> bool:

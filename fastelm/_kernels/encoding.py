@@ -7,8 +7,8 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.jit import inline, kernel
 
-OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "level", "value")
-_NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _LEVEL, _VALUE = range(len(OPERATIONS))
+OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "level", "value", "bin")
+_NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _LEVEL, _VALUE, _BIN = range(len(OPERATIONS))
 PARTS = ("", "day of month", "days left in month")
 _BLOCK = 256  # rows whose features stay in cache while every step is applied
 
@@ -42,8 +42,8 @@ def to_part(x: Array, part: int) -> None:
 
 
 @inline
-def _search(keys: Array, x: Array, places: Array) -> None:
-    """Find each x among sorted keys, or give it the place after the last. Rows go side by side."""
+def _search(keys: Array, x: Array, is_exact: bool, places: Array) -> None:
+    """Find each x among sorted keys, or the key below it; else give it the place after the last."""
     size = len(keys)
     for row in range(len(x)):
         places[row] = 0
@@ -53,16 +53,19 @@ def _search(keys: Array, x: Array, places: Array) -> None:
             places[row] += half * (keys[np.uint64(places[row] + half)] <= x[row])
         size -= half
     for row in range(len(x)):
-        places[row] = places[row] if keys[np.uint64(places[row])] == x[row] else len(keys)
+        found = keys[np.uint64(places[row])] if is_exact else x[row]
+        places[row] = places[row] if found == x[row] else len(keys)
 
 
 @kernel
-def find_places(keys: Array, x: Array, unit: float, period: float, places: Array) -> None:
-    """Fill `places` as the operation "value" does, destroying x."""
+def find_places(
+    keys: Array, x: Array, unit: float, period: float, is_exact: bool, places: Array
+) -> None:
+    """Fill `places` as the operation "value" does, or else "bin", destroying x."""
     for start in range(0, len(x), _BLOCK):
         if period:
             _wrap(x[start : start + _BLOCK], unit, period)
-        _search(keys, x[start : start + _BLOCK], places[start : start + _BLOCK])
+        _search(keys, x[start : start + _BLOCK], is_exact, places[start : start + _BLOCK])
 
 
 @inline
@@ -132,8 +135,8 @@ def encode(
                 for row in range(len(x)):
                     part[row, 0] = own[int(x[row])] if x[row] >= 0 else 0.0
             else:
-                if operation == _VALUE:
-                    _search(own[:n_keys], x, places)
+                if operation != _LEVEL:
+                    _search(own[:n_keys], x, operation == _VALUE, places)
                 else:
                     for row in range(len(x)):
                         places[row] = int(x[row]) if x[row] >= 0 else n_keys

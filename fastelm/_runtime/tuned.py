@@ -77,3 +77,10 @@ ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most nei
 MOST_ROUNDS, PATIENCE = 300, 20  # most tables stop sooner; rounds past the best do no harm
 NO_NOISE = 0.01  # of y's spread: the least unit for residuals, so that float32 holds them
 SIGNIFICANT = 0.5  # standard errors by which grids must gain, to be kept at all
+
+# Target means
+MOST_MEANS = 32  # for a level; mixtures of more outputs still tell hundreds of classes apart
+MOST_SMOOTHING = 300.0  # in rows; levels that differ by less may still matter together with others
+MEAN_SIGNIFICANT = 1.0  # standard errors by which means must foretell the rows of other folds
+PLAIN_ROWS, PLAIN_RIDGE = 5000, 3.0  # of the linear fit whose residuals the means are of
+PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alone

@@ -1,64 +1,118 @@
-"""Merge copied rows, which would make cross-validation believe that noise can be predicted."""
+"""One form for repeated rows, whether they come as rows or as weights, before anything is learnt.
 
+Copies, as of a file appended twice, become one heavier row, or validation would believe that noise
+can be predicted. Repeats that are real observations stay apart, and a tally of them is written out:
+left out whole, its successes would be judged by its failures. A setting is a distinct row of X.
+"""
+
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._kernels.arrays import Array, read_only
+from fastelm._data.sample import spread_rows
+from fastelm._inputs.batch import Batch
+from fastelm._kernels.arrays import Array
 from fastelm._linalg.sparse import SparseRows
 
 Data = TypeVar("Data", bound=Dataset)
 
-_MOST_VALUES = 2_000_000  # beyond this, there are too many rows for copies to mislead much
 _MOST_SORTED_ROWS = 100
 _CONTINUOUS_VALUES = 40
+_CHANCE = 0.01  # that a row's setting comes again, if the columns are independent
+_MANY_REPEATS = 10  # more than a file is appended, or a class oversampled
+_MOST_WRITTEN_ROWS = 50_000
+_EXAMINED_ROWS = 2000
 
 
-def _row_hashes(values: Array) -> Array:
-    words = values.view(np.uint64)
-    factors = np.arange(1, 2 * words.shape[1], 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(
-        (words ^ (words >> np.uint64(29))) @ (factors ^ (factors >> np.uint64(32)) | np.uint64(1))
-    )
+def _hashes(columns: Array) -> Array:
+    total = np.zeros(columns.shape[1], np.uint64)
+    for start in range(0, len(total), _EXAMINED_ROWS):
+        part = total[start : start + _EXAMINED_ROWS]
+        words = (columns[:, start : start + _EXAMINED_ROWS] + 0.0).view(np.uint64)  # no -0.0
+        odd = np.arange(1, 2 * len(words), 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        part += (odd ^ (odd >> np.uint64(32)) | np.uint64(1)) @ (words ^ (words >> np.uint64(29)))
+    return total
+
+
+def _all_differ(values: Array) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] > ordered[:-1]).all())
 
 
 def is_continuous(X: Array) -> bool:
     """Whether these distinct rows take so many values that a repeat cannot be chance."""
     sample = X[:: -(-len(X) // 500)]
-    counts = 1 + (np.diff(np.sort(sample, axis=0), axis=0) != 0).sum(axis=0)
+    counts = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0)
     return bool(counts[counts >= max(4, len(sample) / 2)].sum() >= _CONTINUOUS_VALUES)
 
 
-def _all_differ(values: Array) -> bool:
-    ordered = np.sort(values)
-    return bool((ordered[1:] != ordered[:-1]).all())
+def _may_recur(settings: Array, is_level: Array) -> bool:
+    """Whether rows would meet at these settings, (n_columns, n_settings), by chance."""
+    chance, some = float(settings.shape[1]), settings[:, spread_rows(settings.shape[1], 2000)]
+    for column in some:
+        chance *= np.square(np.unique(column, return_counts=True)[1] / len(column)).sum()
+    return chance > _CHANCE and not is_continuous(some[~is_level].T)
 
 
-def _merged(data: Data) -> Data:
-    table = np.column_stack([data.X, data.Y if data.codes is None else data.codes])
-    _, firsts, groups = np.unique(_row_hashes(table), return_index=True, return_inverse=True)
-    has_copies = len(firsts) < len(table) and (table == table[firsts[groups]]).all()
-    if not (has_copies and is_continuous(data.X[firsts])):
-        return data
-    order = np.argsort(firsts)
-    weights = np.bincount(groups, data.weights).astype(np.float64)[order]
-    return replace(data.take(firsts[order]), weights=read_only(weights), monitor=data.monitor)
+def _written_out(batch: Batch, is_tally: Array) -> Batch:
+    """Each of these rows becomes as many as it counts for, in no order, and at most 50,000."""
+    weights = batch.all_weights
+    unit = 1 if (weights % 1 == 0).all() else weights.min()
+    unit = max(unit, weights[is_tally].sum() / _MOST_WRITTEN_ROWS)
+    counts = np.where(is_tally, np.maximum(np.rint(weights / unit), 1), 1).astype(np.intp)
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), counts))
+    return batch._replace(weights=weights / counts).take(rows)
 
 
-def merge_copies(data: Data) -> Data:
-    """Turn identical rows into one heavier row. Few rows are also sorted, so order cannot matter.
+def in_one_form(
+    batch: Batch, y: Array, declared: Collection[int], ignored: Collection[int], writes_out: bool
+) -> Batch:
+    """`y` is classes or numbers, (n_rows, n). `declared` are the columns named as categories."""
+    X, n_rows = batch.X, len(y)
+    if isinstance(X, SparseRows):
+        X = X.busiest_columns()[1] if n_rows <= _EXAMINED_ROWS else np.empty((n_rows, 0))
+    if not X.shape[1]:
+        return batch
+    columns = X.values if batch.is_raw else X.T
+    is_level = np.array([f.has_levels for f in X.forms] if batch.is_raw else [False] * len(columns))
+    is_level[list(declared)] = True
+    used = [column for column in range(len(columns)) if column not in ignored]
+    if not declared and _all_differ(columns[used[0]]):  # no row repeats, which is quick to see
+        return batch
+    hashes = _hashes(columns[used] if ignored else columns)
+    if not declared and _all_differ(hashes):
+        return batch
+    _, firsts, settings = np.unique(hashes, return_index=True, return_inverse=True)
+    pairs = _hashes(np.vstack([settings, y.T]))
+    _, originals, sources = np.unique(pairs, return_index=True, return_inverse=True)
 
-    Repeats of discrete features, as in a truth table, are real observations and stay apart.
-    """
-    if isinstance(data.X, SparseRows) and len(data.X) <= _MOST_SORTED_ROWS:
-        columns, dense = data.X.busiest_columns()
-        data = replace(data, X=dense) if len(columns) == data.X.shape[1] else data
-    if not isinstance(data.X, np.ndarray) or data.X.size > _MOST_VALUES:
-        return data
-    if not _all_differ(data.X[:, 0]):  # else no row repeats, which is quick to see
-        data = _merged(data)
+    distinct = columns[np.ix_(used, firsts)]
+    is_mixed = np.bincount(settings[originals])[settings] > 1
+    is_discrete = len(np.unique(_hashes(y[originals].T))) <= max(len(originals) / 2, 2)
+    is_observed = (is_mixed | _may_recur(distinct, is_level[used])) & is_discrete
+    for key in np.flatnonzero(is_level[used]):  # each row may sum up many of its level
+        count = batch.all_weights.sum() if used[key] in declared else n_rows
+        is_many = count >= _MANY_REPEATS * len(originals)
+        is_observed |= is_many and len(np.unique(distinct[key])) == len(firsts)
+
+    if len(originals) == n_rows:
+        is_tally = writes_out and batch.weights is not None and is_observed.mean() > 0.5
+        return _written_out(batch, is_observed) if is_tally else batch
+    targets = np.where(is_observed, np.arange(n_rows), originals[sources])
+    weights = np.bincount(targets, batch.all_weights, n_rows)
+    return batch if weights.all() else batch._replace(weights=weights).take(np.flatnonzero(weights))
+
+
+def in_one_order(data: Data) -> Data:
+    """Few rows are sorted, so that their order cannot matter."""
     if len(data.X) > _MOST_SORTED_ROWS:
         return data
+    if isinstance(data.X, SparseRows):
+        columns, dense = data.X.busiest_columns()
+        if len(columns) < data.X.shape[1]:
+            return data
+        data = replace(data, X=dense)
     return replace(data.take(np.lexsort(data.X.T[::-1])), monitor=data.monitor)

@@ -17,6 +17,9 @@ _RADII = 0.1 * 0.5 ** np.arange(20)  # as shares of the usual distance between r
 # Out to three times the radius, the neighbours of rows that are merely close would treble.
 _BEYOND, _MOST_GROWTH = 3.0, 1.2
 _LEAST_SHARE = 0.1  # of the rows that have a copy; fewer cannot mislead much
+_REPEATED = (
+    0.75  # settings for each distinct row; with fewer, y varies at each and is observed anew
+)
 _ROWS_AT_ONCE = 250
 
 
@@ -94,8 +97,7 @@ def _copies_in(data: Dataset) -> NearCopies | None:
     distances = NearCopies(points[some], reach).distances(np.arange(len(some)))
     distinct = some[~np.tril(distances <= reach, -1).any(axis=1)]
     features = table[distinct, : -min(data.Y.shape[1], MOST_AXES)]
-    return (
-        NearCopies(points, reach, math.sqrt(reach / (usual + 1e-300)))
-        if is_continuous(features)
-        else None
-    )
+    are_repeats = len(np.unique(features, axis=0)) < _REPEATED * len(features)
+    if are_repeats or not is_continuous(features):
+        return None
+    return NearCopies(points, reach, math.sqrt(reach / (usual + 1e-300)))

@@ -1,6 +1,7 @@
 """An encoder as ONNX nodes, with one named input for each raw column."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,18 @@ def _part_of_date(graph: Graph, seconds: str, part: str) -> str:
     return graph.apply("Sub", to_32nd, _day_of_month(graph, graph.apply("Add", day, to_32nd)))
 
 
+def _bin(graph: Graph, x: str, ends: Sequence[float]) -> str:
+    """A binary search for the last of the ends that x has reached."""
+    n_steps = len(ends).bit_length()
+    padded = np.pad(ends, (0, 2**n_steps - len(ends)), constant_values=np.inf)
+    place: Any = np.int64(0)
+    for power in reversed(range(n_steps)):
+        further = graph.apply("Add", place, np.int64(2**power))
+        is_reached = graph.apply("LessOrEqual", graph.apply("Gather", padded, further), x)
+        place = graph.apply("Where", is_reached, further, place)
+    return graph.apply("Where", graph.apply("IsNaN", x), np.int64(len(ends)), place)
+
+
 def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int) -> str:
     """`x` is a column of values, or for a category a vector of places."""
     if recipe.operation == "indicators":
@@ -69,6 +82,8 @@ def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int)
     if recipe.operation == "value":
         places = {key: place for place, key in enumerate(recipe.constants)}
         x = graph.look_up(graph.apply("Reshape", x, [-1]), places, len(recipe.constants))
+    if recipe.operation == "bin":
+        x = _bin(graph, graph.apply("Reshape", x, [-1]), recipe.constants)
     if recipe.operation in ("indicators", "rank", *LOOKUPS):
         return graph.apply("Gather", table, x)
     is_blank = graph.apply("IsNaN", x)
@@ -91,7 +106,7 @@ def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int)
 def _in_float32(recipe: Recipe, label: str) -> Recipe:
     if recipe.operation == "number":
         require_resolved(label, *recipe.constants[:2])
-    if recipe.operation != "value":
+    if recipe.operation not in LOOKUPS:
         return recipe
     keys = np.array(recipe.constants)
     require_resolved(label, keys[1:], np.diff(keys), share=0.25)

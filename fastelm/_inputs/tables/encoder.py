@@ -29,7 +29,7 @@ from fastelm._runtime.threads import by_parts
 
 _FEW_ROWS = 8  # up to here, a frame gives up its cells quicker by row than by column
 _READERS = {kind.kind: kind for kind in (NumberReader, DateReader, DurationReader, LevelReader)}
-LOOKUPS = ("level", "value")
+LOOKUPS = ("level", "value", "bin")
 
 
 def _reader_from(values: dict[str, Any]) -> Reader:
@@ -97,7 +97,7 @@ class Encoder:
     def _n_keys(self, recipe: Recipe) -> int:
         if recipe.operation == "level":
             return len(self._levels(recipe.column))
-        return len(recipe.constants) if recipe.operation == "value" else -1
+        return len(recipe.constants) if recipe.operation in LOOKUPS else -1
 
     def _check(self) -> None:
         """The kernel checks no bounds, so a damaged description must not reach it."""
@@ -117,6 +117,7 @@ class Encoder:
                 "rank": is_place and (width, n_constants) == (1, len(self._levels(recipe.column))),
                 "level": is_place,
                 "value": n_constants > 0,
+                "bin": n_constants > 0,
             }[recipe.operation]
             fits &= recipe.part in PARTS
             if not (fits and 0 <= recipe.column < n_columns and -1 <= recipe.minus < n_columns):

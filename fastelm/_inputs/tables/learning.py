@@ -1,7 +1,7 @@
 """Fit an encoder: draft it on a sample, add up the targets by level and fold, and smooth them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,16 +10,15 @@ import numpy as np
 from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.tables.encoder import LOOKUPS, Encoder, Recipe
 from fastelm._inputs.tables.kinds import readers_for
+from fastelm._inputs.tables.means import Effects, Targets, is_jagged, mean_table
 from fastelm._inputs.tables.recipes import recipes_for
 from fastelm._inputs.tables.strays import Strays, settled
 from fastelm._inputs.tables.table import Table
-from fastelm._kernels.arrays import Array, frozen_copy, read_only
+from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._kernels.encoding import PARTS, deal_by_content, find_places, to_part
-from fastelm._linalg.scaling import center_and_spread
+from fastelm._runtime import tuned
 
 FOLDS = 5
-_MOST_MEANS = 10
-_LEAST_SMOOTHING, _MOST_SMOOTHING = 2.0, 300.0  # in rows of the overall mean that a level gets
 
 
 def folds_by_content(values: Array) -> Array:
@@ -35,115 +34,126 @@ def folds_by_content(values: Array) -> Array:
     return folds
 
 
+def _places(recipe: Recipe, values: Array, n_keys: int) -> Array:
+    """Return each row's key. The one after the last is for new levels."""
+    x = values[recipe.column]
+    if recipe.operation == "level":
+        return np.where(x >= 0, x, n_keys).astype(np.intp)
+    keys, places, x = np.array(recipe.constants, np.float64), np.empty(len(x), np.intp), x.copy()
+    if recipe.part:
+        to_part(x, PARTS.index(recipe.part))
+    find_places(keys, x, recipe.unit, recipe.period, recipe.operation == "value", places)
+    return places
+
+
+def _tamed(encoder: Encoder, values: Array) -> Array:
+    features = encoder._features(np.ascontiguousarray(values))
+    return np.asarray(np.clip(features, -tuned.PLAIN_REACH, tuned.PLAIN_REACH))
+
+
 class Draft(NamedTuple):
-    """An encoder whose tables are still empty, and the outputs whose means will fill them."""
+    """An encoder whose tables are still empty, and what its target means are to be of.
+
+    That is what the features without a table leave of the targets in a linear fit, and then the
+    tables with fewer keys. So where a level is new, the model still has those to go by.
+    """
 
     encoder: Encoder
-    outputs: Array
-    center: Array
-    scale: Array
-    limits: Array  # on the scaled outputs, so that one outlier does not mark its levels
+    targets: Targets
+    plain: Encoder | None  # which makes those features
+    slopes: Array
+    effects: dict[int, Effects]  # by the place of their recipe, from the fewest keys to the most
+
+    def _residuals(self, values: Array, Y: Array) -> Array:
+        residuals = self.targets.of(Y)
+        if self.plain:
+            for start in range(0, len(Y), tuned.PLAIN_ROWS):
+                rows = slice(start, start + tuned.PLAIN_ROWS)
+                fitted = _tamed(self.plain, values[:, rows]) @ self.slopes[:-1] + self.slopes[-1]
+                residuals[:, rows] -= fitted.T
+        return residuals
+
+    def _keyed(self, values: Array, places: Sequence[int]) -> Iterator[tuple[int, Array, int]]:
+        for place in places:
+            n_keys = self.encoder._n_keys(recipe := self.encoder._recipes[place])
+            yield place, _places(recipe, values, n_keys), n_keys + 1
 
     def sums(
         self, values: Array, Y: Array, weights: Array | None, folds: Array, n_folds: int
     ) -> Array:
         """Return the rows, weight and weighted targets of each key, by fold."""
-        targets = np.clip((Y[:, self.outputs] - self.center) / self.scale, *self.limits).T
-        terms = [None, weights, *(targets if weights is None else targets * weights)]
-        parts = [np.zeros((len(terms), n_folds, 0))]
-        for recipe in self._lookups():
-            size, x = self.encoder._n_keys(recipe) + 1, values[recipe.column]
-            if recipe.operation == "level":
-                places = np.where(x >= 0, x, size - 1).astype(np.intp)
-            else:
-                keys, places = np.array(recipe.constants, np.float64), np.empty(len(x), np.intp)
-                x = x.copy()
-                if recipe.part:
-                    to_part(x, PARTS.index(recipe.part))
-                find_places(keys, x, recipe.unit, recipe.period, places)
-            cells = folds * size + places
-            parts.append(
-                np.array(
-                    [np.bincount(cells, t, n_folds * size).reshape(n_folds, size) for t in terms]
-                )
-            )
+        residuals = self._residuals(values, Y)
+        parts = [np.zeros((2 + len(residuals), n_folds, 0))]
+        for place, keys, size in self._keyed(values, list(self.effects)):
+            terms = [None, weights, *(residuals if weights is None else residuals * weights)]
+            cells = folds * size + keys
+            sums = [np.bincount(cells, term, n_folds * size) for term in terms]
+            parts.append(np.reshape(sums, (len(terms), n_folds, size)))
+            residuals = residuals - self.effects[place].means[:, keys]
         return np.concatenate(parts, axis=2)
 
     def strays(self, table: Table, values: Array) -> list[Strays]:
         return list(map(Strays.of, self.encoder._readers, table.values, table.forms, values))
 
-    def _lookups(self) -> list[Recipe]:
-        return [recipe for recipe in self.encoder._recipes if recipe.operation in LOOKUPS]
-
     def finished(self, sums: Array, sources: Array, strays: Sequence[Strays]) -> Encoder:
         """sources[a, b] says whether the rows of fold a may inform those of fold b."""
-        lines = np.vstack([np.ones(len(sources)), sources.T])
-        recipes, tables, start = [], [np.empty((len(lines), 0))], 0
-        for recipe in self.encoder._recipes:
-            if size := self.encoder._n_keys(recipe) + 1:
-                part, start = sums[:, :, start : start + size], start + size
-                if recipe.operation == "value" and not _is_jagged(part.sum(axis=1)[:, :-1]):
+        ends = np.cumsum([effects.means.shape[1] for effects in self.effects.values()], dtype=int)
+        parts = dict(zip(self.effects, np.split(sums, ends, axis=2), strict=False))
+        recipes, tables = [], [np.empty((len(sources) + 1, 0))]
+        for place, recipe in enumerate(self.encoder._recipes):
+            if (part := parts.get(place)) is not None:
+                if recipe.operation != "level" and not is_jagged(part.sum(axis=1)[:, :-1]):
                     continue
-                tables.append(
-                    _table(part, lines)[:, :, : len(recipe.names)].reshape(len(lines), -1)
-                )
+                table, is_kept = mean_table(part, sources, self.effects[place].smoothing)
+                if not len(kept := np.flatnonzero(is_kept[: len(recipe.names)])):
+                    continue
+                recipe = recipe._replace(names=[recipe.names[name] for name in kept])
+                tables.append(table[:, :, kept].reshape(len(table), -1))
             recipes.append(recipe)
         readers = list(map(settled, self.encoder._readers, strays))
         return Encoder._of(self.encoder.names, readers, recipes, frozen_copy(np.hstack(tables)))
 
 
-def _is_jagged(sums: Array) -> bool:
-    """Whether neighbouring values' means differ beyond chance; nodes learn a smooth curve."""
-    counts, weights, *totals = sums[:, sums[0] > 0]
-    steps = np.diff(np.array(totals) / weights, axis=1) ** 2 / (1 / counts[1:] + 1 / counts[:-1])
-    return bool(steps.size and steps.mean(axis=1).max() > 1.5 + 4 / math.sqrt(steps.shape[1]))
+def _slopes(features: Array, targets: Array, weights: Array) -> Array:
+    """Return those of a ridge regression, and below them its constants."""
+    middle = weights @ features / len(weights)
+    weighted = (features - middle).T * weights
+    gram = weighted @ (features - middle) + tuned.PLAIN_RIDGE * np.eye(len(middle))
+    slopes = np.linalg.solve(gram, weighted @ targets.T)
+    return np.vstack([slopes, -middle @ slopes])
 
 
-def _table(sums: Array, lines: Array) -> Array:
-    """Return each line's and key's target means, and its count. The last key is for new levels."""
-    per_weight = sums[0].sum() / sums[1].sum()
-    counts, weights, *targets = (lines @ term for term in sums)
-    shares = np.maximum(counts.sum(axis=1, keepdims=True), 1) / counts[0].sum()
-    weights, features = weights * per_weight, []
-    for totals in (per_weight * target for target in targets):
-        overall = totals[0].sum() / weights[0].sum()
-        excess = totals - overall * weights
-        # The targets' variance is 1. What the levels' means vary beyond chance is their own.
-        seen = weights[0, :-1] > 0
-        between = (
-            np.sum(excess[0, :-1][seen] ** 2 / weights[0, :-1][seen]) - seen.sum()
-        ) / weights[0].sum()
-        smoothing = np.clip((1 - between) / max(between, 1e-9), _LEAST_SMOOTHING, _MOST_SMOOTHING)
-        features.append(excess / (weights + smoothing))
-    table = np.stack([*features, np.log1p(counts / shares)], axis=2)
-    table[:, -1] = 0
-    return table
+def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weights: Array) -> Draft:
+    recipes, weights = encoder._recipes, weights / weights.mean()
+    places = [place for place, recipe in enumerate(recipes) if recipe.operation in LOOKUPS]
+    places.sort(key=lambda place: encoder._n_keys(recipes[place]))
+    keyed = {recipes[place].column for place in places if recipes[place].operation == "level"}
+    others = [r for r in recipes if r.operation not in LOOKUPS and r.column not in keyed]
+    draft = Draft(encoder, targets, None, np.empty(0), {})
+    if places and others:
+        plain = Encoder._of(encoder.names, encoder._readers, others, encoder.tables)
+        rows = slice(None, None, math.ceil(len(Y) / tuned.PLAIN_ROWS))
+        features = _tamed(plain, values[:, rows])
+        slopes = _slopes(features, targets.of(Y[rows]), weights[rows] / weights[rows].mean())
+        draft = draft._replace(plain=plain, slopes=slopes)
+    residuals = draft._residuals(values, Y) if places else Y
+    for place, keys, size in draft._keyed(values, places):
+        draft.effects[place] = effects = Effects.of(keys, size, residuals, weights)
+        residuals = residuals - effects.means[:, keys]
+    return draft
 
 
 def draft_encoder(
-    table: Table, evidence: Evidence, classes: Array | None, categorical: Any
+    table: Table, evidence: Evidence, weights: Array, classes: Array | None, categorical: Any
 ) -> tuple[Draft, Array]:
     """Return the draft, and the table's values as it reads them."""
-    Y = evidence.Y
-    outputs = np.arange(min(Y.shape[1], _MOST_MEANS))
-    if classes is not None:  # the commonest
-        outputs = np.sort(np.argsort(-Y.sum(axis=0), kind="stable")[:_MOST_MEANS])
-    readers, values = readers_for(table, categorical, evidence._replace(Y=Y[:, outputs]))
-    titles = (outputs if classes is None else classes[outputs]).tolist()
-    means = ["mean"] if Y.shape[1] == 1 else [f"mean of {title}" for title in titles]
+    targets = Targets.for_outputs(Y := evidence.Y, classes)
+    readers, values = readers_for(table, categorical, evidence._replace(Y=Y[:, targets.leading]))
     names = table.names or [f"x{column}" for column in range(len(readers))]
-    if not (recipes := list(recipes_for(names, readers, values, means))):
+    if not (recipes := list(recipes_for(names, readers, values, targets.names))):
         listed = "; ".join(f"{reader.label} is {reader.note}" for reader in readers[:5])
         raise ValueError(f"X has no column to learn from: {listed}")
     for column in {recipe.column for recipe in recipes if recipe.operation == "blank"}:
         readers[column] = replace(readers[column], note=f"{readers[column].note}; blanks flagged")
-    limits = np.quantile(Y[:, outputs], [0.001, 0.999] if classes is None else [0, 1], axis=0)
-    limits = np.where(
-        limits[0] < limits[1], limits, [Y[:, outputs].min(axis=0), Y[:, outputs].max(axis=0)]
-    )
-    center, scale = center_and_spread(
-        read_only(np.ascontiguousarray(np.clip(Y[:, outputs], *limits))), None
-    )
-    scale[scale == 0] = 1
     encoder = Encoder._of(table.names, readers, recipes, np.empty((2, 0)))
-    return Draft(encoder, outputs, center, scale, (limits - center) / scale), values
+    return _drafted(encoder, targets, values, Y, weights), values

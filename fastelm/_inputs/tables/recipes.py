@@ -13,31 +13,27 @@ from fastelm._kernels.encoding import PARTS, to_part
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 
 _INDICATORS = 12
-_HEAVY, _SOFTNESS = 5.0, 1.0  # in spreads: where a tail starts, and from where it is then squeezed
 _ROWS_A_VALUE, _FEWEST_VALUES, _MOST_VALUES = 20, 8, 5000
 _HOUR, _DAY, _YEAR = 3600.0, 86400.0, 365.2425
 _MOST_GAPS, _SCALING_ROWS = 3, 20_000
 
 
-def _number(
-    name: str, column: int, values: Array, is_trend: bool = False, minus: int = -1
-) -> Recipe:
-    """Outliers are squeezed, and the rest is left straight."""
+def _number(name: str, column: int, values: Array, minus: int = -1) -> Recipe:
     sample = values[:: -(-len(values) // _SCALING_ROWS), None]
     _, spread = center_and_spread(read_only(values[:, None]), None)
     (center,), (scale,) = robust_center_and_spread(sample, spread)
-    if not spread[0]:  # a stream must be able to see it vary
-        return Recipe("number", column, [name], [center, 1.0, 0.0], minus)
-    is_heavy = not is_trend and max(values.max() - center, center - values.min()) > _HEAVY * scale
-    return Recipe("number", column, [name], [center, scale, _SOFTNESS * is_heavy], minus)
+    scale = scale if spread[0] else 1.0  # a stream must be able to see it vary
+    return Recipe("number", column, [name], [center, scale, 0.0], minus)
 
 
 def _repeated_values(values: Array) -> list[float]:
+    """Return the lower end of each one's bin. No round number lies on one."""
     if len(np.unique(values[: 4 * _MOST_VALUES])) > _MOST_VALUES:
         return []
     distinct, counts = np.unique(values, return_counts=True)
     is_repeated = _FEWEST_VALUES <= len(distinct) <= len(values) / _ROWS_A_VALUE
-    return list(distinct[counts > 1].tolist()) if is_repeated else []
+    keys = distinct[counts > 1] if is_repeated else distinct[:0]
+    return list(np.append(keys[:1], 0.5129 * keys[:-1] + 0.4871 * keys[1:]).tolist())
 
 
 def _calendar(name: str, column: int, seconds: Array, means: list[str]) -> Iterator[Recipe]:
@@ -116,14 +112,14 @@ def recipes_for(
         if isinstance(reader, LevelReader):
             yield from _category(name, column, reader, cells, means)
         elif len(known := cells[~np.isnan(cells)]):
-            yield _number(name, column, known, is_trend=reader.kind == "date")
+            yield _number(name, column, known)
             if len(known) < len(cells):
                 yield Recipe("blank", column, [f"{name} blank"])
             if reader.kind == "date":
                 yield from _calendar(name, column, known, means)
                 yield from _month(name, column, known, means)
             elif keys := _repeated_values(known):
-                yield Recipe("value", column, [f"{name} {mean}" for mean in means], keys)
+                yield Recipe("bin", column, [f"{name} {mean}" for mean in means], keys)
     dates = [column for column, reader in enumerate(readers) if reader.kind == "date"]
     for first, second in list(pairwise(dates))[:_MOST_GAPS]:
         gaps = values[second] - values[first]

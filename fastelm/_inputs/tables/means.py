@@ -1,0 +1,100 @@
+"""Target means: each level's expected effect, given its rows and how much levels differ.
+
+Being an expectation, a mean is on one scale whether it comes from a level's rows in the other
+folds, as in training, or from all of them.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array, read_only
+from fastelm._linalg.scaling import center_and_spread
+from fastelm._runtime import tuned
+
+
+class Targets(NamedTuple):
+    """The outputs in unit size. Of many, a few random mixtures keep them apart."""
+
+    names: list[str]
+    leading: Array  # a few outputs, by which to tell how cells are to be read
+    center: Array
+    scale: Array
+    limits: Array  # so that one outlier does not mark its levels
+    mixtures: Array | None
+
+    @classmethod
+    def for_outputs(cls, Y: Array, classes: Array | None) -> Self:
+        n_outputs, mixtures = Y.shape[1], None
+        titles = range(n_outputs) if classes is None else classes.tolist()
+        names = ["mean"] if n_outputs == 1 else [f"mean of {title}" for title in titles]
+        order = (
+            np.arange(n_outputs) if classes is None else np.argsort(-Y.sum(axis=0), kind="stable")
+        )
+        ends = np.array([Y.min(axis=0), Y.max(axis=0)])
+        limits = np.quantile(Y, [0.001, 0.999], axis=0) if classes is None else ends
+        limits = np.where(limits[0] < limits[1], limits, ends)
+        center, scale = center_and_spread(read_only(np.clip(Y, *limits, order="C")), None)
+        scale[scale == 0] = 1
+        if n_outputs > tuned.MOST_MEANS:
+            signs = np.random.default_rng(0).choice([-1, 1], (tuned.MOST_MEANS, n_outputs))
+            mixtures = signs / math.sqrt(n_outputs)
+            names = [f"mean of mixture {place}" for place in range(tuned.MOST_MEANS)]
+        return cls(names, np.sort(order[:10]), center, scale, limits, mixtures)
+
+    def of(self, Y: Array) -> Array:
+        """Return them as (n_means, n_rows)."""
+        targets = ((np.clip(Y, *self.limits) - self.center) / self.scale).T
+        return np.asarray(targets if self.mixtures is None else self.mixtures @ targets, order="C")
+
+
+class Effects(NamedTuple):
+    """A one-way analysis of variance for each target."""
+
+    smoothing: Array  # in rows of the overall mean that each key gets
+    means: Array  # (n_targets, n_keys + 1)
+
+    @classmethod
+    def of(cls, keys: Array, size: int, targets: Array, weights: Array) -> Self:
+        """The weights have a mean of 1."""
+        centred = targets - (targets @ weights / len(keys))[:, None]
+        weighted, totals = centred * weights, np.bincount(keys, weights, size)
+        sums = np.array([np.bincount(keys, own, size) for own in weighted])
+        whole, n_seen = np.einsum("ij,ij->i", weighted, centred), np.count_nonzero(totals)
+        explained = np.square(sums[:, totals > 0]) @ (1 / totals[totals > 0])
+        # One more row of the whole variance keeps a lucky few from passing for exact.
+        within = (whole - explained + whole / len(keys)) / (len(keys) - n_seen + 1)
+        worth = max(len(keys) - totals @ totals / len(keys), 1)
+        between = (explained - (n_seen - 1) * within) / worth
+        smoothing = np.clip(within / np.maximum(between, 1e-100), 1e-9, tuned.MOST_SMOOTHING)
+        sums[:, -1] = 0
+        return cls(smoothing, sums / (totals + smoothing[:, None]))
+
+
+def is_jagged(sums: Array) -> bool:
+    """Whether neighbouring values' means differ beyond chance; nodes learn a smooth curve."""
+    counts, weights, *totals = sums[:, sums[0] > 0]
+    steps = np.diff(np.array(totals) / weights, axis=1) ** 2 / (1 / counts[1:] + 1 / counts[:-1])
+    return bool(steps.size and steps.mean(axis=1).max() > 1.5 + 4 / math.sqrt(steps.shape[1]))
+
+
+def mean_table(sums: Array, sources: Array, smoothing: Array) -> tuple[Array, Array]:
+    """Return each line's and key's means and count, and which of those are worth keeping.
+
+    Means are, if those from the other folds foretell each fold's targets.
+    """
+    lines = np.vstack([np.ones(len(sources)), sources.T])
+    counts, weights, targets = sums[0], *np.split(sums[1:] * sums[0].sum() / sums[1].sum(), [1])
+    excess = targets - weights * targets.sum(axis=(1, 2), keepdims=True) / weights.sum()
+    means = lines @ excess / (lines @ weights + smoothing[:, None, None])
+    means[:, :, -1] = 0
+    agreements = means[:, 1:] * excess
+    chance = np.sqrt(np.square(agreements).sum() + 1e-300)
+    is_useful = agreements.sum() > tuned.MEAN_SIGNIFICANT * chance
+    lines[1:] += np.eye(len(sources))  # a count tells nothing of its own row's y
+    counts = lines @ counts
+    logs = np.log1p(counts * counts[0].sum() / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+    # A new level is like those of one row, or where there are none, like the rarest.
+    logs[:, -1] = 0 if counts[0, -1] else logs[0, counts[0] > 0].min()
+    return np.dstack([*means, logs]), np.append(np.full(len(means), is_useful), True)
