@@ -12,8 +12,7 @@ from scipy.stats import gmean
 
 from asv_bench.compare.harness import Row, race
 from asv_bench.compare.tables import RawTable, numeric_tables, tables
-from fastelm._fit.entry import fit_rows
-from fastelm._fit.intervals import fit_intervals
+from fastelm._fit.entry import _intervals, fit_rows
 from fastelm._fit.settings import check_settings
 
 COLUMNS = ("set", "covered", "LightGBM's", "interval score ÷ LightGBM's", "time added to the fit")
@@ -47,10 +46,9 @@ def measure(table: RawTable) -> list[float]:
         )
     (ours, score), (theirs, peer_score) = np.mean(found, axis=0)
     settings = check_settings("auto", None, "auto", table.task, True, categorical=table.codes)
+    _, problem, solution = fit_rows(X, y, None, settings)
     calls = {
-        "calibration": partial(
-            fit_intervals, fit_rows(X, y, None, settings).solution.held_out, None
-        ),
+        "calibration": partial(_intervals, problem, solution, None),
         "fastelm": partial(table.fit_ours, X, y, 0),
     }
     times, _ = race(calls, 3, own=calls, warm_up=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._kernels.arrays import Array, frozen
+from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._network.links import linked
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
@@ -53,9 +53,7 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
         elif is_estimated:
             report: Any = solution.report
             if (error := _error(scores, problem)) > report.estimated_error:
-                held = solution.held_out and HeldOut(
-                    problem.X, problem.Y, scores, problem.all_weights()
-                )
+                held = solution.held_out and HeldOut.of(problem, scores, problem.all_weights())
                 solution = solution._replace(
                     report=replace(report, estimated_error=error), held_out=held
                 )
@@ -110,10 +108,15 @@ def _error(scores: Array, problem: Problem) -> float:
     return rmse(*judged(scores, problem.Y, problem.weights))
 
 
-def outputs_on(rows: Problem, solution: Solution) -> Array:
+def outputs_of(problem: Problem, solution: Solution, X: Any) -> Array:
     readout = solution.output_weights, solution.intercept
-    network = Network(Mapper(solution.hidden, rows.dtype), *readout, grids=solution.grids)
-    return linked(network.outputs(rows.X, rows.n_threads), solution.link)
+    network = Network(Mapper(solution.hidden, problem.dtype), *readout, grids=solution.grids)
+    X = read_only(X) if isinstance(X, np.ndarray) else X
+    return linked(network.outputs(X, problem.n_threads), solution.link)
+
+
+def outputs_on(rows: Problem, solution: Solution) -> Array:
+    return outputs_of(rows, solution, rows.X)
 
 
 def _cross_fit(solver: Solver, problem: Problem) -> Array:

@@ -1,21 +1,23 @@
 """The entry point: check, encode the targets, run one solver, build the model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._fit.calibration import calibrated
+from fastelm._fit.calibration import calibrated, outputs_of
 from fastelm._fit.clipping import gains_by_clipping
 from fastelm._fit.intervals import fit_intervals
 from fastelm._fit.reading import read_problem
 from fastelm._fit.settings import Settings, check_settings
 from fastelm._fit.time_series import warn_if_serial
 from fastelm._inputs.identifiers import notes
-from fastelm._kernels.arrays import frozen_copy
+from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._model.hidden_layer import HiddenLayer, published
 from fastelm._model.model import Model
+from fastelm._network.intervals import NEVER, Intervals
 from fastelm._network.layer import with_dropped
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
 from fastelm._nodes.schemes import RandomNodes
@@ -135,6 +137,17 @@ def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any
         settings.monitor.close()
 
 
+def _intervals(problem: Problem, solution: Solution, limits: Array | None) -> Intervals | None:
+    if solution.held_out is None:
+        return None
+    least = problem.Y.min(axis=0)
+    # A trend may lead below 0, unless y has been seen to stop there.
+    may_cross = (least > 0) & solution.hidden._extrapolates
+    floored_from = np.select([least < 0, may_cross], [NEVER, 0], -NEVER)
+    predict = partial(outputs_of, problem, solution)
+    return fit_intervals(solution.held_out, predict, limits, floored_from)
+
+
 def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -> Fitted:
     """With `base_rates`, each class's constant is calibrated whatever the solver."""
     solver = solver._for(problem)
@@ -166,8 +179,7 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         grids=solution.grids,
         is_clipped=is_clipped,
         link="logit" if problem.is_multilabel else solution.link,
-        intervals=solution.held_out
-        and fit_intervals(solution.held_out, target_range if is_clipped else None),
+        intervals=_intervals(problem, solution, target_range if is_clipped else None),
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         feature_range=feature_range,
         target_range=target_range,

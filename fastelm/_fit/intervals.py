@@ -2,7 +2,9 @@
 
 import functools
 import math
+from collections.abc import Callable
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +23,8 @@ _FEATURE_KNOTS, _OUTPUT_KNOTS = (
 _SIGNIFICANT = 2.5  # standard errors
 _CLEAR = 10.0
 _RIDGES = (1.0, 5.0, 25.0, 125.0)
+_TIED, _ROUNDING = 0.9, 1e-6  # distinct values of y a row; a share of the usual error
+_CHOICES = 2
 _LARGEST_STEP = 8.0  # an error counts for at most this many times its expected size
 
 
@@ -64,9 +68,12 @@ def _likely_features(X: Array | SparseRows, sizes: Array, shares: Array) -> tupl
 
 
 def _choose_ramps(
-    X: Array | SparseRows, predicted: Array, sizes: Array, unit: Array, shares: Array
+    X: Array | SparseRows, predicted: Array, sizes: Array, unit: Array, shares: Array, worth: float
 ) -> tuple[Array, Array, Array]:
-    """Return the columns, ends and values of the ramps that go with the errors' size."""
+    """Return the columns, ends and values of the ramps that go with the errors' size.
+
+    The rows are `worth` so many independent ones.
+    """
     roots = np.sqrt(np.minimum(sizes, _LARGEST_STEP))
     features, values = _likely_features(X, roots, shares)
     outputs = predicted[:, :_MOST_FEATURES]
@@ -78,8 +85,9 @@ def _choose_ramps(
     columns, ends = np.append(features[own], X.shape[1] + others), np.hstack([own_ends, other_ends])
     design = ramps(np.hstack([values[:, own], outputs[:, others]]), ends)
     strengths = _strengths(design, roots, shares) * np.where(columns < X.shape[1], 1, 2)
+    strengths *= math.sqrt(worth * (shares @ shares))
     best = np.argsort(-strengths, kind="stable")[
-        : min(_MOST_RAMPS, max(0, len(sizes) // _ROWS_A_RAMP - 2))
+        : min(_MOST_RAMPS, max(0, int(worth) // _ROWS_A_RAMP - 2))
     ]
     kept = np.sort(best[strengths[best] > _SIGNIFICANT])
     return columns[kept], ends[:, kept], design[:, kept]
@@ -140,22 +148,48 @@ def _rows_worth(signs: Array, shares: Array, groups: Array | None) -> float:
     return 1 / max(float(together), float(shares @ shares))
 
 
-def fit_intervals(held: HeldOut, limits: Array | None) -> Intervals | None:
-    """`limits` are those within which the model holds its predictions."""
+def _outermost(quantiles: list[Array]) -> Array:
+    is_lower = (LEVELS < 0.5)[:, None]
+    return np.asarray(np.where(is_lower, np.min(quantiles, axis=0), np.max(quantiles, axis=0)))
+
+
+def fit_intervals(
+    held: HeldOut, predict: Callable[[Any], Array], limits: Array | None, floored_from: Array
+) -> Intervals | None:
+    """The model holds what `predict` gives within any `limits`."""
     rows = np.flatnonzero(np.isfinite(held.predicted).all(axis=1))
     if len(rows := rows[spread_rows(len(rows), _MOST_ROWS)]) < 2:
         return None
+
+    def errors_of(predicted: Array) -> Array:
+        return np.asarray(Y - (predicted if limits is None else np.clip(predicted, *limits)))
+
     X, Y, predicted, shares = (part[rows] for part in held[:4])
-    predicted = predicted if limits is None else np.clip(predicted, *limits)
-    errors, shares = Y - predicted, shares / shares.sum()
+    errors, shares = errors_of(predicted), shares / shares.sum()
     unit = shares @ np.abs(errors) + 1e-300
-    errors /= unit
-    columns, ends, design = _choose_ramps(X, predicted, np.abs(errors), unit, shares)
+    groups = None if held.groups is None else held.groups[rows]
+    sizes, n_rows = np.abs(errors) / unit, _rows_worth(np.sign(errors), shares, groups)
+    columns, ends, design = _choose_ramps(X, Y - errors, sizes, unit, shares, n_rows)
     weights, logs = np.zeros((0, len(unit))), 0 * errors
     if len(columns):
-        weights, logs = _fit_sizes(design, np.abs(errors), shares)
-    n_rows = _rows_worth(
-        np.sign(errors), shares, None if held.groups is None else held.groups[rows]
-    )
-    quantiles = [_quantiles(scores, shares, n_rows) for scores in (errors * np.exp(-logs)).T]
-    return Intervals(columns, ends, weights, unit * np.transpose(quantiles), n_rows)
+        weights, logs = _fit_sizes(design, sizes, shares)
+    samples = [(errors * np.exp(-logs), shares)]
+    if held.weights is not None:  # a short exposure errs most, and new rows come without weights
+        is_light = (own := held.weights[rows]) <= np.median(own)
+        samples.append((samples[0][0][is_light], (shares / own)[is_light]))
+    if len(np.unique(Y)) < _TIED * Y.size:
+        # Errors may tie, and then any shift between the held-out fits and the model loses them all.
+        fitted = predict(X)
+        design[:, columns >= X.shape[1]] = ramps(
+            (Y - errors_of(fitted))[:, columns[columns >= X.shape[1]] - X.shape[1]],
+            ends[:, columns >= X.shape[1]],
+        )
+        scores, slack = errors_of(fitted) * np.exp(-design @ weights), _ROUNDING * unit
+        samples += [(scores - slack, shares), (scores + slack, shares)]
+    quantiles = [
+        np.transpose([_quantiles(own, by / by.sum(), n_rows) for own in (scores / unit).T])
+        for scores, by in samples
+    ]
+    # The few groups that were held out also chose the nodes and the ridge.
+    unit = unit * (1 + _CHOICES * (1 / n_rows - shares @ shares))
+    return Intervals(columns, ends, weights, unit * _outermost(quantiles), n_rows, floored_from)

@@ -79,7 +79,7 @@ def _errors(problem: Problem, judge: Judge, outputs: Array) -> tuple[float, Held
         return error_rate(outputs, data.codes, shares), None
     if problem.is_multilabel:
         return label_error_rate(outputs, data.Y, shares), None
-    return rmse(outputs, data.Y, shares), HeldOut(data.X, data.Y, outputs, shares, data.groups)
+    return rmse(outputs, data.Y, shares), HeldOut.of(data, outputs, shares)
 
 
 def _packed(grown: Grown, binning: Binning, smooth_shares: Array) -> Grids:

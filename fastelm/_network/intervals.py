@@ -12,6 +12,7 @@ from fastelm._runtime.messages import warn
 
 # The levels at which quantiles are kept; they are densest in the tails.
 LEVELS = np.sin(np.linspace(0, np.pi / 2, 131)[1:-1]) ** 2
+NEVER = np.finfo(np.float64).max
 
 
 @np.errstate(all="ignore")
@@ -32,6 +33,7 @@ class Intervals:
     weights: Array  # (n_ramps, n_outputs)
     quantiles: Array  # (len(LEVELS), n_outputs)
     n_rows: float  # as many of equal weight as the quantiles are worth
+    floored_from: Array | None = None  # for each output, the prediction from which bounds stop at 0
 
     def __post_init__(self) -> None:
         size, n_outputs = len(self.columns), np.shape(self.quantiles)[-1]
@@ -44,6 +46,8 @@ class Intervals:
             {n: check_parameter(n, getattr(self, n), shape) for n, shape in shapes.items()}
         )
         vars(self)["columns"] = frozen_copy(self.columns, np.intp)
+        limits = np.full(n_outputs, NEVER) if self.floored_from is None else self.floored_from
+        vars(self)["floored_from"] = check_parameter("floored_from", limits, (n_outputs,))
         rising = np.append(0, self.columns), self.quantiles
         if (
             any((part[1:] < part[:-1]).any() for part in rising)
@@ -70,4 +74,5 @@ class Intervals:
         values = np.hstack([dense_columns(X, own), predicted[:, of_outputs - X.shape[1]]])
         sizes = np.exp(ramps(values, self.ends) @ self.weights)
         ends = np.transpose([np.interp([tail, 1 - tail], LEVELS, q) for q in self.quantiles.T])
-        return np.asarray(predicted + sizes * ends[:, None])
+        bounds = predicted + sizes * ends[:, None]
+        return np.where((bounds < 0) & (predicted >= self.floored_from), 0.0, bounds)

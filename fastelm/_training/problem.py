@@ -203,6 +203,11 @@ class HeldOut(NamedTuple):
     predicted: Array
     shares: Array
     groups: Array | None = None
+    weights: Array | None = None  # the rows' own, which are part of their shares
+
+    @classmethod
+    def of(cls, rows: Dataset, predicted: Array, shares: Array) -> Self:
+        return cls(rows.X, rows.Y, predicted, shares, rows.groups, rows.weights)
 
     def errors(self) -> Array:
         """Return each output's RMSE."""

@@ -89,7 +89,7 @@ def in_one_form(
     pairs = _hashes(np.vstack([settings, y.T]))
     _, originals, sources = np.unique(pairs, return_index=True, return_inverse=True)
 
-    distinct = columns[np.ix_(used, firsts)]
+    distinct = columns[:, firsts][used]
     is_mixed = np.bincount(settings[originals])[settings] > 1
     is_discrete = len(np.unique(_hashes(y[originals].T))) <= max(len(originals) / 2, 2)
     is_observed = (is_mixed | _may_recur(distinct, is_level[used])) & is_discrete

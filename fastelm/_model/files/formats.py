@@ -106,6 +106,7 @@ def model_schema(solver: object, task: object) -> Schema:
                 "ends": _MATRIX,
                 "weights": _MATRIX,
                 "quantiles": _MATRIX,
+                "floored_from": Maybe(_VECTOR),
                 "n_rows": _NUMBER,
             }
         ),

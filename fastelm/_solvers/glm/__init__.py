@@ -146,7 +146,7 @@ class GLM(Solver):
             error = family.error(scores, fit.judged)
             if family.link == "log":
                 rows, shares = fit.judged
-                held_out = HeldOut(rows.X, rows.Y, linked(scores, family.link), shares, rows.groups)
+                held_out = HeldOut.of(rows, linked(scores, family.link), shares)
         weights, intercept = passes.unpacked(readout)
         report = GLMReport(
             stop_reason=stop_reason,

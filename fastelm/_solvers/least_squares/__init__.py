@@ -122,9 +122,7 @@ class LeastSquares(Solver):
             return solution._replace(left_out=fit.left_out)
         if fit.left_out is None:
             return solution
-        return solution._replace(
-            held_out=HeldOut(problem.X, problem.Y, fit.left_out, problem.all_weights())
-        )
+        return solution._replace(held_out=HeldOut.of(problem, fit.left_out, problem.all_weights()))
 
     def _solve(self, problem: Problem, drawn: Drawn | None = None) -> Solution:
         solution = self._best_solution(problem, drawn)
@@ -171,7 +169,7 @@ class LeastSquares(Solver):
                     targets.center + targets.scale * v
                     for v in (sample.data.Y, fit.left_out(H.mapper, sample))
                 )
-                held_out = HeldOut(sample.data.X, Y, outputs, sample.shares, sample.data.groups)
+                held_out = HeldOut.of(sample.data, outputs, sample.shares)._replace(Y=Y)
         path = fit.path if chooses else None
         root = targets.norm(np.sqrt(fit.objectives))
         report = LeastSquaresReport(
