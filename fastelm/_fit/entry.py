@@ -13,6 +13,7 @@ from fastelm._fit.intervals import fit_intervals
 from fastelm._fit.reading import read_problem
 from fastelm._fit.settings import Settings, check_settings
 from fastelm._fit.time_series import warn_if_serial
+from fastelm._fit.watching import watched_range
 from fastelm._inputs.identifiers import notes
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._model.hidden_layer import HiddenLayer, published
@@ -162,11 +163,11 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
     # A pass that chooses nothing reads no X.
     if problem.is_regression and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
         feature_range, target_range = training_ranges(problem.X, problem.Y, problem.intercept)
-    hidden, report, is_clipped = solution.hidden, solution.report, False
+    hidden, report = solution.hidden, solution.report
+    is_clipped = target_range is not None and gains_by_clipping(problem, solution, target_range)
     if encoder := problem.encoder:
         hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)
         report = altered(report, columns=frozen_copy(encoder.columns, None))
-        is_clipped = target_range is not None and gains_by_clipping(problem, solution, target_range)
     elif dropped := problem.dropped:
         hidden = with_dropped(hidden, dropped)
         report = altered(report, columns=frozen_copy(notes(hidden.feature_names, dropped), None))
@@ -183,6 +184,7 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         feature_range=feature_range,
         target_range=target_range,
+        watched_range=watched_range(problem),
         n_range_rows=None if target_range is None else problem.n_rows,
         sharpness=solution.sharpness or 1.0,
         dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow

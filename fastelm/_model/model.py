@@ -30,7 +30,13 @@ from fastelm._network.grids import Grids
 from fastelm._network.intervals import Intervals
 from fastelm._network.links import LINKS
 from fastelm._network.mapping import Mapper, Network
-from fastelm._network.ranges import output_limits, warn_of_strays, widened
+from fastelm._network.ranges import (
+    FEWEST_RANGE_ROWS,
+    output_limits,
+    warn_if_moved,
+    warn_of_strays,
+    widened,
+)
 from fastelm._network.response import Response
 from fastelm._runtime.checks import check_choice, check_number, check_parameter
 from fastelm._runtime.records import cached, public
@@ -68,10 +74,12 @@ class Model:
     feature_range, target_range : ndarray of shape (2, n_features) and (2, n_outputs), or None
         For regression, the least and greatest values in a sample of X, and in y. `predict` warns of
         outputs more than half of y's range outside it.
+    watched_range : ndarray of shape (2, n_features), or None
+        A batch that lies wholly outside it in a feature warns. Unwatched features have none.
     n_range_rows : int or None
         The rows that those ranges are of. Under 30, the warning takes them as twice as wide.
     is_clipped : bool
-        Whether outputs are held within `target_range`, as for raw tables without a trend.
+        Whether outputs are held within `target_range`, as for raw tables and log links.
     link : {"identity", "log", "logit"}
         With "log", as for counts and costs, predictions are the exponential of the outputs. "logit"
         is for a multilabel task, where each output is the score of one label against its absence.
@@ -93,6 +101,7 @@ class Model:
     link: str = "identity"
     intervals: Intervals | None = None
     grids: Grids | None = None
+    watched_range: Array | None = None
 
     def __post_init__(self) -> None:
         outputs = np.shape(self.output_weights)[1:2]
@@ -119,7 +128,7 @@ class Model:
         ):
             raise ValueError("the grids do not match the features or the outputs")
         widths = {"feature_range": self.hidden.n_features, "target_range": self.intercept.size}
-        for name, width in widths.items():
+        for name, width in {**widths, "watched_range": self.hidden.n_features}.items():
             # A model that `dataclasses.replace` has given another shape has no use for them.
             fits = np.shape(getattr(self, name)) == (2, width)
             vars(self)[name] = check_parameter(name, getattr(self, name)) if fits else None
@@ -175,6 +184,8 @@ class Model:
     def _outputs_of(self, features: Any, n_threads: int) -> Array:
         """Return the scores of classes, or the predicted values; 2-D."""
         if isinstance(features, np.ndarray):
+            if len(features) >= FEWEST_RANGE_ROWS and (ends := self.watched_range) is not None:
+                warn_if_moved(features, ends, self.hidden.feature_names, self.hidden._extrapolates)
             if (outputs := self._network.outputs_of_few(features)) is not None:
                 return self._response.finished(outputs)
             require_finite("X", features)

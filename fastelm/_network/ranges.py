@@ -15,6 +15,7 @@ FEWEST_RANGE_ROWS = 10  # fewer say too little of what is usual
 FEW_ROWS = 30  # new rows often fall outside the range of fewer
 _RANGE_ROWS = 2000
 _FAR_OUTPUT, _FAR_FEATURE = 0.5, 0.25  # as shares of the range's width
+_RESCALED = 20.0  # as a change of units does, and time seldom
 _MOST_NAMED, _MOST_EXAMINED = 3, 200
 
 
@@ -88,3 +89,26 @@ def warn_of_strays(
         f"{outputs[worst[0], output]:.4g} at {row_name(worst[0])}. Those rows are {cause} "
         f"{listed}; check their units and codes, or fit on such rows too"
     )
+
+
+def warn_if_moved(X: Array, ends: Array, names: Sequence[str] | None, follows_trend: bool) -> None:
+    """Warn of features whose every value is outside their range.
+
+    A trend is meant to be followed there, unless the values are on another scale altogether.
+    """
+    low, high = ends
+    columns = np.flatnonzero(((X[0] < low) | (X[0] > high)) & (low < high))
+    if not len(columns):
+        return
+    values, low, high = X[:, columns], low[columns], high[columns]
+    is_moved = (values.max(axis=0) < low) | (values.min(axis=0) > high)
+    if follows_trend:
+        with np.errstate(all="ignore"):
+            widths = np.ptp(values, axis=0) / (high - low)
+        is_moved &= (widths > _RESCALED) | ((widths > 0) & (widths < 1 / _RESCALED))
+    if is_moved.any():
+        warn(
+            f"all {len(X):,} rows lie outside the training range in "
+            f"{column_names(columns[is_moved][:_MOST_NAMED], names)}, so their predictions are "
+            "guesses; check the units, or fit on such rows too"
+        )

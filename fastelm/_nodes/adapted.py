@@ -103,9 +103,12 @@ class AdaptedSource(NodeSource):
         if self._scheme != "auto":
             return None
         search = Search(mixture, sample, self._layer)
-        pilot_error, self._relevance = search.adapt(size), placer.relevance
+        clocks = search.set_clocks_aside() if may_be_linear and is_tuned else np.empty(0)
+        pilot_error, self._relevance = search.adapt(size), search.mixture.placer.relevance
         if may_be_linear:
             straight = search.weigh_linear(size, pilot_error, is_tuned)
+            if len(clocks):
+                straight = search.weigh_clocks(clocks, straight, size)
             self._first_nodes, self.best_size, self._starts_with_trend = straight
             self._mixture = search.mixture
         return search.least_error

@@ -68,7 +68,13 @@ class RadialSource(NodeSource):
             best = best_of(best, trial)
             if trial.error > 0.98 * before:
                 break
-        self._shape = best.shape
+        self._shape, self._target = best.shape, target
+
+    def error_with(self, size: int) -> float:
+        """Return the held-out error of a pilot with so many nodes."""
+        centres = self._rows[self._rng.permutation(len(self._rows))[:size]]
+        layer = self._layer(self._shape, centres, np.zeros(len(centres)))
+        return fit_pilot(layer, self._target.rows, self._target.judged)[0].error
 
     def _layer(self, shape: Shape, centres: Array, unevenness: Array) -> Layer:
         """At a steepness of 1, a node falls to 1/e at the usual distance between rows."""

@@ -78,6 +78,37 @@ class Search:
         usual = tuned.PILOT_NODES + min(n_features, tuned.PILOT_NODES)
         return max(40, min(size, n_rows, max(usual, n_rows // tuned.ROWS_A_PILOT_NODE)))
 
+    def set_clocks_aside(self) -> Array:
+        """Return the features that run with ordered rows, and keep nodes off them.
+
+        Later rows lie beyond all their values, where a node knows nothing.
+        """
+        folding, placer = self._sample.folding, self.mixture.placer
+        is_clock = (ticks(placer.Z) > 1) & bool(folding and folding.is_ordered)
+        if not placer.relevance[~is_clock].any():
+            return np.empty(0, np.intp)
+        for clock in (clocks := np.flatnonzero(is_clock)).tolist():
+            self.mixture = self.mixture.without(clock)
+        return clocks
+
+    def weigh_clocks(self, clocks: Array, straight: Straight, size: int) -> Straight:
+        """Add a trend in time, or steps that carry its last level on, if later rows bear it out."""
+        first, Z = straight.nodes[: straight.best_size], self.mixture.placer.Z
+        n_bent = min(self._pilot_size(size), straight.best_size - len(first))
+        others = self.mixture.draw(n_bent)[0] if n_bent else first[:0]
+        count, best = max(min(tuned.TREND_NODES, size // 4), 1), straight
+        least = tuned.CLOCK_GAIN * self._fit(others, first)[0].error
+        trend, steps = np.zeros((2, count, Z.shape[1] + 1))
+        trend[np.arange(count), np.resize(clocks, count)] = 1
+        trend *= 0.25 / math.sqrt(count) if n_bent else 0.25 * GENTLE / math.sqrt(count)
+        steps[:, clocks[0]] = count / np.ptp(Z[:, clocks[0]])
+        steps[:, -1] = -steps[:, clocks[0]] * np.quantile(Z[:, clocks[0]], np.linspace(0, 1, count))
+        for nodes, is_trend in ((trend, True), (steps, straight.is_trend)):
+            if (error := self._fit(others, more := np.vstack([first, nodes]))[0].error) < least:
+                n_nodes = min(size, straight.best_size + count)
+                best, least = Straight(more, n_nodes, is_trend), tuned.CLOCK_GAIN * error
+        return best
+
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
         affordable = max(size // tuned.NODES_A_ROUND, tuned.PILOT_ROWS // self._sample.n_rows)

@@ -25,6 +25,7 @@ WIDE = 500  # with more features than this and than nodes, no random node can us
 # Straight nodes
 TREND_GAIN = 0.95  # the error ratio by which a feature, other than time, earns a trend
 TREND_NODES = 36  # as many nodes a sixth as steep are as free under a ridge as one, and straighter
+CLOCK_GAIN = 0.8  # the same for ordered rows' time, which a cycle can flatter by chance
 ROWS_AN_EVENT, UNSEEN_SHARE = 8, 4  # how far a rare class excuses a linear fit's squared error
 
 # Targets without noise. Errors are held-out ones, as shares of y's spread.
@@ -39,6 +40,11 @@ MANY_ROWS, STEEPER = 600, 1.7  # more rows resolve finer nodes than the search c
 SHAPE_ROWS, SHAPE_NODES = 300, 700  # of the exact fits that choose the nodes' shape
 FIRST_STEEPNESS, STEEPNESS_STEP = 0.7, 1.7  # most functions are within two steps of this
 UNEVEN, REACH, STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places: for a full rank
+RADIAL_ERRORS = 0.01, 0.7  # under that, sigmoids do as well; over it, noise is the likelier cause
+RADIAL_PILOT_NODES, RADIAL_NODES = (
+    800,
+    2000,
+)  # a bump is local, so it takes many to show their worth
 
 # The likelihood readout
 RIDGE_RATIO, RIDGE_SLACK = 4.0, 3e-3  # the held-out loss is flat over such a step and gain

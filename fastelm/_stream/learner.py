@@ -20,12 +20,20 @@ from fastelm._inputs.tables.table import Layout
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.sparse import SparseRows
 from fastelm._model.model import Model
-from fastelm._network.layer import Layer, for_columns, require_size, with_dropped
-from fastelm._nodes.schemes import RandomNodes, default_size
+from fastelm._network.layer import (
+    Layer,
+    for_columns,
+    in_scaling_of,
+    require_size,
+    with_dropped,
+    with_nodes,
+)
+from fastelm._nodes.schemes import RandomNodes, default_size, is_adapted
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
+from fastelm._stream.late_levels import late_levels, with_levels
 from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.tally import Tally
 from fastelm._stream.watch import Range, warn_of_filled_columns
@@ -55,6 +63,19 @@ def _has_woken(idle: Learnt, rows: Batch) -> bool:
     return idle.sample is not None and bool(np.not_equal(rows.X, idle.sample.rows.X[0]).any())
 
 
+def _layer_for(problem: Problem, size: int) -> Layer:
+    """Later rows may need what the first did not, so a search that wants few nodes gets more."""
+    layer = problem.layer(size)
+    hidden, n_more = problem.hidden, size - layer.n_hidden
+    is_short = n_more > 0 and not (problem.n_hidden or layer.n_direct) and layer.weights.any()
+    if not (is_short and isinstance(hidden, RandomNodes) and is_adapted(hidden)):
+        return layer
+    more = altered(problem, hidden=replace(hidden, scheme="sparse")).layer(n_more)
+    more = in_scaling_of(layer, more)
+    weights, bias = np.hstack([layer.weights, more.weights]), np.append(layer.bias, more.bias)
+    return with_nodes(layer, weights, bias)
+
+
 @dataclass(frozen=True, eq=False)
 class Learner:
     """A stream's checked settings. Its methods return new states, and change nothing."""
@@ -71,7 +92,10 @@ class Learner:
     def _task(self) -> str:
         return self.settings.task if self.classes is None else "classification"
 
-    def check(self, state: StreamState, X: Any, y: Any, sample_weight: Any) -> Batch:
+    def check(
+        self, state: StreamState, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[StreamState, Batch]:
+        """Return the state with any new levels of the batch, and the batch as it takes it."""
         layer, template = (
             state.learnt.layer if state.learnt else self.settings.given_layer,
             state.template,
@@ -84,7 +108,11 @@ class Learner:
         batch = check_batch(X, y, sample_weight, layer, self._task, encode=encode)
         if layer and layer.encoder and len(batch.y):
             warn_of_filled_columns(layer.encoder, batch.X)
-            return encoded(layer.encoder, None, batch)
+            if state.learnt and not self.settings.given_layer:
+                state = self._with_levels(state, late_levels(layer, batch.X))
+            encoder = (state.learnt.layer if state.learnt else layer).encoder
+            assert encoder is not None
+            return state, encoded(encoder, None, batch)
         if batch.is_raw:
             declared_columns(
                 self.settings.categorical, Layout(batch.X.shape[1], batch.feature_names)
@@ -93,7 +121,12 @@ class Learner:
             raise TypeError(
                 "X is sparse, which only `fit` takes; convert this batch with .toarray()"
             )
-        return batch
+        return state, batch
+
+    def _with_levels(self, state: StreamState, late: dict[int, list[str]]) -> StreamState:
+        for column, levels in late.items():
+            state = with_levels(self.flushed(state), column, levels)
+        return state
 
     def _admit(self, state: StreamState, batch: Batch) -> StreamState:
         """Check that a batch is like the earlier ones; the first sets the pattern."""
@@ -255,7 +288,7 @@ class Learner:
             warn_if_amounts(rows, self._task, classes)
         problem = self._problem(rows, classes, hidden)
         units = UnitTargets.of(problem)
-        layer = units.applied_to(problem).layer(default_size(self.warmup_rows))
+        layer = _layer_for(units.applied_to(problem), default_size(self.warmup_rows))
         layer = altered(with_dropped(layer, dropped), encoder=encoder)
         unit = np.ones(1) if classes is not None else np.hypot(units.center, units.scale)
         watched = None if isinstance(hidden, Layer) or not layer.weights.any() else Range.of(rows.X)

@@ -109,9 +109,9 @@ class Stream:
 
     def update(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from a batch of one or more rows, given as for `fit`, and return the stream."""
-        batch = self._learner.check(self._state, X, y, sample_weight)
+        state, batch = self._learner.check(self._state, X, y, sample_weight)
         try:
-            self._state = self._learner.with_batch(self._state, batch)
+            self._state = self._learner.with_batch(state, batch)
         except AmbiguousColumnError as error:
             error.args = (f"{error}; if later rows settle it, start again with more warmup_rows",)
             raise

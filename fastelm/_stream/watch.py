@@ -32,6 +32,12 @@ class Range:
         margin = high / 2 - low / 2 + 1e-12 * np.abs(high)
         return cls(low - margin, high + margin, np.zeros(len(low)))
 
+    def with_unwatched(self, n_features: int) -> "Range":
+        """Return the range with further features, up to so many."""
+        more = 0, n_features - len(self.low)
+        strays = np.pad(self.strays, more, constant_values=-1)
+        return Range(np.pad(self.low, more), np.pad(self.high, more), strays)
+
     def watch(
         self, X: Array, n_rows: int, forgetting: float, names: Sequence[str] | None
     ) -> "Range":

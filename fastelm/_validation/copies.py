@@ -19,7 +19,7 @@ from fastelm._linalg.sparse import SparseRows
 
 Data = TypeVar("Data", bound=Dataset)
 
-_MOST_SORTED_ROWS = 100
+MOST_SORTED_ROWS = 100
 _CONTINUOUS_VALUES = 40
 _CHANCE = 0.01  # that a row's setting comes again, if the columns are independent
 _MANY_REPEATS = 10  # more than a file is appended, or a class oversampled
@@ -108,7 +108,7 @@ def in_one_form(
 
 def in_one_order(data: Data) -> Data:
     """Few rows are sorted, so that their order cannot matter."""
-    if len(data.X) > _MOST_SORTED_ROWS:
+    if len(data.X) > MOST_SORTED_ROWS:
         return data
     if isinstance(data.X, SparseRows):
         columns, dense = data.X.busiest_columns()

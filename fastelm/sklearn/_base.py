@@ -237,10 +237,12 @@ class Predictor(Estimator):
     def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
         if np.dtype(self.dtype) != np.float64:
             raise ValueError("partial_fit works in float64 only; set dtype='float64'")
-        if self.ordered:
-            raise ValueError("partial_fit cannot validate in time order; set ordered=False")
         current = self._model_settings()
         if not hasattr(self, "model_"):
+            if self.ordered:
+                raise ValueError(
+                    "partial_fit cannot start in time order; call fit on the first rows"
+                )
             if current["solver"]._effort != 1:
                 raise ValueError("partial_fit cannot start with an effort; set n_hidden instead")
             stream = Stream(

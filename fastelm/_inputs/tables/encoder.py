@@ -259,6 +259,12 @@ class Encoder:
             [[{"number": 0.0, "duration": timedelta()}.get(r.kind) for r in self._readers]], object
         )
 
+    def _are_amounts(self) -> Array:
+        """Whether each feature is a column's own number, rather than a date or derived."""
+        kinds = [(r.operation, self._readers[r.column].kind) for r in self._recipes]
+        is_amount = [kind in (("number", "number"), ("number", "duration")) for kind in kinds]
+        return np.repeat(is_amount, [len(recipe.names) for recipe in self._recipes])
+
     def _smooth_columns(self) -> list[str | int]:
         """The columns that are read as one number, with no target means of their values."""
         stepped = {recipe.column for recipe in self._recipes if recipe.operation in LOOKUPS}

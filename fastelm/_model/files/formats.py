@@ -112,6 +112,7 @@ def model_schema(solver: object, task: object) -> Schema:
         ),
         "hidden": _LAYER,
         "grids": Maybe(_GRIDS),
+        "watched_range": Maybe(_MATRIX),
         "report": {**_REPORT, **_REPORTS[solver]},
     }
 

@@ -19,7 +19,7 @@ from fastelm._readout.ridge.result import Primal, RidgeFit, intercept_for
 from fastelm._runtime import tuned
 
 _MOST_REFINEMENTS = 4
-_MOST_PATH_NODES = 1000
+_MOST_PATH_NODES = 1400
 _MOST_COPIED_BYTES = 256 << 20  # a larger summary is factored where it lies, and so is lost
 
 Gradient = Callable[[Array], Array]

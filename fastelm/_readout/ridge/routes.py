@@ -27,7 +27,8 @@ from fastelm._runtime.records import altered
 from fastelm._validation.held_rows import Validation
 
 _CLEAN = 0.03  # of y's variance
-_MOST_LOSS = 1.03  # a whole layer that errs more than its thinned one was given the wrong ridge
+# A whole layer that errs more than its thinned one, or far less, was given the wrong ridge.
+_LIKE = 0.6, 1.03
 
 
 def fit_ridge(
@@ -120,7 +121,13 @@ def _by_gram(H: Summable, request: Request, sample: Validation | None) -> RidgeF
         # Where little noise is left, the last nodes may matter most.
         if request.classes or (thin_errors > _CLEAN * variances).all():
             fit = at_best_ridges(path, request, partial(solve, step))
-            if fit and np.all(fit.errors < _MOST_LOSS * thin_errors):
+            if (
+                fit
+                and fit.errors is not None
+                and np.all(
+                    (_LIKE[0] * thin_errors < fit.errors) & (fit.errors < _LIKE[1] * thin_errors)
+                )
+            ):
                 return fit
     if step > least:
         path = choose_from_gram(summary, request, judge, least)

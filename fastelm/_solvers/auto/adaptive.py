@@ -22,5 +22,7 @@ class AdaptiveLeastSquares(LeastSquares):
             solutions.append(LeastSquares()._best_solution(problem, smoother))
             if surrogate.is_enough(solutions[-1]):
                 break
+        if radial := surrogate.radial_layer(problem, surrogate.best_of(solutions)):
+            solutions.append(LeastSquares()._best_solution(problem, radial))
         best = surrogate.best_of(solutions)
         return surrogate.before_grids(problem, best, best is not solutions[0])

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
+from fastelm._nodes.radial import RadialSource
 from fastelm._nodes.schemes import RandomNodes, is_adapted, with_options
 from fastelm._nodes.smooth import SmoothSource
 from fastelm._readout.ridge.path import joint_error
@@ -93,3 +95,34 @@ def _smooth_source(problem: Problem, first: Solution) -> SmoothSource | None:
         return None
     source.search()
     return source
+
+
+@np.errstate(all="ignore")
+def _looks_designed(problem: Problem) -> bool:
+    """A simulation's inputs are spread independently, as those of a measured table seldom are."""
+    X = problem.dense_rows(spread_rows(problem.n_rows, tuned.SHAPE_ROWS))
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0)
+    correlations = np.triu(np.atleast_2d(np.corrcoef(X.T)), 1)
+    return bool(n_values.min() > 3 and np.abs(correlations).max() < 4 / math.sqrt(len(X)))
+
+
+@np.errstate(all="ignore")
+def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
+    """Return bumps, which suit peaks better than sigmoids do, if a pilot of them gains clearly."""
+    hidden = problem.hidden
+    if not (isinstance(hidden, RandomNodes) and hidden.activation == "sigmoid"):
+        return None
+    if problem.n_hidden or not _may_change(problem, best):
+        return None
+    error, (least, most) = float(joint_error(_errors(best))), tuned.RADIAL_ERRORS
+    if not (least < error < most and _looks_designed(problem)):
+        return None
+    size, rows = (
+        min(problem.n_rows, tuned.RADIAL_NODES),
+        UnitTargets.of(problem).applied_to(problem),
+    )
+    source = RadialSource(hidden.standardize, rows, size, problem.rng)
+    if math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > tuned.CLEAR_GAIN * error:
+        return None
+    modified = with_options(source, hidden)
+    return Drawn(modified.draw(size), modified)
