@@ -107,7 +107,7 @@ def test_a_rare_flag_is_used(on_disk, rng, tmp_path, monkeypatch):
     np.save(tmp_path / "X.npy", X)
     stored = np.load(tmp_path / "X.npy", mmap_mode="r") if on_disk else X
     model, rows = fastelm.fit(stored, y + 20 * X[:, 4], n_hidden=100, rng=0), X[:, 4] > 0
-    assert rmse(model, X[rows], y[rows] + 20) < 10  # the ridge takes 2% to 40% of it, by the seed
+    assert rmse(model, X[rows], y[rows] + 20) < 2
 
 
 def test_a_noisy_output_does_not_blur_a_clean_one(rng):

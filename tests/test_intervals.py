@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import dask.array as da
 import numpy as np
@@ -141,3 +142,44 @@ def test_a_few_groups_that_err_alike_count_as_few_rows(rng):
     )
     with pytest.warns(UserWarning, match="needs 19 rows"):
         model.predict_interval(X)
+
+
+@pytest.mark.parametrize("solver", ["auto", "poisson"])
+@pytest.mark.parametrize("share", [0.02, 0.1])
+def test_mostly_zero_costs_are_covered_and_never_below_zero(solver, share, rng):
+    X = rng.standard_normal((6000, 3))
+    y = np.where(rng.random(6000) < share, rng.lognormal(7, 1, 6000), 0)
+    model = fastelm.fit(X[:3000], y[:3000], solver=solver, rng=0)
+    assert covers(model, X[3000:], y[3000:]).mean() > 0.86
+    assert model.predict_interval(X)[0].min() >= 0
+
+
+def test_a_y_that_nearly_always_has_one_value_is_covered(rng):
+    X, y = rng.standard_normal((4000, 3)), rng.choice([-3.5, 7, 9], 4000, p=[0.02, 0.96, 0.02])
+    assert covers(fastelm.fit(X[:1000], y[:1000], rng=0), X[1000:], y[1000:]).mean() > 0.88
+
+
+@pytest.mark.filterwarnings("ignore:.*outside the training range")
+def test_a_trend_may_lead_the_bounds_below_zero(rng):
+    time = np.arange(300.0)[:, None]
+    model = fastelm.fit(time, 400 - time[:, 0] + rng.standard_normal(300), ordered=True, rng=0)
+    assert_allclose(model.predict_interval([[450.0]]), [[-52], [-48]], atol=2)
+
+
+def test_twenty_groups_are_enough_on_average(rng):
+    def draw(n_groups):
+        groups = np.repeat(np.arange(n_groups), 30)
+        X = np.c_[rng.standard_normal((n_groups, 2))[groups], rng.standard_normal(len(groups))]
+        return X, X.sum(axis=1) + 2 * rng.standard_normal(n_groups)[groups], groups
+
+    models = [fastelm.fit(X, y, groups=groups, rng=0) for X, y, groups in map(draw, [20] * 12)]
+    with warnings.catch_warnings(action="ignore"):  # so few may not resolve 90%
+        assert np.mean([covers(model, *draw(200)[:2]).mean() for model in models]) > 0.85
+
+
+def test_short_exposures_are_covered_too(rng):
+    X, is_short = rng.standard_normal((8000, 2)), rng.random(8000) < 0.3
+    years = np.where(is_short, 0.1, 1) * rng.uniform(0.5, 1, 8000)
+    y = rng.poisson(8 * years * np.exp(0.4 * X[:, 0])) / years
+    model = fastelm.fit(X[:4000], y[:4000], sample_weight=years[:4000], solver="poisson", rng=0)
+    assert covers(model, X, y)[4000:][is_short[4000:]].mean() > 0.78

@@ -158,7 +158,7 @@ def test_a_class_that_weighs_nothing_stays_and_is_never_predicted(iris, absent, 
     probabilities = estimator.fit(X, y, kept if by == "sample_weight" else None).predict_proba(X)
     assert estimator.classes_.tolist() == [0, 1, 2]
     assert_allclose(probabilities[:, absent], 0, atol=1e-15)
-    assert set(estimator.predict(1e3 * X)) <= set(y[kept])
+    assert {estimator.predict(1e3 * row[None])[0] for row in X} <= set(y[kept])
     if len(absent) == 1:
         without = ELMClassifier(10, random_state=0).fit(X[kept], y[kept])
         assert_allclose(probabilities[:, [0, 2]], without.predict_proba(X), atol=1e-9)

@@ -88,7 +88,5 @@ def fit_encoder(
         sums, strays = rows.chunks.reduce(work, _Counts.merge)
     else:
         sums, strays = counter.of_batch(sample, values, folds)
-    ids = np.arange(sums.shape[1])
-    sources = ids[:, None] < ids if folding and folding.is_ordered else ids[:, None] != ids
-    encoder = draft.finished(sums, sources, strays)
+    encoder = draft.finished(sums, bool(folding), bool(folding and folding.is_ordered), strays)
     return encoder, _as_features(encoder, sample, values, folds, n_threads)

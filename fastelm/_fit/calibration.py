@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._kernels.arrays import Array, frozen, read_only
+from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
 from fastelm._network.links import linked
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
@@ -85,7 +85,7 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
 
 
 def _calibrated_labels(solution: Solution, problem: Problem) -> Solution:
-    """Each label of each row counts as a row of two classes."""
+    """Each label is two classes, with a sharpness of its own."""
     if solution.sharpness is not None:
         return solution
     if (held := solution.held_out) is None:
@@ -94,12 +94,12 @@ def _calibrated_labels(solution: Solution, problem: Problem) -> Solution:
             None, sample.data.Y, outputs_on(problem.take(sample.rows), solution), sample.shares
         )
     scores, Y, shares = judged(held.predicted, held.Y, held.shares)
-    codes, each = (Y > 0).astype(np.intp).ravel(), np.repeat(np.asarray(shares), Y.shape[1])
     report: Any = solution.report
     if getattr(report, "estimated_error", None) is not None:
         report = replace(report, estimated_error=label_error_rate(scores, Y, shares))
-    sharpness = fit_sharpness(scores_per_class(scores.reshape(-1, 1)), codes, each)
-    return solution._replace(report=report, sharpness=sharpness, held_out=None)
+    labels = zip(scores.T[:, :, None], (Y.T > 0).astype(np.intp, order="C"), strict=True)
+    sharpness = [fit_sharpness(scores_per_class(own), codes, shares) for own, codes in labels]
+    return solution._replace(report=report, sharpness=frozen_copy(sharpness), held_out=None)
 
 
 def _error(scores: Array, problem: Problem) -> float:

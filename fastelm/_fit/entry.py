@@ -184,9 +184,9 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         feature_range=feature_range,
         target_range=target_range,
-        watched_range=watched_range(problem),
+        watched_range=watched_range(problem, solution.hidden),
         n_range_rows=None if target_range is None else problem.n_rows,
-        sharpness=solution.sharpness or 1.0,
+        sharpness=1.0 if solution.sharpness is None else solution.sharpness,
         dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
     )
     return Fitted(model, problem, solution)

@@ -18,6 +18,7 @@ from fastelm._network.links import linked
 from fastelm._runtime import tuned
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._training.problem import HeldOut, Lanes, Problem, Solution
+from fastelm._training.ridge_report import RidgeReport
 from fastelm._validation.metrics import error_rate, label_error_rate, rmse
 
 
@@ -52,9 +53,16 @@ def with_grids(solution: Solution, lanes: Lanes) -> Solution:
     intercept = solution.intercept
     if weights.any():
         objective, shares = start.objective, 1 - weights * (1 - start.smooth_share)
-        more["estimated_error"], held_out = _errors(
-            problem, judge, linked(objective.origin + objective.unit * scores, solution.link)
+        outputs, smooth = (
+            linked(objective.origin + objective.unit * own, solution.link)
+            for own in (scores, judge.smooth)
         )
+        more["estimated_error"], held_out = _errors(problem, judge, outputs)
+        if held_out:  # the smooth fit's estimate may be of all rows, and so the steadier
+            assert isinstance(report, RidgeReport)
+            more["estimated_error"] *= (report.estimated_error or 0) / _errors(
+                problem, judge, smooth
+            )[0]
         intercept = lanes.null + shares * (intercept - lanes.null)
         readout = shares * solution.output_weights, np.diag(weights * objective.unit)
         solution = solution._replace(

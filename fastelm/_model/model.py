@@ -67,8 +67,8 @@ class Model:
     report : Report
     classes : ndarray or None
         The sorted labels; None for regression.
-    sharpness : float
-        Probabilities are softmax(sharpness · scores).
+    sharpness : float or ndarray
+        Probabilities are softmax(sharpness · scores). Several labels may each have their own.
     dtype : {"float64", "float32"}
         The type in which H is computed. Predictions are always float64.
     feature_range, target_range : ndarray of shape (2, n_features) and (2, n_outputs), or None
@@ -92,7 +92,7 @@ class Model:
     intercept: Array
     report: Report
     classes: Array | None = None
-    sharpness: float = 1.0
+    sharpness: float | Array = 1.0
     dtype: str = "float64"
     feature_range: Array | None = None
     target_range: Array | None = None
@@ -115,8 +115,14 @@ class Model:
             raise ValueError("output_weights must have at least one column")
         check_choice("dtype", self.dtype, ("float64", "float32"))
         check_choice("link", self.link, LINKS if self.classes is None else LINKS[:1])
+        sharpness: float | Array
+        if self.link == "logit" and np.ndim(self.sharpness):
+            sharpness = check_parameter("sharpness", self.sharpness, outputs)
+            check_number("sharpness", sharpness.min(), 0, strict=True)
+        else:
+            sharpness = check_number("sharpness", self.sharpness, 0, strict=True)
         vars(self).update(
-            sharpness=check_number("sharpness", self.sharpness, 0, strict=True),
+            sharpness=sharpness,
             output_weights=check_parameter(
                 "output_weights", self.output_weights, (self.n_hidden, *outputs)
             ),
@@ -183,24 +189,31 @@ class Model:
 
     def _outputs_of(self, features: Any, n_threads: int) -> Array:
         """Return the scores of classes, or the predicted values; 2-D."""
-        if isinstance(features, np.ndarray):
-            if len(features) >= FEWEST_RANGE_ROWS and (ends := self.watched_range) is not None:
-                warn_if_moved(features, ends, self.hidden.feature_names, self.hidden._extrapolates)
-            if (outputs := self._network.outputs_of_few(features)) is not None:
-                return self._response.finished(outputs)
+        if not isinstance(features, np.ndarray):
+            return self._checked_outputs(features, n_threads)[0]
+        if (outputs := self._network.outputs_of_few(features)) is not None:
+            outputs, has_warned = self._response.finished(outputs), False
+        else:
             require_finite("X", features)
+            outputs, has_warned = self._checked_outputs(features, n_threads)
+        if len(features) >= FEWEST_RANGE_ROWS and self.watched_range is not None and not has_warned:
+            layer = self.hidden
+            warn_if_moved(features, self.watched_range, layer.feature_names, layer._extrapolates)
+        return outputs
+
+    def _checked_outputs(self, features: Any, n_threads: int) -> tuple[Array, bool]:
+        """Also return whether any strayed so far as to cause a warning."""
         outputs = without_overflow(self._network.outputs(features, n_threads))
         outputs = self._response.finished(outputs)
         if self.link != "identity":
             without_overflow(outputs)
-        if self.feature_range is not None and self.target_range is not None:
-            # With a given ridge or no intercept, wild outputs between the rows may be meant.
-            is_tuned = getattr(self.report, "ridges", None) is not None
-            is_tuned = is_tuned and bool(self.intercept.any())
-            n_rows = self.n_range_rows
-            ranges = widened(self.feature_range, n_rows), widened(self.target_range, n_rows)
-            warn_of_strays(features, outputs, ranges, self.hidden.feature_names, is_tuned)
-        return outputs
+        if self.feature_range is None or self.target_range is None:
+            return outputs, False
+        # With a given ridge or no intercept, wild outputs between the rows may be meant.
+        is_tuned = getattr(self.report, "ridges", None) is not None and bool(self.intercept.any())
+        n_rows, names = self.n_range_rows, self.hidden.feature_names
+        ranges = widened(self.feature_range, n_rows), widened(self.target_range, n_rows)
+        return outputs, warn_of_strays(features, outputs, ranges, names, is_tuned)
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Return the readout's raw outputs.

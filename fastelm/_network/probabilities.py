@@ -19,7 +19,7 @@ def normalise(gaps: Array) -> tuple[Array, Array]:
     return odds, totals[:, 0]
 
 
-def softmax(scores: Array, sharpness: float) -> Array:
+def softmax(scores: Array, sharpness: float | Array) -> Array:
     with np.errstate(over="ignore", under="ignore"):
         return normalise(sharpness * (scores - scores.max(axis=1, keepdims=True)))[0]
 
@@ -31,19 +31,20 @@ def fit_sharpness(scores: Array, codes: Array, weights: Array | None) -> float:
     return best_sharpness(np.ascontiguousarray(scores), read_only(codes), weights, gaps, odds)
 
 
-def label_probabilities(scores: Array, sharpness: float) -> Array:
+def label_probabilities(scores: Array, sharpness: float | Array) -> Array:
     """Each label is two classes, which share a score. None is certain, so that logs are finite."""
-    pairs = softmax(scores_per_class(scores.reshape(-1, 1)), sharpness)
+    each = np.broadcast_to(sharpness, scores.shape).reshape(-1, 1)
+    pairs = softmax(scores_per_class(scores.reshape(-1, 1)), each)
     return np.clip(pairs[:, 1].reshape(scores.shape), np.finfo(np.float64).tiny, 1 - 2.0**-53)
 
 
 def probability_slopes(
-    scores: Array, slopes: Array, sharpness: float, is_multilabel: bool
+    scores: Array, slopes: Array, sharpness: float | Array, is_multilabel: bool
 ) -> Array:
     """Given the slopes of the scores, (n_rows, n_scores, n), return those of the probabilities."""
     if is_multilabel or scores.shape[1] == 1:
         chances = label_probabilities(scores, sharpness)[:, :, None]
-        return np.asarray(2 * sharpness * chances * (1 - chances) * slopes)
+        return np.asarray(2 * np.reshape(sharpness, (-1, 1)) * chances * (1 - chances) * slopes)
     chances = softmax(scores, sharpness)[:, :, None]
     return np.asarray(
         sharpness * chances * (slopes - (chances * slopes).sum(axis=1, keepdims=True))

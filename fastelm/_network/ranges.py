@@ -58,12 +58,12 @@ def output_limits(target_range: Array) -> Array:
 
 def warn_of_strays(
     X: Any, outputs: Array, ranges: tuple[Array, Array], names: Sequence[str] | None, always: bool
-) -> None:
-    """Unless `always`, stray outputs are let pass where no single column is far out."""
+) -> bool:
+    """Return whether it warned. Unless `always`, that takes a single column that is far out."""
     (low, high), limits = ranges[0], output_limits(ranges[1])
     ends = extremes(read_only(outputs))
     if (limits[0] <= ends[0]).all() and (ends[1] <= limits[1]).all():
-        return
+        return False
     with np.errstate(all="ignore"):
         excess = np.maximum(limits[0] - outputs, outputs - limits[1]) / (limits[1] - limits[0])
     strays = np.flatnonzero(((outputs < limits[0]) | (outputs > limits[1])).any(axis=1))
@@ -75,7 +75,7 @@ def warn_of_strays(
     columns = np.argsort(-beyond, kind="stable")[:_MOST_NAMED]
     far = columns[beyond[columns] > _FAR_FEATURE]
     if not (len(far) or always):
-        return
+        return False
     listed = column_names(far if len(far) else columns, names)
     cause = (
         "far outside the training range in"
@@ -89,6 +89,7 @@ def warn_of_strays(
         f"{outputs[worst[0], output]:.4g} at {row_name(worst[0])}. Those rows are {cause} "
         f"{listed}; check their units and codes, or fit on such rows too"
     )
+    return True
 
 
 def warn_if_moved(X: Array, ends: Array, names: Sequence[str] | None, follows_trend: bool) -> None:

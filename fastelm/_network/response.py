@@ -19,7 +19,7 @@ class Response(NamedTuple):
 
     link: str
     classes: Array | None
-    sharpness: float
+    sharpness: float | Array
     limits: Array | None  # within which values are held
     is_flat: bool
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array
+from fastelm._runtime import tuned
 from fastelm._runtime.records import cached
 
 _CLIP = 10.0  # in units of a feature's spread; rows further out must not set a node's slope
@@ -51,7 +52,9 @@ class Placer:
         nodes = np.zeros((len(kinds), self.Z.shape[1] + 1))
         family, count, steepness = _FAMILY[kinds], _COUNT[kinds], _STEEPNESS[kinds]
         if (ramps := family == "ramps").any():
-            nodes[ramps] = self._ramps(steepness[ramps])
+            nodes[ramps] = self.ramps(
+                steepness[ramps], choose(self.rng, self.relevance, int(ramps.sum()))
+            )
         if (ridges := (family == "sparse") | (family == "dense")).any():
             nodes[ridges] = self._ridges(count[ridges], steepness[ridges])
         for tries in np.unique(count[family == "pairs"]):
@@ -84,14 +87,24 @@ class Placer:
     @cached
     def _distinct_values(self) -> tuple[Array, Array]:
         """Every feature's sorted distinct values, end to end, and how many each has."""
-        columns = np.sort(self._raw[:: -(-len(self._raw) // _RAMP_ROWS)].T, axis=1)
+        rows, ends = self._raw[:: -(-len(self._raw) // _RAMP_ROWS)], self._raw[:2].copy()
+        flags = self._raw[:, self.rare_flags]  # which those rows may lack
+        ends[:, self.rare_flags] = flags.min(axis=0), flags.max(axis=0)
+        columns = np.sort(np.vstack([rows, ends]).T, axis=1)
         is_new = np.diff(columns, axis=1, prepend=-np.inf) > 1e-6
         return columns[is_new], is_new.sum(axis=1)
 
-    def _ramps(self, steepness: Array) -> Array:
+    @cached
+    def rare_flags(self) -> Array:
+        """The features that have one value in nearly all rows, and one other."""
+        low, high = self._raw.min(axis=0), self._raw.max(axis=0)
+        n_low, n_high = (self._raw == low).sum(axis=0), (self._raw == high).sum(axis=0)
+        is_rare = np.minimum(n_low, n_high) < tuned.RARE_FLAG * len(self._raw)
+        return np.flatnonzero(is_rare & (n_low + n_high == len(self._raw)))
+
+    def ramps(self, steepness: Array, features: Array) -> Array:
         """Steps in one feature, placed and sized by rank, so that heavy tails do not matter."""
         values, counts = self._distinct_values
-        features = choose(self.rng, self.relevance, len(steepness))
         count, first = counts[features], (np.cumsum(counts) - counts)[features]
         gap = (self.rng.random(len(count)) * (count - 1)).astype(np.intp)
         reach = (_RAMP_WIDTH * count).astype(np.intp)

@@ -10,7 +10,7 @@ from fastelm._nodes.kinds import KINDS, Kind, Placer, choose
 from fastelm._nodes.screening import strong_effects
 from fastelm._runtime import tuned
 
-_PAIR_KIND = KINDS.index(Kind("sparse", 2, 2))
+_PAIR_KIND, _RAMP_KIND = KINDS.index(Kind("sparse", 2, 2)), KINDS.index(Kind("ramps", 1, 4))
 
 
 class _Parents(NamedTuple):
@@ -43,6 +43,12 @@ class Mixture:
                 1 + tuned.JITTER * rng.standard_normal(weights[chosen].shape)
             )
             nodes[inherits], kinds[inherits] = placer.through_rows(varied), parent_kinds[chosen]
+            # So few rows can show a flag's own effect, but not undo what it does to other nodes.
+            flags = placer.rare_flags[placer.relevance[placer.rare_flags] > 0]
+            if 0 < len(flags) <= count // tuned.NODES_A_FLAG:
+                spots, steepness = rng.permutation(count)[: len(flags)], KINDS[_RAMP_KIND].steepness
+                nodes[:, flags], kinds[spots] = 0, _RAMP_KIND
+                nodes[spots] = placer.ramps(np.full(len(flags), steepness), flags)
         return nodes, kinds
 
     def learn(self, nodes: Array, kinds: Array, usefulness: Array, residuals: Array) -> None:

@@ -19,6 +19,7 @@ LARGE_ROWS, LARGE_FEATURES = 10_000, 20  # from here on, twice as many repay the
 PILOT_NODES, ROWS_A_PILOT_NODE = 128, 20  # some for each kind of node, and one a feature
 OFFSPRING_SHARE, JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
 FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
+RARE_FLAG, NODES_A_FLAG = 0.005, 10  # flags in under this share of the rows get a node each, if few
 LEAST_EFFECT = 0.01  # of the residuals' variance, for a product of features to get nodes
 WIDE = 500  # with more features than this and than nodes, no random node can use them all
 
@@ -88,5 +89,6 @@ SIGNIFICANT = 0.5  # standard errors by which grids must gain, to be kept at all
 MOST_MEANS = 32  # for a level; mixtures of more outputs still tell hundreds of classes apart
 MOST_SMOOTHING = 300.0  # in rows; levels that differ by less may still matter together with others
 MEAN_SIGNIFICANT = 1.0  # standard errors by which means must foretell the rows of other folds
+SURE_ROWS, SURE_SMOOTHINGS = 50, 10  # from both on, training rows get the mean of all the folds
 PLAIN_ROWS, PLAIN_RIDGE = 5000, 3.0  # of the linear fit whose residuals the means are of
 PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alone

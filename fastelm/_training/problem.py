@@ -235,7 +235,7 @@ class Solution(NamedTuple):
     left_out: Array | None = None  # held-out scores of the validation rows, for classes
     n_parameters: int = 0  # fitted for each output, and not allowed for by those scores
     summary: RowSummary | None = None  # of [H | unit targets], from which a stream can go on
-    sharpness: float | None = None  # None where it is still to be calibrated
+    sharpness: float | Array | None = None  # None where it is still to be calibrated
     link: str = "identity"
     held_out: HeldOut | None = None  # in the caller's units
     lanes: Lanes | None = None  # where grids may follow

@@ -20,7 +20,6 @@ from fastelm._linalg.sparse import SparseRows
 Data = TypeVar("Data", bound=Dataset)
 
 MOST_SORTED_ROWS = 100
-_CONTINUOUS_VALUES = 40
 _CHANCE = 0.01  # that a row's setting comes again, if the columns are independent
 _MANY_REPEATS = 10  # more than a file is appended, or a class oversampled
 _MOST_WRITTEN_ROWS = 50_000
@@ -42,26 +41,18 @@ def _all_differ(values: Array) -> bool:
     return bool((ordered[1:] > ordered[:-1]).all())
 
 
-def is_continuous(X: Array) -> bool:
-    """Whether these distinct rows take so many values that a repeat cannot be chance."""
-    sample = X[:: -(-len(X) // 500)]
-    counts = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0)
-    return bool(counts[counts >= max(4, len(sample) / 2)].sum() >= _CONTINUOUS_VALUES)
-
-
-def _may_recur(settings: Array, is_level: Array) -> bool:
+def _may_recur(settings: Array) -> bool:
     """Whether rows would meet at these settings, (n_columns, n_settings), by chance."""
     chance, some = float(settings.shape[1]), settings[:, spread_rows(settings.shape[1], 2000)]
     for column in some:
         chance *= np.square(np.unique(column, return_counts=True)[1] / len(column)).sum()
-    return chance > _CHANCE and not is_continuous(some[~is_level].T)
+    return chance > _CHANCE
 
 
 def _written_out(batch: Batch, is_tally: Array) -> Batch:
-    """Each of these rows becomes as many as it counts for, in no order, and at most 50,000."""
+    """Each of these rows becomes as many as it counts for, in no order. Shares count for many."""
     weights = batch.all_weights
-    unit = 1 if (weights % 1 == 0).all() else weights.min()
-    unit = max(unit, weights[is_tally].sum() / _MOST_WRITTEN_ROWS)
+    unit = max(weights[is_tally].sum() / _MOST_WRITTEN_ROWS, (weights % 1 == 0).all())
     counts = np.where(is_tally, np.maximum(np.rint(weights / unit), 1), 1).astype(np.intp)
     rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), counts))
     return batch._replace(weights=weights / counts).take(rows)
@@ -92,11 +83,11 @@ def in_one_form(
     distinct = columns[:, firsts][used]
     is_mixed = np.bincount(settings[originals])[settings] > 1
     is_discrete = len(np.unique(_hashes(y[originals].T))) <= max(len(originals) / 2, 2)
-    is_observed = (is_mixed | _may_recur(distinct, is_level[used])) & is_discrete
+    may_recur, enough = _may_recur(distinct), _MANY_REPEATS * len(originals)
+    is_observed = ((is_mixed | may_recur) & is_discrete) | (may_recur and n_rows >= enough)
     for key in np.flatnonzero(is_level[used]):  # each row may sum up many of its level
         count = batch.all_weights.sum() if used[key] in declared else n_rows
-        is_many = count >= _MANY_REPEATS * len(originals)
-        is_observed |= is_many and len(np.unique(distinct[key])) == len(firsts)
+        is_observed |= count >= enough and len(np.unique(distinct[key])) == len(firsts)
 
     if len(originals) == n_rows:
         is_tally = writes_out and batch.weights is not None and is_observed.mean() > 0.5

@@ -57,8 +57,8 @@ def test_units_and_offsets_do_not_matter():
     moved = X * [1e-100, 1e100, 3, 1] + [0, 0, -50, 1e4]
     expected = fastelm.fit(X, y, rng=0).predict(X)
     assert_allclose(
-        (fastelm.fit(moved, 1e9 * y + 5, rng=0).predict(moved) - 5) / 1e9, expected, atol=1e-4
-    )  # the pilots work in float32
+        (fastelm.fit(moved, 1e9 * y + 5, rng=0).predict(moved) - 5) / 1e9, expected, atol=1e-6
+    )
 
 
 def test_it_finds_the_features_that_matter():

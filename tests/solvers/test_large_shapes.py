@@ -127,7 +127,7 @@ def test_a_thinned_path_costs_no_accuracy_and_estimates_the_whole_layer(noise, m
     X, y = smooth_data(12_000, 3, noise=noise)
     fit = partial(fastelm.fit, X[:6000], y[:6000], hidden=random_layer(3, 100))
     whole = fit()
-    monkeypatch.setattr("fastelm._readout.ridge.gram._THIN_NODES", 50)
+    monkeypatch.setattr("fastelm._runtime.tuned.THIN_NODES", 50)
     model = fit()
     assert (model.report.ridge_criterion[-20] == whole.report.ridge_criterion[-20]) == (noise < 0.1)
     assert model.score(X[6000:], y[6000:]) == pytest.approx(

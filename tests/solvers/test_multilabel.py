@@ -41,7 +41,7 @@ def test_probabilities_are_as_good_as_those_of_separate_fits_and_agree_with_the_
         ]
         for y in Y.T
     ]
-    assert np.std(found - CHANCES[2000:]) < 1.25 * np.std(np.transpose(alone) - CHANCES[2000:])
+    assert np.std(found - CHANCES[2000:]) < 1.15 * np.std(np.transpose(alone) - CHANCES[2000:])
     assert_array_equal(model.predict(X[2000:]), (found > 0.5).astype(np.int64), strict=True)
     assert model.score(X, Y) == accuracy_score(Y, model.predict(X))
 

@@ -112,8 +112,8 @@ def test_a_level_is_found_however_it_is_padded_or_cased(level, respell):
 def test_new_levels_and_new_blanks_are_neutral():
     few, many = features(list("aaabbc") * 10), features([f"t{i % 20}" for i in range(200)])
     for cell in ("new", None):
-        assert_allclose(few.transform([[cell]]), [[1 / 2, 1 / 3, 1 / 6, 0]])
-        assert not many.transform([[cell]]).any()
+        assert_allclose(few.transform([[cell]]), [[1 / 2, 1 / 3, 1 / 6]])
+        assert_allclose(many.transform([[cell]])[0], np.append(np.zeros(12), np.log(11)))
     numbers = features(np.arange(41.0), encode=True)
     assert_array_equal(numbers.transform([[np.nan]]), numbers.transform([[20]]))
 

@@ -38,7 +38,8 @@ def test_a_level_gets_its_smoothed_mean(rng):
 
 @pytest.mark.parametrize("mode", ["rows", "groups", "ordered"])
 def test_no_target_informs_its_own_row_its_group_or_the_past(mode, rng):
-    X, y = pd.DataFrame({"a": rng.choice(list("abcd"), 600), "b": rng.random(600)}), rng.random(600)
+    codes = rng.integers(20, size=600)
+    X, y = pd.DataFrame({"a": named(codes), "b": rng.random(600)}), codes / 10 + rng.random(600)
     options = {
         "groups": np.arange(600) // 20 if mode == "groups" else None,
         "ordered": mode == "ordered",
@@ -46,13 +47,13 @@ def test_no_target_informs_its_own_row_its_group_or_the_past(mode, rng):
     rows, kept = {
         "rows": ([590], [590]),
         "groups": (slice(580, 600),) * 2,
-        "ordered": (slice(500, 600), slice(None)),
+        "ordered": (slice(580, 600), slice(None)),
     }[mode]
     changed = y.copy()
-    changed[rows] = 1 - y[rows]
+    changed[rows] += codes[rows] % 2 - 0.5
     gaps = (training_features(X, changed, **options) - training_features(X, y, **options))["a mean"]
     # Only the overall mean and the smoothing, which all levels share, can move.
-    assert np.abs(gaps[kept]).max() < 0.02
+    assert np.abs(gaps[kept]).max() < 0.02 * (1 + (mode == "ordered"))  # of 600 rows, not a few
     assert mode == "ordered" or np.abs(gaps).max() > np.abs(gaps[kept]).max()
 
 
@@ -113,3 +114,60 @@ def test_each_class_gets_a_mean(rng):
     model = fastelm.fit(X, y, categorical=["town"], n_hidden=40, rng=0)
     assert {"town mean of a", "town mean of c"} < set(model.hidden.feature_names)
     assert model.score(X, y) == 1
+
+
+def named(codes):
+    return [f"level {code}" for code in codes]
+
+
+@pytest.mark.parametrize(("n_rows", "noise", "limit"), [(2, 0.1, 0.25), (6, 0.01, 0.03)])
+def test_a_level_that_nearly_settles_y_is_learnt_from_few_rows(n_rows, noise, limit, rng):
+    codes = np.append(np.tile(np.arange(90), n_rows), rng.integers(90, size=1000))
+    X = pd.DataFrame({"g": named(codes), "a": rng.standard_normal(len(codes))})
+    y = rng.standard_normal(90)[codes] + noise * rng.standard_normal(len(codes))
+    model = fastelm.fit(X[:-1000], y[:-1000], rng=0)
+    assert np.std(model.predict(X[-1000:]) - y[-1000:]) < limit
+    low, high = model.predict_interval(X[-1000:])
+    assert np.mean((low <= y[-1000:]) & (y[-1000:] <= high)) > 0.85
+
+
+@pytest.mark.parametrize("known", ["number", "region"])
+def test_a_new_level_falls_back_on_the_other_columns(known, rng):
+    town, effects = np.repeat(np.arange(900), 5), 2 * rng.standard_normal(30)
+    region = rng.integers(30, size=900)[town]
+    X = pd.DataFrame({"town": named(town), known: effects[region]})
+    X[known] = named(region) if known == "region" else X[known]
+    y = effects[region] + rng.standard_normal(900)[town] + 0.3 * rng.standard_normal(len(X))
+    model = fastelm.fit(X[:3000], y[:3000], rng=0)
+    with pytest.warns(UserWarning, match="levels that training lacked"):
+        assert np.std(model.predict(X[3000:]) - y[3000:]) < 1.2
+
+
+@pytest.mark.parametrize("n_classes", [25, 60])
+def test_one_category_decides_among_many_classes(n_classes, rng):
+    codes = rng.integers(180, size=5000)
+    X, y = pd.DataFrame({"g": named(codes), "a": rng.random(5000)}), named(codes % n_classes)
+    assert fastelm.fit(X[:3000], y[:3000], rng=0).score(X[3000:], y[3000:]) > 0.97
+
+
+def test_means_that_other_groups_do_not_bear_out_are_left_out(rng):
+    groups = np.repeat(np.arange(100), 20)
+    codes = np.where(rng.random(2000) < 0.003, rng.integers(100, size=2000), groups)
+    X = pd.DataFrame({"g": named(codes), "a": rng.standard_normal(2000)})
+    y = 3 * rng.standard_normal(100)[groups] + X["a"]
+    assert np.std(fastelm.fit(X, y, groups=groups, rng=0).predict(X) - y) < y.std()
+
+
+def test_a_numbers_last_digits_do_not_move_its_mean(rng):
+    steps = rng.integers(30, size=6000)
+    X = pd.DataFrame({"grade": steps * 0.1, "kind": rng.choice(["a", "b"], 6000)})
+    model = fastelm.fit(X, rng.standard_normal(30)[steps] + rng.standard_normal(6000), rng=0)
+    assert "grade mean" in model.hidden.feature_names
+    moved = X.assign(grade=X["grade"].astype("float32") + 1e-5)
+    assert_allclose(model.predict(moved), model.predict(X), atol=0.01)
+
+
+def test_a_linear_effect_of_a_skewed_column_stays_linear(rng):
+    X = pd.DataFrame({"a": rng.lognormal(0, 1.5, 1400), "kind": rng.choice(["a", "b"], 1400)})
+    y = X["a"] + (X["kind"] == "a")
+    assert np.std(fastelm.fit(X[:400], y[:400], rng=0).predict(X[400:1000]) - y[400:1000]) < 0.1

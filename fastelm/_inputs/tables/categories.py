@@ -12,6 +12,8 @@ from fastelm._inputs.tables.levels import LevelReader, level_key, spelling_of
 from fastelm._inputs.tables.readers import Reader
 from fastelm._kernels.arrays import Array
 
+_MOST_SINGLE_LEVELS = 1000  # levels of one row; more would swell a model for the little they tell
+
 
 class Cells:
     """A column's distinct cells, and the rows that have each."""
@@ -72,8 +74,7 @@ def category_reader(
         note += f"; {' and '.join(map(repr, sorted(set(example))[:2]))} differ"
     are_floats = all(isinstance(cell, float) for cell in cells.distinct)
     is_numeric = not split and (are_floats or all(map(_is_exact_number, totals)))
-    # A level of one row is as good as new, unless it has a place in an order.
-    least = 0 if order else 1 if is_sample or n_rows < FEWEST_ROWS else 2
+    least = 0 if order else 1 if is_sample or n_single <= _MOST_SINGLE_LEVELS else 2
     n_novel = sum(count for count in totals.values() if count <= max(least, 1))  # if left out
     totals.update({"": cells.n_blanks} if cells.n_blanks else {})
     kept = [name for name, count in totals.items() if count >= least]

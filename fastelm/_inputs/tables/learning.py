@@ -95,8 +95,12 @@ class Draft(NamedTuple):
     def strays(self, table: Table, values: Array) -> list[Strays]:
         return list(map(Strays.of, self.encoder._readers, table.values, table.forms, values))
 
-    def finished(self, sums: Array, sources: Array, strays: Sequence[Strays]) -> Encoder:
-        """sources[a, b] says whether the rows of fold a may inform those of fold b."""
+    def finished(
+        self, sums: Array, folding: bool, is_ordered: bool, strays: Sequence[Strays]
+    ) -> Encoder:
+        """`folding` says whether the folds are those of the user's groups or order."""
+        folds = np.arange(sums.shape[1])
+        sources = folds[:, None] < folds if is_ordered else folds[:, None] != folds
         ends = np.cumsum([effects.means.shape[1] for effects in self.effects.values()], dtype=int)
         parts = dict(zip(self.effects, np.split(sums, ends, axis=2), strict=False))
         recipes, tables = [], [np.empty((len(sources) + 1, 0))]
@@ -104,7 +108,9 @@ class Draft(NamedTuple):
             if (part := parts.get(place)) is not None:
                 if recipe.operation != "level" and not is_jagged(part.sum(axis=1)[:, :-1]):
                     continue
-                table, is_kept = mean_table(part, sources, self.effects[place].smoothing)
+                table, is_kept = mean_table(
+                    part, sources, self.effects[place].smoothing, not folding
+                )
                 if not len(kept := np.flatnonzero(is_kept[: len(recipe.names)])):
                     continue
                 recipe = recipe._replace(names=[recipe.names[name] for name in kept])

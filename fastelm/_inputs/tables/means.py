@@ -79,10 +79,11 @@ def is_jagged(sums: Array) -> bool:
     return bool(steps.size and steps.mean(axis=1).max() > 1.5 + 4 / math.sqrt(steps.shape[1]))
 
 
-def mean_table(sums: Array, sources: Array, smoothing: Array) -> tuple[Array, Array]:
+def mean_table(sums: Array, sources: Array, smoothing: Array, is_free: bool) -> tuple[Array, Array]:
     """Return each line's and key's means and count, and which of those are worth keeping.
 
-    Means are, if those from the other folds foretell each fold's targets.
+    sources[a, b] says whether the rows of fold a may inform those of fold b; `is_free`, that the
+    folds are not the user's. Means are worth keeping if they foretell the targets of other folds.
     """
     lines = np.vstack([np.ones(len(sources)), sources.T])
     counts, weights, targets = sums[0], *np.split(sums[1:] * sums[0].sum() / sums[1].sum(), [1])
@@ -92,6 +93,14 @@ def mean_table(sums: Array, sources: Array, smoothing: Array) -> tuple[Array, Ar
     agreements = means[:, 1:] * excess
     chance = np.sqrt(np.square(agreements).sum() + 1e-300)
     is_useful = agreements.sum() > tuned.MEAN_SIGNIFICANT * chance
+    if (
+        is_free
+    ):  # where its own row hardly counts, a fold's mean would give more away than the whole
+        is_sure = (
+            counts.sum(axis=0)
+            >= np.maximum(tuned.SURE_ROWS, tuned.SURE_SMOOTHINGS * smoothing)[:, None]
+        )
+        means = np.where(is_sure[:, None], means[:, :1], means)
     lines[1:] += np.eye(len(sources))  # a count tells nothing of its own row's y
     counts = lines @ counts
     logs = np.log1p(counts * counts[0].sum() / np.maximum(counts.sum(axis=1, keepdims=True), 1))

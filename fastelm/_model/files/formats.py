@@ -93,7 +93,7 @@ def model_schema(solver: object, task: object) -> Schema:
         "output_weights": Entry("iuf", (1, 2)),
         "intercept": Entry("iuf", (0, 1)),
         **({"classes": _LABELS} if task == "classification" else {}),
-        "sharpness": _NUMBER,
+        "sharpness": Entry("iuf", (0, 1)),
         "dtype": _TEXT,
         "feature_range": Maybe(_MATRIX),
         "target_range": Maybe(_MATRIX),
