@@ -53,10 +53,7 @@ class AdaptedSource(NodeSource):
 
         center, spread = center_and_spread(data.X, data.weights, data.n_threads)
         varying = spread > 0
-        is_large = (
-            data.n_rows >= tuned.LARGE_ROWS and tuned.LARGE_FEATURES <= n_features <= tuned.WIDE
-        )
-        whole_sample = data.sample(tuned.PILOT_ROWS * (1 + is_large), rng)
+        whole_sample = data.sample(tuned.PILOT_ROWS, rng)
         self._columns, data = whole_sample.busiest_columns()  # the features that nodes may use
         used = self._columns
         center[used], spread[used] = robust_center_and_spread(data.X, spread[used])

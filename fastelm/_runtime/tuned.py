@@ -7,16 +7,15 @@ and memory, and sizes that only suit a cache, stand beside the code that they bo
 
 # The size of the smooth layer
 NODES = 900  # more gain little, and the cost goes with their square
-NODES_BEFORE_GRIDS = 400  # grids do the fine work; with 250, maps of prices lose 2%
+NODES_BEFORE_GRIDS = 320  # grids do the fine work; with 250, maps of prices lose 2%
 NODES_A_ROOT_CLASS = 700  # many classes need more, and share the cost of the Gram matrix
-THIN_NODES = 200  # so many, or a third, can choose the ridge for all
+THIN_NODES = 160  # so many, or a third, can choose the ridge for all
 
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
 PILOT_ROWS = 3000  # enough to rank features; on a fraction of them, more rounds cost as little
 ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
-LARGE_ROWS, LARGE_FEATURES = 10_000, 20  # from here on, twice as many repay their time
-PILOT_NODES, ROWS_A_PILOT_NODE = 128, 20  # some for each kind of node, and one a feature
+PILOT_NODES = 128  # some for each kind of node, and one a feature
 OFFSPRING_SHARE, JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
 FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
 RARE_FLAG, NODES_A_FLAG = 0.005, 10  # flags in under this share of the rows get a node each, if few
@@ -68,7 +67,7 @@ EDGE_ROWS = 5000  # twenty rows for each bin of a byte
 PAIRED_FEATURES = 6  # their sums and differences give slanted cuts, which gain 1%
 
 # Its cuts
-GUIDE_ROWS = 40_000  # the pool from which each grid's sample comes
+GUIDE_ROWS = 20_000  # the pool from which each grid's sample comes
 CUT_ROWS = 8000  # twice as many gain 0.3%, at twice the cost of choosing
 CUT_RIDGE = 3.0  # in rows; far below RIDGE, so that small sharp regions are found
 EVEN_SHARE = 0.35  # of the chances of columns stays even; the rest follows their wins

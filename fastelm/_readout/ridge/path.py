@@ -9,6 +9,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._readout.ridge import policy
+from fastelm._runtime import tuned
 
 _RIDGES_PER_DECADE = 4
 _SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the error
@@ -28,6 +29,7 @@ class Request(NamedTuple):
     rounded: bool = False  # whether the summary is of values rounded to integers
     rough: bool = False  # whether any Gram solve that succeeds will do, as for a pilot
     with_fold_fits: bool = False
+    is_wary: bool = False  # whether a noisy output is to keep the ridge that rounding would add
 
     @property
     def shared(self) -> bool:
@@ -95,6 +97,8 @@ def gram_path(
         return whole
     path = whole.above(10 * floor)
     least = path.errors.min(axis=0)
+    if request.is_wary and (least > tuned.NEARLY_CLEAN**2 * path.errors[-1]).all():
+        return path.above(policy.rounding_ridge(trace, request.n_hidden))
     # Without noise, the error may pause at the floor, and then fall by many more digits.
     is_cut_short = (path.best(False) == 0) & (least < _NO_NOISE * path.errors[-1])
     would_pay = (whole.errors[0] < _PAYS * least) | is_cut_short

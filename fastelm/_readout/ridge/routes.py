@@ -40,6 +40,7 @@ def fit_ridge(
     rough: bool = False,
     fast: bool = False,
     with_fold_fits: bool = False,
+    is_wary: bool = False,
 ) -> RidgeFit:
     """A ridge of None is chosen: on the rows' folds if they have any, and else on `sample`.
 
@@ -48,7 +49,7 @@ def fit_ridge(
     """
     mapper, rows = H.mapper, H.rows
     request = request_for(mapper, rows, ridge, intercept, rough)._replace(
-        with_fold_fits=with_fold_fits
+        with_fold_fits=with_fold_fits, is_wary=is_wary
     )
     fit, sample = None, sample if ridge is None else None
     whole = None if rough or rows.folding else rows.at_once

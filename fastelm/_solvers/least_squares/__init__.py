@@ -152,6 +152,7 @@ class LeastSquares(Solver):
                 sample,
                 fast=fast,
                 with_fold_fits=sample is not None,
+                is_wary=folded is not None,  # tiny ridges run wild at the edges; grids do not
             )
             if _is_clear_of_rounding(fit, folded is not None):
                 break
