@@ -22,6 +22,7 @@ TABLES = (
     "shapes",
     "threads",
     "boosting",
+    "effort",
     "defaults",
     "raw_tables",
     "small_tables",
@@ -47,7 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m asv_bench.compare", description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; default: all")
     parser.add_argument(
-        "--data", type=Path, help="a folder with paper/, tabular/ and raw/ CSV files"
+        "--data", type=Path, help="a folder with paper/, tabular/, raw/ and tabarena/ CSV files"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):

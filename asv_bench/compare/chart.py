@@ -30,9 +30,10 @@ def draw_peers(ax: Axes) -> None:
 
 def draw_boosting(ax: Axes) -> None:
     _, _, *rows = read_table("| table | LightGBM's error |")
-    errors, times = (np.array([row[k : k + 3] for row in rows], float).T for k in (2, 6))
-    for k, name in enumerate(("fastelm", "CatBoost", "scikit-learn")):
-        ax.scatter(times[k], errors[k], marker="os^"[k], alpha=0.8, label=name, zorder=5 - k)
+    rows = [row for row in rows if row[1]]  # the others sum up a group
+    errors, times = (np.array([row[k : k + 4] for row in rows], float).T for k in (2, 7))
+    for k, name in enumerate(("fastelm", "CatBoost", "ChimeraBoost", "scikit-learn")):
+        ax.scatter(times[k], errors[k], marker="osD^"[k], alpha=0.8, label=name, zorder=6 - k)
     ax.axvline(1, color="black", label="LightGBM")
     ax.axhline(1, color="black")
     ax.set(xlabel="fit time, as a multiple of LightGBM's", ylabel="test error ÷ LightGBM's")

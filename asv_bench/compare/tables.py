@@ -41,9 +41,13 @@ class RawTable(NamedTuple):
                 X[name] = column.astype("category")
         return X
 
-    def fit_ours(self, X: pd.DataFrame, y: pd.Series, seed: int) -> fastelm.Model:
+    def fit_ours(
+        self, X: pd.DataFrame, y: pd.Series, seed: int, solver: Any = "auto"
+    ) -> fastelm.Model:
         with warnings.catch_warnings(action="ignore"):
-            return fastelm.fit(X, y, task=self.task, categorical=self.codes, rng=seed)
+            return fastelm.fit(
+                X, y, solver=solver, task=self.task, categorical=self.codes, rng=seed
+            )
 
     def fit_lightgbm(self, X: pd.DataFrame, y: pd.Series, seed: int, n_threads: int) -> Any:
         kind = lightgbm.LGBMRegressor if self.task == "regression" else lightgbm.LGBMClassifier

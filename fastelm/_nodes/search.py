@@ -76,7 +76,7 @@ class Search:
     def _pilot_size(self, size: int) -> int:
         n_rows, n_features = self._sample.X.shape
         usual = tuned.PILOT_NODES + min(n_features, tuned.PILOT_NODES)
-        return max(40, min(size, n_rows, usual))
+        return max(40, min(size, n_rows, max(usual, size // tuned.NODES_A_PILOT_NODE)))
 
     def set_clocks_aside(self) -> Array:
         """Return the features that run with ordered rows, and keep nodes off them.

@@ -16,6 +16,7 @@ PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit
 PILOT_ROWS = 3000  # enough to rank features; on a fraction of them, more rounds cost as little
 ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
 PILOT_NODES = 128  # some for each kind of node, and one a feature
+NODES_A_PILOT_NODE = 10  # and the large layers of many classes repay larger pilots
 OFFSPRING_SHARE, JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
 FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
 RARE_FLAG, NODES_A_FLAG = 0.005, 10  # flags in under this share of the rows get a node each, if few

@@ -122,7 +122,8 @@ def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
         UnitTargets.of(problem).applied_to(problem),
     )
     source = RadialSource(hidden.standardize, rows, size, problem.rng)
-    if math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > tuned.CLEAR_GAIN * error:
+    gain = tuned.CLEAR_GAIN ** (1 + (problem.n_samples > tuned.MANY_ROWS))  # grids gain there too
+    if math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > gain * error:
         return None
     modified = with_options(source, hidden)
     return Drawn(modified.draw(size), modified)
