@@ -1,7 +1,7 @@
 """One call with no settings, against four gradient boosters at their defaults. It needs --data.
 
-Every figure is a ratio to LightGBM's. CatBoost and ChimeraBoost take too long to race: each of their
-three fits is timed once, the first on one thread, and the quickest stands.
+Every figure is a ratio to LightGBM's. CatBoost and ChimeraBoost take too long to race: each of
+their three fits is timed once, the first on one thread, and the quickest stands.
 """
 
 import time

@@ -134,6 +134,5 @@ def _cross_fit(solver: Solver, problem: Problem) -> Array:
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         if problem.Y[seen].any(axis=0).all():  # counts that are all 0 have no log
             with serial_blas:
-                refit = solver._solve(problem.take(seen))
-            scores[unseen] = outputs_on(problem.take(unseen), refit)
+                scores[unseen] = outputs_on(problem.take(unseen), solver._solve(problem.take(seen)))
     return scores

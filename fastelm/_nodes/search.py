@@ -67,7 +67,7 @@ class Search:
         if not (validates or self._sample.folding):
             sketch = Sketch(self._make_layer(nodes, None), self._target.rows)
             if found := sketch.solve(self.ridge, n_updates):
-                self.ridge = found.ridge
+                self.ridge, self._last_error = found.ridge, found.error
                 return found.usefulness, sketch.fitted(found.weights)
         fit, fitted = self._fit(nodes)
         self._last_error = fit.error
@@ -75,7 +75,7 @@ class Search:
 
     def _pilot_size(self, size: int) -> int:
         n_rows, n_features = self._sample.X.shape
-        usual = tuned.PILOT_NODES + min(n_features, tuned.PILOT_NODES)
+        usual = tuned.PILOT_NODES + min(n_features, tuned.PILOT_NODES // 2)
         return max(40, min(size, n_rows, max(usual, size // tuned.NODES_A_PILOT_NODE)))
 
     def set_clocks_aside(self) -> Array:
@@ -113,11 +113,14 @@ class Search:
         """Teach the mixture, and return the last pilot's estimated error."""
         affordable = max(size // tuned.NODES_A_ROUND, tuned.PILOT_ROWS // self._sample.n_rows)
         n_rounds = int(np.clip(affordable, *tuned.PILOT_ROUNDS))
-        for round_ in range(n_rounds):
+        is_last, errors, round_ = False, [math.inf] * 2, 0
+        while not is_last:
             nodes, kinds = self.mixture.draw(self._pilot_size(size))
-            is_last = round_ == n_rounds - 1
+            is_learning = errors[-1] < tuned.PILOT_GAIN * errors[-2]
+            is_last = round_ + 1 >= (tuned.PILOT_ROUNDS[1] if is_learning else n_rounds)
             usefulness, fitted = self._pilot(nodes, 1 if round_ else 3, validates=is_last)
             residuals = self._target.residuals(fitted)
+            errors, round_ = [*errors, self._last_error], round_ + 1
             self.mixture.learn(nodes, kinds, usefulness, residuals)
             self.mixture.screen(residuals)
             self.mixture.favour_effects()
@@ -129,7 +132,8 @@ class Search:
         """Return the factor by which a linear fit may err more than a pilot, and still be best."""
         sample = self._sample
         if sample.codes is None:
-            return _luck(sample.n_rows)
+            is_ordered = sample.folding and sample.folding.is_ordered
+            return max(_luck(sample.n_rows), tuned.FORECAST_LEEWAY if is_ordered else 1)
         # A rare class leaves few rows to go by. But least squares sees only part of a linear log
         # odds, so that excuses a few times what the linear fit explains, and no more.
         n_events = max(sample.n_rows - int(np.bincount(sample.codes).max()), 1)

@@ -13,6 +13,7 @@ THIN_NODES = 160  # so many, or a third, can choose the ridge for all
 
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
+PILOT_GAIN = 0.85  # while a round lowers the squared error by this ratio, the search goes on
 PILOT_ROWS = 3000  # enough to rank features; on a fraction of them, more rounds cost as little
 ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
 PILOT_NODES = 128  # some for each kind of node, and one a feature
@@ -27,6 +28,7 @@ WIDE = 500  # with more features than this and than nodes, no random node can us
 TREND_GAIN = 0.95  # the error ratio by which a feature, other than time, earns a trend
 TREND_NODES = 36  # as many nodes a sixth as steep are as free under a ridge as one, and straighter
 CLOCK_GAIN = 0.8  # the same for ordered rows' time, which a cycle can flatter by chance
+FORECAST_LEEWAY = 1.2  # how much more a linear forecast may err and still win; it ages better
 ROWS_AN_EVENT, UNSEEN_SHARE = 8, 4  # how far a rare class excuses a linear fit's squared error
 
 # Targets without noise. Errors are held-out ones, as shares of y's spread.
@@ -42,6 +44,7 @@ SHAPE_ROWS, SHAPE_NODES = 300, 700  # of the exact fits that choose the nodes' s
 FIRST_STEEPNESS, STEEPNESS_STEP = 0.7, 1.7  # most functions are within two steps of this
 UNEVEN, REACH, STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places: for a full rank
 RADIAL_ERRORS = 0.01, 0.7  # under that, sigmoids do as well; over it, noise is the likelier cause
+RADIAL_ROWS = 20_000  # with more, grids come as close in a fraction of the time
 RADIAL_PILOT_NODES, RADIAL_NODES = (
     800,
     2000,

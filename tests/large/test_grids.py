@@ -52,6 +52,7 @@ def test_the_binned_rows_of_a_file_are_not_held_in_memory(tmp_path):
     peaks = []
     for n_rows in (30_000, 100_000, 400_000):  # the first compiles
         rows, y = sharp_data(n_rows)
+        y += np.random.default_rng(1).normal(0, 0.5, n_rows)
         np.save(path := tmp_path / f"{n_rows}.npy", rows)
         tracemalloc.start()
         model = fastelm.fit(np.load(path, "r"), y, solver=fastelm.Auto(effort=0.02), n_threads=1)

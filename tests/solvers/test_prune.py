@@ -54,7 +54,8 @@ def test_it_finds_the_few_nodes_that_made_y(rng):
 
 def test_the_default_is_smaller_and_about_as_good():
     X, y = smooth_data(3000, noise=0.3)
-    pruned, whole = (fastelm.fit(X[:1500], y[:1500], solver=s, rng=0) for s in ("prune", "auto"))
+    solvers = "prune", "least_squares"
+    pruned, whole = (fastelm.fit(X[:1500], y[:1500], solver=s, rng=0) for s in solvers)
     assert pruned.n_hidden < whole.n_hidden / 4
     assert pruned.score(X[1500:], y[1500:]) > whole.score(X[1500:], y[1500:]) - 0.02
 

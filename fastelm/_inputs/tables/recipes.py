@@ -37,11 +37,19 @@ def _repeated_values(values: Array) -> list[float]:
 
 
 def _calendar(name: str, column: int, seconds: Array, means: list[str]) -> Iterator[Recipe]:
-    """A cycle is used where the rows go through it, and fall on more than one part of it."""
+    """A cycle is used where the rows go through it, and fall on more than one part of it.
+
+    Times that are further apart than its period, as months are to the week, meet it by chance.
+    """
+    gaps = np.diff(np.unique(seconds[:: -(-len(seconds) // _SCALING_ROWS)]))
     cycles = (("hour", _HOUR, 24.0), ("weekday", _DAY, 7.0), ("season", _DAY, _YEAR))
     for part, unit, period in cycles:
         phases = np.unique(np.floor(seconds / unit) % period)
-        if np.ptp(seconds) >= 0.9 * unit * period and len(phases) > 1:
+        if (
+            np.ptp(seconds) >= 0.9 * unit * period
+            and len(phases) > 1
+            and gaps.min() < unit * period
+        ):
             title = f"{name} {part}"
             yield Recipe(
                 "cycle", column, [f"{title} sine", f"{title} cosine"], unit=unit, period=period

@@ -112,7 +112,7 @@ def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
     hidden = problem.hidden
     if not (isinstance(hidden, RandomNodes) and hidden.activation == "sigmoid"):
         return None
-    if problem.n_hidden or not _may_change(problem, best):
+    if problem.n_hidden or problem.n_samples > tuned.RADIAL_ROWS or not _may_change(problem, best):
         return None
     error, (least, most) = float(joint_error(_errors(best))), tuned.RADIAL_ERRORS
     if not (least < error < most and _looks_designed(problem)):
