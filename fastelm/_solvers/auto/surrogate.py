@@ -9,13 +9,16 @@ import numpy as np
 from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
+from fastelm._network.layer import some_nodes
 from fastelm._nodes.radial import RadialSource
 from fastelm._nodes.schemes import RandomNodes, is_adapted, with_options
 from fastelm._nodes.smooth import SmoothSource
 from fastelm._readout.ridge.path import joint_error
+from fastelm._readout.ridge.routes import fit_pilot
 from fastelm._runtime import tuned
 from fastelm._training.problem import Drawn, Problem, Solution
 from fastelm._training.units import UnitTargets
+from fastelm._validation.held_rows import PILOT_VALIDATION_ROWS, validation_of
 from fastelm._validation.metrics import judged
 
 
@@ -52,6 +55,16 @@ def _interpolates(problem: Problem, solution: Solution) -> bool:
     return bool(0 < training < tuned.INTERPOLATING * report.estimated_error)
 
 
+def _wants_nodes(problem: Problem, solution: Solution) -> bool:
+    """Whether half of the nodes do clearly worse. If not, it is noise that limits the fit."""
+    rows = UnitTargets.of(problem).applied_to(problem)
+    rows = rows.take(spread_rows(rows.n_rows, tuned.PILOT_ROWS))
+    half = some_nodes(solution.hidden, np.arange(0, solution.hidden.n_hidden, 2))
+    judged_rows = validation_of(rows, PILOT_VALIDATION_ROWS, copies=False)
+    error = math.sqrt(fit_pilot(half, rows, judged_rows)[0].error)
+    return bool(joint_error(_errors(solution)) < tuned.HALF_GAIN * error)
+
+
 def before_grids(problem: Problem, solution: Solution, is_smoother: bool) -> Solution:
     """Steps would cost a fit without noise its exact derivatives, so there they must gain much."""
     if not (solution.lanes and solution.held_out):
@@ -77,9 +90,12 @@ def _smooth_source(problem: Problem, first: Solution) -> SmoothSource | None:
     if not _may_change(problem, first) or is_enough(first):
         return None
     errors = _errors(first)
-    is_clean = errors.min() < tuned.NEARLY_CLEAN or _interpolates(problem, first)
-    has_many_rows = problem.n_samples > tuned.MANY_ROWS
-    if not is_clean and (has_many_rows or errors.min() > tuned.DOUBTFUL):
+    is_clean = errors.min() < tuned.FAINT or _interpolates(problem, first)
+    if not is_clean and problem.n_samples > tuned.MANY_ROWS:  # a trial on a few could not tell
+        is_clean = errors.min() < tuned.NEARLY_CLEAN and _wants_nodes(problem, first)
+        if not is_clean:
+            return None
+    if not is_clean and errors.min() > tuned.DOUBTFUL:
         return None
     units = UnitTargets.of(problem)
     size = problem.n_hidden or int(
@@ -117,12 +133,12 @@ def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
     error, (least, most) = float(joint_error(_errors(best))), tuned.RADIAL_ERRORS
     if not (least < error < most and _looks_designed(problem)):
         return None
-    size, rows = (
-        min(problem.n_rows, tuned.RADIAL_NODES),
-        UnitTargets.of(problem).applied_to(problem),
-    )
-    source = RadialSource(hidden.standardize, rows, size, problem.rng)
-    gain = tuned.CLEAR_GAIN ** (1 + (problem.n_samples > tuned.MANY_ROWS))  # grids gain there too
+    has_many_rows = problem.n_samples > tuned.MANY_ROWS
+    if has_many_rows and not _wants_nodes(problem, best):
+        return None
+    size, units = min(problem.n_rows, tuned.RADIAL_NODES), UnitTargets.of(problem)
+    source = RadialSource(hidden.standardize, units.applied_to(problem), size, problem.rng)
+    gain = tuned.CLEAR_GAIN ** (1 + has_many_rows)  # with those, grids gain too
     if math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > gain * error:
         return None
     modified = with_options(source, hidden)
