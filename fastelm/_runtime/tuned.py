@@ -53,7 +53,7 @@ RIDGE_RATIO, RIDGE_SLACK = 4.0, 3e-3  # the held-out loss is flat over such a st
 ROUGH = 1e-3  # a gain below this share of the objective is less than other rows would change
 MOST_STEPS = 8  # from a least-squares start; further ones fit noise
 FEW_OUTPUTS = 4  # with more, passes are dear: the first ridge stands, and the fit stops early
-STEP_SLACK = 0.01  # the share of the held-out loss that one of its steps must then gain
+STEP_SLACK = 0.01  # of the held-out loss: a step must then gain it before grids, or may lose it
 TRUST = 10.0  # the held-out rows that it takes to rescale a fit
 
 # Folds

@@ -84,7 +84,7 @@ def test_where_the_rows_live_does_not_matter(storage, n_classes, tmp_path, monke
         fit_classes(A, y, solver=GLM("logistic", 0.1), **options) for A in (stored, X)
     )
     assert_allclose(fixed.predict_proba(X), expected.predict_proba(X), rtol=0, atol=1e-5)
-    chosen = fit_classes(stored, y, **options)
+    chosen = fit_classes(stored, y, rng=0, **options)
     assert log_loss(y, chosen.predict_proba(X)) < 1.02 * log_loss(y, expected.predict_proba(X))
 
 

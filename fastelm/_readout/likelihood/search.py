@@ -61,16 +61,17 @@ Judge = Callable[[Array], float]
 
 
 def search_steps(
-    passes: Passes, readouts: Array, ridge: float, judge: Judge, monitor: Monitor
+    passes: Passes, readouts: Array, ridge: float, judge: Judge, monitor: Monitor, least_gain: float
 ) -> Found:
-    """Descend at one ridge while judge(readouts) falls. Where classes separate, it soon rises."""
+    """Descend at one ridge while judge(readouts) falls by a share, which may be negative."""
     inverse, least = Preconditioner(passes, readouts.mean(axis=0), apart=False), np.inf
     steps, n_steps = descend(passes, inverse, readouts, ridge, by_folds=True), 0
     for count, progress in enumerate(roughly(steps, tuned.MOST_STEPS)):
         monitor.advance()
-        if not (loss := judge(progress.readouts)) < (1 - tuned.STEP_SLACK) * least:
+        if (loss := judge(progress.readouts)) < (1 - least_gain) * least:
+            least, readouts, n_steps = min(least, loss), progress.readouts, count
+        elif count > n_steps + 1:  # one step may overshoot
             break
-        least, readouts, n_steps = loss, progress.readouts, count
     return Found(ridge, readouts, inverse, np.array([ridge]), np.array([least]), n_steps)
 
 

@@ -115,8 +115,11 @@ class GLM(Solver):
         problem.monitor.begin(None, "step")
         passes, found = fit.passes, None
         if problem.folding:
-            search = search_ridge if chooses and n_outputs <= tuned.FEW_OUTPUTS else search_steps
-            found = search(passes, fit.fold_starts(), fit.ridge, fit.held_out_loss, problem.monitor)
+            starts = passes, fit.fold_starts(), fit.ridge, fit.held_out_loss, problem.monitor
+            if chooses and n_outputs <= tuned.FEW_OUTPUTS:
+                found = search_ridge(*starts)
+            else:  # grids finish what a step would; without them, it need only do no harm
+                found = search_steps(*starts, tuned.STEP_SLACK * (1 if problem.gets_grids else -1))
         ridge = found.ridge if found else fit.ridge
         if found and chooses:
             steps = found.on_all_rows(passes, fit.start())
