@@ -46,6 +46,7 @@ FIRST_STEEPNESS, STEEPNESS_STEP = 0.7, 1.7  # most functions are within two step
 UNEVEN, REACH, STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places: for a full rank
 RADIAL_ERRORS = 0.01, 0.7  # under that, sigmoids do as well; over it, noise is the likelier cause
 RADIAL_ROWS = 20_000  # with more, grids come as close in a fraction of the time
+RADIAL_ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
 RADIAL_PILOT_NODES, RADIAL_NODES = 800, 2000  # a bump is local, so it takes many
 
 # The likelihood readout

@@ -20,6 +20,7 @@ from fastelm._linalg.sparse import SparseRows
 Data = TypeVar("Data", bound=Dataset)
 
 MOST_SORTED_ROWS = 100
+_CONTINUOUS_VALUES = 40
 _CHANCE = 0.01  # that a row's setting comes again, if the columns are independent
 _MANY_REPEATS = 10  # more than a file is appended, or a class oversampled
 _MOST_WRITTEN_ROWS = 50_000
@@ -39,6 +40,23 @@ def _hashes(columns: Array) -> Array:
 def _all_differ(values: Array) -> bool:
     ordered = np.sort(values)
     return bool((ordered[1:] > ordered[:-1]).all())
+
+
+def is_continuous(X: Array) -> bool:
+    """Whether these distinct rows take so many values that a repeat cannot be chance."""
+    sample = X[:: -(-len(X) // 500)]
+    counts = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0)
+    return bool(counts[counts >= max(4, len(sample) / 2)].sum() >= _CONTINUOUS_VALUES)
+
+
+def _look_natural(counts: Array, outcomes: Array) -> bool:
+    """Given how often each distinct row comes: many come once, and every outcome has repeats.
+
+    An appended file has no single rows, and oversampling leaves one class alone.
+    """
+    sizes, n_repeated = np.bincount(outcomes), np.bincount(outcomes, counts > 1)
+    share, is_common = np.mean(counts > 1), sizes > 0.1 * len(counts)
+    return bool(share < 0.8 and (n_repeated >= share / 4 * sizes)[is_common].all() and share > 0)
 
 
 def _may_recur(settings: Array) -> bool:
@@ -82,9 +100,13 @@ def in_one_form(
 
     distinct = columns[:, firsts][used]
     is_mixed = np.bincount(settings[originals])[settings] > 1
-    is_discrete = len(np.unique(_hashes(y[originals].T))) <= max(len(originals) / 2, 2)
+    outcomes = np.unique(_hashes(y[originals].T), return_inverse=True)[1]
+    is_discrete = outcomes.max() < max(len(originals) / 2, 2)
     may_recur, enough = _may_recur(distinct), _MANY_REPEATS * len(originals)
-    is_observed = ((is_mixed | may_recur) & is_discrete) | (may_recur and n_rows >= enough)
+    is_natural = _look_natural(np.bincount(sources), outcomes) and not is_continuous(distinct.T)
+    is_observed = ((is_mixed | may_recur | is_natural) & is_discrete) | (
+        may_recur and n_rows >= enough
+    )
     for key in np.flatnonzero(is_level[used]):  # each row may sum up many of its level
         count = batch.all_weights.sum() if used[key] in declared else n_rows
         is_observed |= count >= enough and len(np.unique(distinct[key])) == len(firsts)

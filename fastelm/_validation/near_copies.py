@@ -9,6 +9,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array
 from fastelm._validation.clock import Stopped, stop_clock
+from fastelm._validation.copies import is_continuous
 
 _PROBES, _SCALING_ROWS = 48, 100
 MOST_AXES = 48
@@ -19,7 +20,6 @@ _LEAST_SHARE = 0.1  # of the rows that have a copy; fewer cannot mislead much
 _REPEATED = (
     0.75  # settings for each distinct row; with fewer, y varies at each and is observed anew
 )
-_CONTINUOUS_VALUES = 40
 _ROWS_AT_ONCE = 250
 
 
@@ -62,13 +62,6 @@ class NearCopies(NamedTuple):
         return np.concatenate([(self.distances(part) <= self.reach) @ weights for part in parts])
 
 
-def _is_continuous(X: Array) -> bool:
-    """Whether these distinct rows take so many values that a repeat cannot be chance."""
-    sample = X[:: -(-len(X) // 500)]
-    counts = 1 + (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0)
-    return bool(counts[counts >= max(4, len(sample) / 2)].sum() >= _CONTINUOUS_VALUES)
-
-
 def find_copies(data: Dataset) -> NearCopies | None:
     """A row that is entered again may get a new time or number, and is a copy all the same."""
     if (stopped := stop_clock(data)) and (found := _copies_in(stopped.data)):
@@ -105,6 +98,6 @@ def _copies_in(data: Dataset) -> NearCopies | None:
     distinct = some[~np.tril(distances <= reach, -1).any(axis=1)]
     features = table[distinct, : -min(data.Y.shape[1], MOST_AXES)]
     are_repeats = len(np.unique(features, axis=0)) < _REPEATED * len(features)
-    if are_repeats or not _is_continuous(features):
+    if are_repeats or not is_continuous(features):
         return None
     return NearCopies(points, reach, math.sqrt(reach / (usual + 1e-300)))

@@ -55,9 +55,9 @@ def model():
     return fastelm.fit(X[SEEN], Y[SEEN], rng=0)
 
 
-def test_grids_find_what_more_smooth_nodes_cannot(fitted):
+def test_grids_find_what_the_smooth_nodes_leave(fitted):
     model, y, truth, settings = fitted
-    smooth = fastelm.fit(X[SEEN], y[SEEN], rng=0, n_hidden=900, **settings)
+    smooth = fastelm.fit(X[SEEN], y[SEEN], rng=0, hidden=model.hidden, **settings)
     own, other = (np.std((expected_values(m, X) - truth)[NEW]) for m in (model, smooth))
     assert smooth.grids is None
     assert own < 0.9 * other

@@ -65,3 +65,12 @@ def test_a_heavy_row_sums_up_its_level_only_if_that_is_declared(rng):
     declared = fastelm.fit(X, y, sample_weight=counts, categorical=["depot"], rng=0)
     assert rmse(declared.predict(X), y) < 0.1
     assert fastelm.fit(X, y, sample_weight=counts, rng=0).report.estimated_error > 0.8
+
+
+def test_coarse_rows_that_recur_unevenly_are_observations(rng):
+    settings, labels = rng.integers(12, size=(600, 6)), rng.random(600) < 0.5
+    chances = 1 / np.arange(5, 605)
+    seen, new = rng.choice(600, (2, 1000), p=chances / chances.sum())
+    model = fastelm.fit(settings[seen], labels[seen], rng=0)
+    assert model.score(settings[new], labels[new]) > 0.8
+    assert model.report.estimated_error < 0.25

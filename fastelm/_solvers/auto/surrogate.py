@@ -131,7 +131,8 @@ def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
     if problem.n_hidden or problem.n_samples > tuned.RADIAL_ROWS or not _may_change(problem, best):
         return None
     error, (least, most) = float(joint_error(_errors(best))), tuned.RADIAL_ERRORS
-    if not (least < error < most and _looks_designed(problem)):
+    has_rows = problem.n_rows >= tuned.RADIAL_ROWS_A_FEATURE * problem.X.shape[1]
+    if not (has_rows and least < error < most and _looks_designed(problem)):
         return None
     has_many_rows = problem.n_samples > tuned.MANY_ROWS
     if has_many_rows and not _wants_nodes(problem, best):
