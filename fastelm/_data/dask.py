@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
@@ -70,14 +70,14 @@ def _combined(combine: Callable[[Result, Result], Result], level: list[Any]) -> 
 def _after(work: Callable[[Any], Array], part: Any) -> tuple[Any, Array | None]:
     """Dask may run a task again, so the work gets its own copy of the array that it changes."""
     part = part and part._make([*part[:-1], part[-1].copy()])
-    return part, part and work(part)
+    return part, part and work([part])
 
 
 class _KeptOnWorkers(Kept[Part]):
     def __init__(self, parts: Sequence[Any]) -> None:
         self._parts = parts
 
-    def sum(self, work: Callable[[Part], Array]) -> Array:
+    def sum(self, work: Callable[[Iterable[Part]], Array]) -> Array:
         shared, run = _shared(work), delayed(_after)
         steps = [run(shared, part) for part in self._parts]
         total = _combined(operator.add, [step[1] for step in steps])

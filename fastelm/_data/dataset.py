@@ -7,19 +7,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from fastelm._data.folding import Folding
-from fastelm._data.kept import Kept, KeptHere, Part
-from fastelm._data.sample import rare_rows, rows_per_label
+from fastelm._data.sample import distinct_rows, rare_rows, rows_per_label
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import dense_columns, take_rows
 from fastelm._runtime.monitor import Monitor
-from fastelm._runtime.threads import by_parts
 
 Result = TypeVar("Result")
 
 _HEAVY_ROWS = 10
-_KEPT_OPERATIONS = 300  # about what a pass over a kept row costs, counted in BLAS operations
 
 
 @dataclass(frozen=True)
@@ -81,13 +78,6 @@ class Dataset:
         """A byte for every value would undo the saving of sparse rows."""
         return isinstance(self.X, np.ndarray)
 
-    def keep(self, make: Callable[["Dataset"], Part]) -> Kept[Part]:
-        def of_rows(rows: slice) -> Part:
-            return make(replace(self.take(rows), n_threads=1))
-
-        parts = by_parts(of_rows, self.n_rows, _KEPT_OPERATIONS * self.Y.shape[1], self.n_threads)
-        return KeptHere(parts, len(parts))
-
     def dense_rows(self, rows: Array | slice = slice(None)) -> Array:
         return read_only(np.ascontiguousarray(dense_columns(self.X[rows], slice(None))))
 
@@ -126,16 +116,19 @@ class Dataset:
         """Return a silent random subset for a pilot fit, topped up with what is rare."""
         if len(self.X) <= most_rows:
             return replace(self, monitor=Monitor())
-        rows = rng.choice(len(self.X), most_rows, replace=False)
+        return self.take(self.sampled_rows(most_rows, rng))
+
+    def sampled_rows(self, count: int, rng: np.random.Generator) -> Array:
+        rows = rng.choice(len(self.X), count, replace=False)
         if self.codes is not None:
             counts, least = (
                 np.bincount(self.codes[rows], minlength=self.codes.max() + 1),
-                rows_per_label(most_rows, self.codes.max() + 1),
+                rows_per_label(count, self.codes.max() + 1),
             )
             for code in np.flatnonzero(counts < least):
                 members = rng.permutation(np.flatnonzero(self.codes == code))
                 rows = np.append(rows, members[:least])
         if self.folding:
             rows = np.append(rows, np.unique(self.folds(), return_index=True)[1])
-        rows = np.unique(rows)
-        return self.take(np.union1d(rows, rare_rows(self.X, rows)))
+        rows = distinct_rows(rows)
+        return distinct_rows(np.append(rows, rare_rows(self.X, rows)))

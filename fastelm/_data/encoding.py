@@ -1,5 +1,9 @@
 """Fit an encoder to training rows wherever they live, and encode them out of fold."""
 
+import functools
+import math
+import operator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,31 +19,59 @@ from fastelm._inputs.tables.learning import FOLDS, Draft, draft_encoder, folds_b
 from fastelm._inputs.tables.strays import Strays
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
+from fastelm._runtime.balance import on_demand
+from fastelm._runtime.threads import even_parts
+
+_PART_ROWS, _MOST_PARTS = 25_000, 32
 
 
 def _folds(values: Array, batch: Batch, folding: Folding | None) -> Array:
     return folding.rule(None, np.asarray(batch.groups)) if folding else folds_by_content(values)
 
 
-def _as_features(
-    encoder: Encoder, batch: Batch, values: Array, folds: Array, n_threads: int
-) -> Batch:
-    return batch._replace(
-        X=encoder._features(values, folds, n_threads), feature_names=encoder.feature_names
-    )
+@dataclass(frozen=True)
+class Unencoded:
+    """Training rows that become features only as they are asked for, which saves the memory."""
+
+    encoder: Encoder
+    values: Array  # (n_columns, n_rows)
+    folds: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.encoder._program[2]
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        if isinstance(rows, slice):
+            values = self.values[:, rows].copy()
+        else:
+            values = self.values.take(rows, axis=1)
+        return self.encoder._features(values, self.folds[rows])
+
+    def in_place_of(self, batch: Batch) -> Batch:
+        return batch._replace(X=self, feature_names=self.encoder.feature_names)
+
+    def whole(self, n_threads: int) -> Array:
+        return self.encoder._features(self.values, self.folds, n_threads)
+
+
+def read_by(encoder: Encoder, folding: Folding | None, batch: Batch, is_new: bool = True) -> Batch:
+    """Return training rows whose features will be those in which no row's own target has a part."""
+    values = encoder._values(batch.X, is_new=is_new)
+    return Unencoded(encoder, values, _folds(values, batch, folding)).in_place_of(batch)
+
+
+def with_features(batch: Batch, n_threads: int = 1) -> Batch:
+    return batch._replace(X=batch.X.whole(n_threads))
 
 
 def encoded(
-    encoder: Encoder,
-    folding: Folding | None,
-    batch: Batch,
-    n_threads: int = 1,
-    *,
-    is_new: bool = True,
+    encoder: Encoder, folding: Folding | None, batch: Batch, *, is_new: bool = True
 ) -> Batch:
-    """Return training rows as features in which no row's own target has a part."""
-    values = encoder._values(batch.X, is_new=is_new)
-    return _as_features(encoder, batch, values, _folds(values, batch, folding), n_threads)
+    return with_features(read_by(encoder, folding, batch, is_new))
 
 
 class _Counts(NamedTuple):
@@ -55,10 +87,17 @@ class _Counter(NamedTuple):
     coding: Coding
     folding: Folding | None
 
-    def of_batch(self, batch: Batch, values: Array, folds: Array) -> _Counts:
-        Y = self.coding.code(batch.y, None)[0]
+    def of_batch(self, batch: Batch, values: Array, folds: Array, n_threads: int = 1) -> _Counts:
         n_folds = self.folding.n_folds if self.folding else FOLDS
-        sums = self.draft.sums(values, Y, batch.weights, folds, n_folds)
+
+        def of_rows(rows: slice) -> Array:
+            Y = self.coding.code(batch.y[rows], None)[0]
+            weights = None if batch.weights is None else batch.weights[rows]
+            return self.draft.sums(values[:, rows], Y, weights, folds[rows], n_folds)
+
+        # The parts do not depend on the threads, so neither does the encoder.
+        parts = even_parts(len(folds), min(math.ceil(len(folds) / _PART_ROWS), _MOST_PARTS))
+        sums = functools.reduce(operator.iadd, on_demand(of_rows, parts, n_threads))
         return _Counts(sums, self.draft.strays(batch.X, values))
 
     def of_chunk(self, layer: Layer, task: str, position: int, *chunk: Any) -> _Counts | None:
@@ -78,7 +117,7 @@ def fit_encoder(
     n_threads: int,
     rows: ChunkedRows | None = None,
 ) -> tuple[Encoder, Batch]:
-    """Return the encoder and the encoded sample. Given `rows`, the target means are of those."""
+    """Return the encoder, and the sample as it reads it. Given `rows`, the means are of those."""
     draft, values = draft_encoder(
         sample.X, evidence, sample.all_weights, coding.classes, categorical
     )
@@ -87,6 +126,6 @@ def fit_encoder(
         work = partial(counter.of_chunk, rows.layer, rows.task)
         sums, strays = rows.chunks.reduce(work, _Counts.merge)
     else:
-        sums, strays = counter.of_batch(sample, values, folds)
+        sums, strays = counter.of_batch(sample, values, folds, n_threads)
     encoder = draft.finished(sums, bool(folding), bool(folding and folding.is_ordered), strays)
-    return encoder, _as_features(encoder, sample, values, folds, n_threads)
+    return encoder, Unencoded(encoder, values, folds).in_place_of(sample)

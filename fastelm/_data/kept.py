@@ -1,7 +1,7 @@
 """What a fit makes of its rows once, and keeps where they are for many cheap passes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 from fastelm._kernels.arrays import Array
@@ -13,8 +13,8 @@ Part = TypeVar("Part", bound=tuple[Any, ...])
 
 class Kept(ABC, Generic[Part]):
     @abstractmethod
-    def sum(self, work: Callable[[Part], Array]) -> Array:
-        """Add up the results of `work`, which must pickle, on all the parts."""
+    def sum(self, work: Callable[[Iterable[Part]], Array]) -> Array:
+        """Share the parts out, and add up what `work`, which must pickle, gives for each share."""
 
     def __enter__(self) -> Self:
         return self
@@ -27,12 +27,8 @@ class KeptHere(Kept[Part]):
     def __init__(self, parts: Sequence[Part], n_threads: int) -> None:
         self._parts, self._n_threads = parts, n_threads
 
-    def sum(self, work: Callable[[Part], Array]) -> Array:
-        def total(results: Any) -> Array:
-            first: Array = next(results)
-            for result in results:
-                first += result
-            return first
-
-        runs = share_out(lambda run: total(map(work, run)), self._parts, self._n_threads)
-        return total(iter(runs))
+    def sum(self, work: Callable[[Iterable[Part]], Array]) -> Array:
+        total, *others = share_out(work, self._parts, self._n_threads)
+        for other in others:
+            total += other
+        return total

@@ -38,11 +38,15 @@ class Rows(CountedRows, Protocol):
     ) -> Result:
         """Combine the results of `work` on all chunks, in their order. Both must pickle."""
 
-    def keep(self, make: Callable[[Dataset], Part]) -> Kept[Part]:
-        """Keep what `make`, which must pickle, gives for each part of the rows."""
-
     def changed(self, change: Callable[[Dataset], Dataset]) -> "Rows":
         """Return the rows as `change`, which must pickle, makes each chunk."""
+
+
+class ManyRows(Rows, Protocol):
+    """Rows that come one part at a time."""
+
+    def keep(self, make: Callable[[Dataset], Part]) -> Kept[Part]:
+        """Keep what `make`, which must pickle, gives for each part."""
 
 
 class AllRows(CountedRows, Protocol):
@@ -53,7 +57,7 @@ class AllRows(CountedRows, Protocol):
         """The weight of each class, or of all the rows."""
 
     @property
-    def for_passes(self) -> Rows | None:
+    def for_passes(self) -> ManyRows | None:
         """None where only their sums are left."""
 
     def in_units(self, center: Array, scale: Array) -> Self:

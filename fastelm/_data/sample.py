@@ -1,5 +1,6 @@
 """Uniform samples of rows that are never all seen at once."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from fastelm._kernels.arrays import Array
 
 _RARE_ROWS = 10
 _MOST_RARE_ROWS = 1000
+_TILE_VALUES = 1_000_000
 
 
 def spread_rows(n_rows: int, count: int) -> Array:
@@ -26,13 +28,31 @@ def rows_per_label(size: int, n_labels: int) -> int:
     return max(_RARE_ROWS, min(size // 10, size // (2 * n_labels)))
 
 
+def distinct_rows(rows: Array) -> Array:
+    """`np.unique`, which for integers is several times slower than a sort."""
+    rows = np.sort(rows)
+    return np.asarray(rows[np.append(True, rows[1:] != rows[:-1])])
+
+
+def _unusual_rows(X: Any, columns: Array, usual: Array) -> Iterator[Array]:
+    """Yield the first few for each column, reading only as many rows as that takes."""
+    lacking, step = np.full(len(columns), _RARE_ROWS), max(_TILE_VALUES // X.shape[1], 1)
+    for start in range(0, len(X), step):
+        if not lacking.any():
+            return
+        is_unusual = X[start : start + step][:, columns] != usual
+        for place in np.flatnonzero(is_unusual.any(axis=0) * lacking):
+            yield (rows := start + np.flatnonzero(is_unusual[:, place])[: lacking[place]])
+            lacking[place] -= len(rows)
+
+
 def rare_rows(X: Any, kept: Array) -> Array:
     """Return rows in which columns vary that are nearly constant in the rows `kept`."""
     sample, found = X[kept], [kept[:0]]
-    if isinstance(X, np.ndarray):
+    if isinstance(sample, np.ndarray):
         usual = np.median(sample[: 2 * _RARE_ROWS + 1], axis=0)
         columns = np.flatnonzero(np.count_nonzero(sample != usual, axis=0) < _RARE_ROWS)
-        found += [np.flatnonzero(X[:, c] != usual[c])[:_RARE_ROWS] for c in columns]
+        found += _unusual_rows(X, columns, usual[columns])
     else:
         counts = np.bincount(sample.matrix.indices, minlength=X.shape[1])
         rare = X.matrix[:, np.flatnonzero(counts < _RARE_ROWS)].tocsc()

@@ -11,8 +11,10 @@ import numpy as np
 from fastelm._data.chunked_rows import ChunkedRows
 from fastelm._data.chunks import Chunks
 from fastelm._data.folding import positions
+from fastelm._data.sample import distinct_rows
 from fastelm._data.storage import gather, is_chunked, open_chunks
 from fastelm._data.survey import survey
+from fastelm._data.tiled_rows import TiledRows
 from fastelm._fit.settings import Settings
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, decide_coding
@@ -20,6 +22,7 @@ from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.guessed_classes import warn_if_amounts
 from fastelm._inputs.identifiers import identifiers
 from fastelm._network.layer import for_columns, with_dropped
+from fastelm._runtime import tuned
 from fastelm._runtime.messages import muted
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem
@@ -27,6 +30,7 @@ from fastelm._validation.copies import in_one_form, in_one_order
 from fastelm._validation.folds import fold_groups
 
 _FEW_COPIES = 0.95  # of the rows are left by copies that are too few to mislead
+_MOST_HELD_FEATURES = 1 << 25  # values
 
 
 def read_problem(
@@ -84,7 +88,7 @@ def _whole_problem(batch: Batch, coding: Coding, settings: Settings, is_folded: 
     problem = _problem_of(formed(()), coding, settings, False)
     # Copies may differ in their identifiers, which only reading the rows has shown.
     dropped = problem.encoder._layout.optional if problem.encoder else problem.dropped
-    if dropped and len((fewer := formed(dropped)).y) < _FEW_COPIES * problem.n_rows:
+    if dropped and len((fewer := formed(dropped)).y) < _FEW_COPIES * problem.n_samples:
         with muted():
             problem = _problem_of(fewer, coding, settings, False)
     return in_one_order(problem)
@@ -107,16 +111,21 @@ def _problem_of(
     given, n_rows = settings.given_layer, rows.n_rows if rows else len(batch.y)
     evidence = partial(coding.evidence, batch, n_rows, settings.ordered)
     dropped: Sequence[int] = ()
+    is_large = not rows and settings.solver._reads_in_parts and n_rows > tuned.LARGE_ROWS
     if batch.is_raw:
-        from fastelm._data.encoding import encoded, fit_encoder  # a fit to numbers needs neither
+        from fastelm._data import encoding  # a fit to numbers starts without it
 
         if encoder := given and given.encoder:
-            batch = encoded(encoder, folding, batch, settings.all_threads)
+            batch = encoding.read_by(encoder, folding, batch)
         else:
-            encoder, batch = fit_encoder(
+            encoder, batch = encoding.fit_encoder(
                 batch, coding, evidence(), settings.categorical, folding, settings.all_threads, rows
             )
-        rows = rows and replace(rows, encode=partial(encoded, encoder, folding, is_new=bool(given)))
+        encode = partial(encoding.encoded, encoder, folding, is_new=bool(given))
+        rows = rows and replace(rows, encode=encode)
+        # Without grids a fit may make many passes, and each would encode the rows again.
+        is_large &= settings.wants_grids or math.prod(batch.X.shape) > _MOST_HELD_FEATURES
+        batch = batch if is_large else encoding.with_features(batch, settings.all_threads)
     elif given:
         dropped = given._columns[1]
     elif batch.feature_names and (
@@ -124,8 +133,6 @@ def _problem_of(
     ):
         batch = batch.without(dropped)
         rows = rows and replace(rows, layer=with_dropped(rows.layer, dropped))
-    if coding.classes is not None:
-        warn_if_amounts(batch, settings.task, coding.classes)
     problem = settings.problem(batch, coding)
     if folding or encoder or rows or dropped:
         problem = altered(
@@ -135,7 +142,22 @@ def _problem_of(
             dropped=dropped,
             all_rows=rows and replace(rows, folding=folding),
         )
+    if is_large and (encoder or (settings.wants_grids and problem.can_be_binned)):
+        problem = _on_a_sample(problem)
+    if coding.classes is not None and problem.codes is not None:
+        warn_if_amounts(batch, settings.task, coding.classes, problem.X, problem.codes)
     return problem
+
+
+def _on_a_sample(problem: Problem) -> Problem:
+    if problem.groups is None:
+        problem = altered(problem, groups=positions(0, problem.n_rows))
+    picked = problem.sampled_rows(tuned.SAMPLE_ROWS, problem.rng)
+    if problem.is_regression:  # so that the sample has the whole range of y
+        picked = distinct_rows(np.r_[picked, problem.Y.argmin(axis=0), problem.Y.argmax(axis=0)])
+    sample = altered(problem.take(picked), monitor=problem.monitor)
+    size = problem.blind_size or problem.n_hidden or sample.usual_size
+    return altered(sample, all_rows=TiledRows.of(problem, size))
 
 
 def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool) -> Problem:

@@ -8,8 +8,10 @@ import numpy as np
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.cells import bin_rows
 from fastelm._runtime import tuned
+from fastelm._runtime.threads import by_parts
 
 _MOST_EDGES = 255
+_BIN_OPERATIONS = 200  # what a value costs, counted in BLAS operations
 # Values that only rounding tells apart get no edge, and no round number lies on one.
 _LEAST_GAP, _LEAST_RELATIVE_GAP, _PLACE_IN_GAP = 1e-6, 1e-13, 0.4871
 
@@ -54,8 +56,14 @@ class Binning(NamedTuple):
         factors = np.array([column[1] for column in found])
         return cls(pairs, factors, edges, np.isfinite(edges).sum(axis=1))
 
-    def bins(self, X: Array) -> Array:
+    def bins(self, X: Array, n_threads: int = 1) -> Array:
         bins = np.empty((len(self.pairs), len(X)), np.uint8)
-        pairs, factors, edges, counts = map(read_only, self)  # a worker may get them either way
-        bin_rows(read_only(X), pairs, factors, edges, counts, bins)
+        X, pairs, factors, edges, counts = map(
+            read_only, (X, *self)
+        )  # a worker may get either kind
+
+        def work(rows: slice) -> None:
+            bin_rows(X, pairs, factors, edges, counts, rows.start, rows.stop, bins)
+
+        by_parts(work, len(X), _BIN_OPERATIONS * len(bins), n_threads)
         return bins

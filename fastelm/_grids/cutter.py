@@ -1,14 +1,19 @@
 """Draw the cuts of each grid, on rows that no lane leaves out."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from fastelm._grids.bins import Binning
 from fastelm._grids.objective import Objective
-from fastelm._grids.shards import Cuts, Shard
-from fastelm._kernels.arrays import read_only
-from fastelm._kernels.cuts import CANDIDATES, choose_cuts
+from fastelm._grids.shards import Shard
+from fastelm._kernels.arrays import Array, read_only
+from fastelm._kernels.cuts import CANDIDATES, choose_cuts, pack_terms
 from fastelm._kernels.lanes import LANES, loss_terms
 from fastelm._runtime import tuned
+
+_HEAVIEST = 100  # in usual rows; beside heavier ones, the others would be lost in rounding
 
 
 class Cutter:
@@ -22,40 +27,48 @@ class Cutter:
         depth: int,
         rng: np.random.Generator,
     ) -> None:
-        self.shard, self._counts, self._objective, self._rng = shard, binning.counts, objective, rng
+        self._shard, self._counts, self._objective, self._rng = (
+            shard,
+            binning.counts,
+            objective,
+            rng,
+        )
         n_rows, n_outputs = shard.targets.shape
         self._depth, self._wins = depth, np.ones(len(binning.counts))
         self._prior = np.where(binning.factors == 0, 1, tuned.PAIR_PRIOR)
-        self._size = min(tuned.CUT_ROWS, n_rows)
-        self._terms = np.empty((self._size, n_outputs, 2, LANES), np.float32)
-        self._sums = np.zeros((1 << (depth - 1), 2, CANDIDATES + 1), np.float32)
+        self._weights = np.minimum(shard.weights[:, -1], _HEAVIEST)
+        self.n_rows = min(tuned.CUT_ROWS, n_rows)
+        self._terms = np.empty((self.n_rows, n_outputs, 2, LANES), np.float32)
 
-    def cuts(self) -> Cuts:
-        shard, rng, objective = self.shard, self._rng, self._objective
-        first = int(rng.integers(len(shard.scores) - self._size + 1))
-        rows = slice(first, first + self._size)
+    def tasks(self, count: int) -> list[Callable[[], Array]]:
+        """Each returns the cuts of a grid for the scores as they are now, in any thread."""
+        shard, rng = self._shard, self._rng
+        first = int(rng.integers(len(shard.scores) - self.n_rows + 1))
+        rows = slice(first, first + self.n_rows)
         loss_terms(
-            objective.loss.code, shard.scores[rows], read_only(shard.targets[rows]), self._terms
+            self._objective.loss.code,
+            shard.scores[rows],
+            read_only(shard.targets[rows]),
+            self._terms,
         )
-        slopes, curvatures = self._terms[:, :, 0, -1], self._terms[:, :, 1, -1]
-        if (n_outputs := slopes.shape[1]) > 1:  # they share the grid, so a random mixture leads
-            signs = rng.choice(np.array([-1, 1], np.float32), n_outputs)
-            slopes, curvatures = (slopes @ signs)[:, None], curvatures.sum(axis=1, keepdims=True)
-        weights = shard.weights[rows, -1]
+        slopes, curvatures = self._terms[:, :, 0, -1].T, self._terms[:, :, 1, -1].T
+        if (n_outputs := len(slopes)) > 1:  # they share the grid, so a random mixture leads
+            slopes = rng.choice(np.array([-1, 1], np.float32), (count, n_outputs)) @ slopes
+            curvatures = curvatures.sum(axis=0, keepdims=True)
+        slopes, curvatures = (terms * self._weights[rows] for terms in (slopes, curvatures))
         chances = tuned.EVEN_SHARE * self._wins.mean() + (1 - tuned.EVEN_SHARE) * self._wins
-        chances = chances * self._prior
-        cuts = Cuts(np.empty(self._depth, np.intp), np.empty(self._depth, np.uint8))
-        choose_cuts(
-            read_only(shard.bins),
-            first,
-            slopes[:, 0] * weights,
-            curvatures[:, 0] * weights,
-            self._counts,
-            np.cumsum(chances),
-            rng.random((self._depth, CANDIDATES, 4)),
-            np.float32(tuned.CUT_RIDGE * objective.curvature),
-            self._sums,
-            *cuts,
-        )
-        self._wins += np.bincount(cuts.columns, minlength=len(self._wins))
+        choose = partial(self._chosen, first, curvatures[0], np.cumsum(chances * self._prior))
+        draws = rng.random((count, self._depth, CANDIDATES, 4))
+        return [partial(choose, slopes[i % len(slopes)], draws[i]) for i in range(count)]
+
+    def _chosen(
+        self, first: int, curvatures: Array, chances: Array, slopes: Array, draws: Array
+    ) -> Array:
+        words, cuts = np.empty(self.n_rows, np.int32), np.empty((self._depth, 2), np.intp)
+        ridge = tuned.CUT_RIDGE * self._objective.curvature * pack_terms(slopes, curvatures, words)
+        rounded = np.float32(min(max(ridge, 1), 1e9))
+        choose_cuts(self._shard.bins, first, words, self._counts, chances, draws, rounded, cuts)
         return cuts
+
+    def count_wins(self, cuts: list[Array]) -> None:
+        self._wins += np.bincount(np.vstack(cuts)[:, 0], minlength=len(self._wins))

@@ -1,25 +1,29 @@
 """The loop: after a smooth fit, add grids on what it leaves until the held-out loss stops falling.
 
-Each round draws cuts, sums the loss's slope G and curvature H in their cells, and takes a short
-Newton step under a ridge on all the nested cells.
+A grid takes a short Newton step under a ridge on all its nested cells, from their sums of the
+loss's slope and curvature. While a round of grids is fitted, other threads choose the next cuts.
 """
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastelm._data.kept import Kept
 from fastelm._grids.cutter import Cutter
-from fastelm._grids.judge import Judge
 from fastelm._grids.objective import Objective
-from fastelm._grids.shards import Cuts, Grid, Shard, Start, next_sums
+from fastelm._grids.rows import BinnedRows
+from fastelm._grids.shards import NO_CUTS, Grid, Start, next_sums
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.lanes import SQUARED, nested_ridge
+from fastelm._kernels.lanes import LANES, SQUARED, nested_ridge
 from fastelm._runtime import tuned
+from fastelm._runtime.balance import on_demand
+from fastelm._runtime.threads import useful_threads
 from fastelm._training.problem import Problem
+
+_CUT_OPERATIONS = 200  # what a row costs for each cut, counted in BLAS operations
 
 
 def _solved(sums: Array, objective: Objective, step: float) -> Array:
@@ -35,10 +39,10 @@ def _solved(sums: Array, objective: Objective, step: float) -> Array:
 
 
 class Grown(NamedTuple):
-    cuts: list[Cuts]
+    cuts: list[Array]
     values: list[Array]  # of the lane with all rows
-    losses: list[float]  # on the held-out rows, before the first grid and after each
-    last: Grid | None = None  # which the kept rows still lack
+    losses: list[float]  # on the held-out rows, before the first round and after each
+    pending: Grid  # which the kept rows still lack
 
 
 def _depth(problem: Problem) -> int:
@@ -47,32 +51,47 @@ def _depth(problem: Problem) -> int:
     return max(min(most, problem.n_samples.bit_length()), 4)
 
 
+def _fit_round(
+    rows: BinnedRows, objective: Objective, grown: Grown, cuts: list[Array], steps: list[float]
+) -> Grown:
+    grids = [grown.pending]
+    for own, step in zip(cuts, steps, strict=True):
+        sums = rows.kept.sum(partial(next_sums, objective.loss.code, grids[-1], own))
+        grids.append(Grid(own, _solved(sums, objective, step)))
+        grown.cuts.append(own)
+        grown.values.append(grids[-1].values[:, :, -1].copy())
+    pending = rows.caught_up(grids[1:])
+    grown.losses.append(rows.judge.loss(rows.judge.scores()))
+    return grown._replace(pending=pending)
+
+
 def grow(
-    problem: Problem,
-    start: Start,
-    kept: Kept[Shard],
-    judge: Judge,
-    should_stop: Callable[[int, float], bool],
+    problem: Problem, start: Start, rows: BinnedRows, should_stop: Callable[[int, float], bool]
 ) -> Grown:
     """should_stop(rounds, held-out loss) is asked after each round."""
-    objective, effort = start.objective, problem.effort
-    free = problem.rng.permutation(np.flatnonzero(~problem.is_held()))[: tuned.GUIDE_ROWS]
-    guide = start.shard(problem.take(free))
-    cutter = Cutter(guide, start.binning, objective, _depth(problem), problem.rng)
-    most_rounds, patience = math.ceil(tuned.MOST_ROUNDS * effort), tuned.PATIENCE * effort**0.5
-    steps = np.interp(range(most_rounds), [0, most_rounds / 2], [tuned.FIRST_STEP, tuned.LAST_STEP])
-    grown, grid, best = Grown([], [], [judge.loss(judge.scores())]), None, 0
-    problem.monitor.begin(most_rounds, "grid")
-    for rounds, step in enumerate(np.minimum(steps / effort**0.5, 1).tolist(), 1):
-        cuts = cutter.cuts()
-        sums = kept.sum(partial(next_sums, objective.loss.code, grid, cuts))
-        guide.add(grid := Grid(cuts, _solved(sums, objective, step)))
-        judge.shard.add(grid)
-        grown.cuts.append(cuts)
-        grown.values.append(grid.values[:, :, -1].copy())
-        grown.losses.append(loss := judge.loss(judge.scores()))
-        best = rounds if loss < grown.losses[best] else best
-        problem.monitor.advance()
-        if should_stop(rounds, loss) or rounds >= best + patience:
+    objective, effort, size, depth = (
+        start.objective,
+        problem.effort,
+        tuned.GRIDS_A_ROUND,
+        _depth(problem),
+    )
+    cutter = Cutter(rows.guide, start.binning, objective, depth, problem.rng)
+    most_rounds = math.ceil(tuned.MOST_GRIDS * effort / size)
+    places = np.arange(most_rounds * size).reshape(-1, size)
+    steps = np.interp(places, [0, places.size / 2], [tuned.FIRST_STEP, tuned.LAST_STEP])
+    n_threads = useful_threads(problem.n_threads, _CUT_OPERATIONS * size * depth * cutter.n_rows)
+    nothing = Grid(NO_CUTS, np.empty((0, problem.Y.shape[1], LANES), np.float32))
+    grown, best = Grown([], [], [rows.judge.loss(rows.judge.scores())], nothing), 0
+    problem.monitor.begin(places.size, "grid")
+    cuts = on_demand(operator.call, cutter.tasks(size), n_threads)
+    for rounds, own in enumerate(np.minimum(steps / effort**0.5, 1).tolist(), 1):
+        cutter.count_wins(cuts)
+        fit = partial(_fit_round, rows, objective, grown, cuts, own)
+        tasks: list[Callable[[], Any]] = [fit, *cutter.tasks(size)]
+        grown, *cuts = on_demand(operator.call, tasks, n_threads)
+        best = rounds if grown.losses[-1] < grown.losses[best] else best
+        problem.monitor.advance(size)
+        is_stale = size * (rounds - best) >= tuned.PATIENCE * effort**0.5
+        if should_stop(rounds, grown.losses[-1]) or is_stale:
             break
-    return grown._replace(last=grid)
+    return grown

@@ -10,6 +10,7 @@ from fastelm._data.kept import Kept
 from fastelm._grids.bins import Binning
 from fastelm._grids.judge import Judge
 from fastelm._grids.loop import Grown, grow
+from fastelm._grids.rows import BinnedRows
 from fastelm._grids.shards import Shard, Start, level_sums
 from fastelm._grids.start import start_of
 from fastelm._kernels.arrays import Array, frozen
@@ -25,7 +26,7 @@ from fastelm._validation.metrics import error_rate, label_error_rate, rmse
 def with_grids(solution: Solution, lanes: Lanes) -> Solution:
     """Return the solution with grids, as far as held-out rows bear them out."""
     problem, report = lanes.problem.for_lanes(), solution.report
-    if problem.is_held().all() or not problem.is_held().any():
+    if (is_held := problem.is_held()).all() or not is_held.any():
         return solution
     with serial_blas:
         start = start_of(problem, lanes, solution)
@@ -37,8 +38,9 @@ def with_grids(solution: Solution, lanes: Lanes) -> Solution:
         def should_stop(rounds: int, loss: float) -> bool:
             return problem.monitor.should_stop(len(report.history) + rounds, loss / constant)
 
-        with problem.rows.keep(start.shard) as kept:
-            grown = grow(problem, start, kept, judge, should_stop)
+        rows = BinnedRows.of(problem, start, judge)
+        with rows.kept as kept:
+            grown = grow(problem, start, rows, should_stop)
             weights = judge.best_weights(lanes.least_gains)
             level = _level(kept, start, grown, weights) if solution.link == "log" else 0.0
         scores = judge.smooth + weights * (judge.scores() - judge.smooth)
@@ -77,7 +79,9 @@ def with_grids(solution: Solution, lanes: Lanes) -> Solution:
 
 def _level(kept: Kept[Shard], start: Start, grown: Grown, weights: Array) -> Array:
     """Return the shift of the logs that makes the totals of all the rows come out right."""
-    actual, expected = kept.sum(partial(level_sums, start.objective.loss.code, grown.last, weights))
+    actual, expected = kept.sum(
+        partial(level_sums, start.objective.loss.code, grown.pending, weights)
+    )
     return np.asarray(np.log(actual / expected))
 
 
@@ -91,7 +95,7 @@ def _errors(problem: Problem, judge: Judge, outputs: Array) -> tuple[float, Held
 
 
 def _packed(grown: Grown, binning: Binning, smooth_shares: Array) -> Grids:
-    columns, bins = map(np.array, zip(*grown.cuts, strict=True))
+    columns, bins = np.moveaxis(np.array(grown.cuts), 2, 0)
     used, places = np.unique(columns, return_inverse=True)
     values = np.vstack(grown.values)
     is_new = np.append(True, (values[1:] != values[:-1]).any(axis=1))

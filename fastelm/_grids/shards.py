@@ -1,5 +1,6 @@
 """Binned rows and their scores in four lanes: three each leave out a fold, and one has all."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,22 +9,22 @@ from fastelm._data.dataset import Dataset
 from fastelm._grids.bins import Binning
 from fastelm._grids.objective import Objective
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._kernels.lanes import GAMMA, LANES, add_grid, sum_by_cell
+from fastelm._kernels.lanes import GAMMA, LANES, add_and_sum
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 
 _HEAVIEST = 1e12  # in usual rows; the squares of sums must fit in float32
-_SUMMED_ROWS = 1 << 17  # float32 would lose digits in a sum of many more
 
-
-class Cuts(NamedTuple):
-    columns: Array
-    bins: Array  # a row is above the cut if its bin is above this
+NO_CUTS = np.empty((0, 2), np.intp)
+_NO_SUMS = np.empty((0, 0, 2, LANES), np.float32)
 
 
 class Grid(NamedTuple):
-    cuts: Cuts
+    cuts: Array  # (depth, 2): a row is above a cut if its bin in that column is above that bin
     values: Array  # (n_cells, n_outputs, 4)
+
+    def emptied(self) -> "Grid":
+        return self._replace(cuts=NO_CUTS)
 
 
 class Shard(NamedTuple):
@@ -35,9 +36,11 @@ class Shard(NamedTuple):
     smooth: Array  # the scores of the smooth fit alone, to all rows
     scores: Array
 
-    def add(self, grid: Grid) -> None:
-        bins, columns, tops, values = map(read_only, (self.bins, *grid.cuts, grid.values))
-        add_grid(bins, columns, tops, values, self.scores)
+    def add(self, grid: Grid, loss: int = 0, cuts: Array = NO_CUTS, sums: Array = _NO_SUMS) -> None:
+        """Add a grid to the scores; then the loss's terms to the `sums` of any further `cuts`."""
+        # A worker may get these writable, and would then compile the kernel again.
+        bins, targets, weights, last, values, cuts = map(read_only, (*self[:3], *grid, cuts))
+        add_and_sum(loss, bins, targets, weights, last, values, cuts, self.scores, sums)
 
 
 class Start(NamedTuple):
@@ -67,28 +70,25 @@ class Start(NamedTuple):
         targets = data.Y > 0 if objective.has_classes else objective.targets(data.Y)
         parts = targets, weights, smooth[:, -1], self.first_scores(smooth).transpose(0, 2, 1)
         return Shard(
-            self.binning.bins(data.X), *(np.ascontiguousarray(part, np.float32) for part in parts)
+            self.binning.bins(data.X, data.n_threads),
+            *(np.ascontiguousarray(part, np.float32) for part in parts),
         )
 
 
-def next_sums(loss: int, last: Grid | None, cuts: Cuts, shard: Shard) -> Array:
+def next_sums(loss: int, last: Grid, cuts: Array, shards: Iterable[Shard]) -> Array:
     """Add the last grid to the scores, and return the sums of the loss's terms in the next one."""
-    if last:
-        shard.add(last)
-    n_rows, n_outputs = shard.targets.shape
-    bins, targets, weights, columns, tops = map(read_only, (*shard[:3], *cuts))
-    parts = []
-    for first in range(0, n_rows, _SUMMED_ROWS):
-        parts.append(sums := np.zeros((1 << len(columns), n_outputs, 2, LANES), np.float32))
-        end = min(first + _SUMMED_ROWS, n_rows)
-        sum_by_cell(loss, bins, first, end, columns, tops, shard.scores, targets, weights, sums)
-    return np.asarray(sum(parts[1:], parts[0]))
+    sums = np.zeros((1 << len(cuts), last.values.shape[1], 2, LANES), np.float32)
+    for shard in shards:
+        shard.add(last, loss, cuts, sums)
+    return sums
 
 
-def level_sums(loss: int, last: Grid | None, weights: Array, shard: Shard) -> Array:
+def level_sums(loss: int, last: Grid, weights: Array, shards: Iterable[Shard]) -> Array:
     """Under a log link, return two sums whose ratio is the best factor on the blended means."""
-    if last:
+    sums = np.zeros((2, len(weights)))
+    for shard in shards:
         shard.add(last)
-    means = np.exp(shard.smooth + weights * (shard.scores[:, :, -1] - shard.smooth))
-    gains = shard.weights[:, -1:] / (means if loss == GAMMA else np.float64(1))
-    return np.array([(gains * shard.targets).sum(axis=0), (gains * means).sum(axis=0)])
+        means = np.exp(shard.smooth + weights * (shard.scores[:, :, -1] - shard.smooth))
+        gains = shard.weights[:, -1:] / (means if loss == GAMMA else np.float64(1))
+        sums += [(gains * shard.targets).sum(axis=0), (gains * means).sum(axis=0)]
+    return sums

@@ -1,6 +1,7 @@
 """Warn where small integers were taken for classes, but behave like counts, marks or prices."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -35,9 +36,8 @@ def _in_line(X: Array, codes: Array) -> tuple[bool, bool]:
     return moves, off <= n_off + _SIGNIFICANT * math.sqrt(2 * n_off) + (along - n_along) / 4 * moves
 
 
-def _kind_of_amount(batch: Batch, labels: Array) -> str | None:
-    codes = labels.searchsorted(batch.y)
-    counts, n_values = np.bincount(codes, minlength=len(labels)), len(labels)
+def _kind_of_amount(y: Array, labels: Array, X: Any, codes: Array) -> str | None:
+    counts, n_values = np.bincount(labels.searchsorted(y), minlength=len(labels)), len(labels)
     may_count = labels[0] >= 0 and _has_a_curve(counts)
     if n_values >= _MANY:
         gaps = np.diff(labels.astype(np.float64))
@@ -52,15 +52,15 @@ def _kind_of_amount(batch: Batch, labels: Array) -> str | None:
     may_mark = n_values >= _MANY or (n_values > 3 and is_uneven)
     if not (may_count or may_mark):
         return None
-    is_dense = isinstance(batch.X, np.ndarray)
-    moves, is_straight = _in_line(batch.X, codes) if is_dense else (False, True)
+    is_dense = isinstance(X, np.ndarray)
+    moves, is_straight = _in_line(X, codes) if is_dense else (False, True)
     return "counts or marks" if is_straight and (may_count or moves) else None
 
 
-def warn_if_amounts(batch: Batch, task: str, labels: Array) -> None:
-    """X is numbers, or has been encoded."""
+def warn_if_amounts(batch: Batch, task: str, labels: Array, X: Any, codes: Array) -> None:
+    """`X` and `codes` are the features and classes of some of the batch's rows, or of all."""
     is_guess = task == "auto" and labels.dtype.kind in "iu" and not batch.categorical
-    if is_guess and len(labels) > 2 and (what := _kind_of_amount(batch, labels)):
+    if is_guess and len(labels) > 2 and (what := _kind_of_amount(batch.y, labels, X, codes)):
         warn(
             f"y holds integers that look like {what}, but its {len(labels)} distinct values are "
             "taken as classes; pass task='regression' or task='classification' to say which"

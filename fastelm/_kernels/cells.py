@@ -22,15 +22,22 @@ def _fill_columns(X: Array, pairs: Array, factors: Array, tile: Array) -> None:
 
 @kernel
 def bin_rows(
-    X: Array, pairs: Array, factors: Array, edges: Array, counts: Array, bins: Array
+    X: Array,
+    pairs: Array,
+    factors: Array,
+    edges: Array,
+    counts: Array,
+    first: int,
+    end: int,
+    bins: Array,
 ) -> None:
-    """Fill `bins`, (n_columns, n_rows), with how many of a column's edges lie below each value.
+    """Fill rows of `bins`, (n_columns, n_rows), with how many edges lie below each value.
 
     `edges` is (n_columns, 255): the first `counts` of each ascend, and the others are infinite.
     """
     tile, places = np.empty((len(factors), _TILE)), np.empty(_TILE, np.uint64)
-    for start in range(0, len(X), _TILE):
-        rows = X[start : start + _TILE]
+    for start in range(first, end, _TILE):
+        rows = X[start : min(start + _TILE, end)]
         _fill_columns(rows, pairs, factors, tile)
         for column in range(len(factors)):
             values, own, found = tile[column], edges[column], bins[column, start : start + _TILE]
@@ -50,12 +57,12 @@ def add_cut(values: Array, threshold: np.generic, cells: Array) -> None:
 
 
 @inline
-def find_cells(bins: Array, start: int, columns: Array, thresholds: Array, cells: Array) -> None:
-    """Fill `cells` for the binned rows from `start` on."""
+def find_cells(bins: Array, start: int, cuts: Array, cells: Array) -> None:
+    """Fill `cells` for the binned rows from `start` on. A cut is a column and a bin."""
     for row in range(len(cells)):
         cells[row] = 0
-    for level in range(len(columns)):
-        add_cut(bins[columns[level], start : start + len(cells)], thresholds[level], cells)
+    for level in range(len(cuts)):
+        add_cut(bins[cuts[level, 0], start : start + len(cells)], np.uint8(cuts[level, 1]), cells)
 
 
 @kernel

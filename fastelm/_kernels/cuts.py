@@ -1,44 +1,97 @@
-"""Choose a grid's cuts one after another, each the best of fifteen that are drawn."""
+"""Choose a grid's cuts one after another, each the best of fifteen that are drawn.
+
+A row's slope and curvature are rounded to the halves of one int32, so one addition sums both.
+"""
 
 import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.cells import add_cut
 from fastelm._kernels.elementary import f32
-from fastelm._kernels.jit import inline, kernel
-from fastelm._kernels.vectors import load, repeated, store, where_bits
+from fastelm._kernels.jit import inline, kernel, summing_kernel
+from fastelm._kernels.vectors import half_at, load, repeated, store, where_bits, zeros_for
 
 CANDIDATES = 15  # the last lane of a vector takes the total
 _WIDTH, _MOST_TRIES = 16, 8
+_LARGEST_SUM = 32_000  # of an int16, with room for the rounding
+_TWIN_LEVELS = 5  # few cells get a twin for the odd rows, so that no addition waits for the last
+
+
+@summing_kernel
+def pack_terms(slopes: Array, curvatures: Array, words: Array) -> float:
+    """Fill `words` so that no sum of them overflows. Return the gain on the curvatures."""
+    sizes, total, weight = f32(1e-30), f32(0), f32(1e-30)
+    for row in range(len(words)):
+        sizes, total = sizes + abs(slopes[row]), total + slopes[row]
+        weight += curvatures[row]
+    gain, other_gain = f32(2 * _LARGEST_SUM) / (sizes + abs(total)), f32(_LARGEST_SUM) / weight
+    for row in range(len(words)):
+        # Rounding at points that are spread evenly keeps the sums of small terms right.
+        dither = f32(np.int32(row * 40503 & 0xFFFF)) * f32(1 / 65536)
+        slope = np.int32(np.floor(slopes[row] * gain + dither))
+        words[row] = (slope << 16) + np.int32(curvatures[row] * other_gain + dither)
+    return float(other_gain)
 
 
 @inline
 def _drawn_threshold(values: Array, n_edges: int, draws: Array) -> int:
     """Between the bins of two rows, to follow the data; or anywhere, if those seldom differ."""
     first, place = np.intp(values[int(draws[0] * len(values))]), int(draws[1] * len(values))
-    for step in range(_MOST_TRIES):
-        second = np.intp(values[(place + step) % len(values)])
+    for _ in range(_MOST_TRIES):
+        second = np.intp(values[place])
         if second != first:
             return int(min(first, second) + draws[2] * abs(second - first))
+        place = place + 1 if place + 1 < len(values) else 0
     return int(draws[2] * n_edges)
 
 
 @inline
-def _fill_gains(sums: Array, n_cells: int, ridge: np.float32, gains: Array) -> None:
-    """Σ G² / (H + λ) over both sides of each candidate, in every cell that has rows."""
+def _drawn_column(chances: Array, draw: float) -> int:
+    column, size, wanted = 0, len(chances), draw * chances[-1]
+    while size > 1:
+        column += size // 2 * (chances[column + size // 2 - 1] < wanted)
+        size -= size // 2
+    return column
+
+
+@inline
+def _fill_sides(bins: Array, start: int, drawn: Array, cuts: Array, sides: Array) -> None:
+    """Set a bit for each of eight cuts that a row is above."""
+    rows = slice(start, start + len(sides))
+    a, b, c, d = (
+        bins[drawn[0], rows],
+        bins[drawn[1], rows],
+        bins[drawn[2], rows],
+        bins[drawn[3], rows],
+    )
+    e, f, g, h = (
+        bins[drawn[4], rows],
+        bins[drawn[5], rows],
+        bins[drawn[6], rows],
+        bins[drawn[7], rows],
+    )
+    at = cuts[0], cuts[1], cuts[2], cuts[3], cuts[4], cuts[5], cuts[6], cuts[7]
+    for row in range(len(sides)):
+        low = (a[row] > at[0]) | (b[row] > at[1]) * 2 | (c[row] > at[2]) * 4 | (d[row] > at[3]) * 8
+        high = (e[row] > at[4]) | (f[row] > at[5]) * 2 | (g[row] > at[6]) * 4 | (h[row] > at[7]) * 8
+        sides[row] = low | high * 16
+
+
+@inline
+def _fill_gains(sums: Array, n_cells: int, twins: int, ridge: np.float32, gains: Array) -> None:
+    """Σ G² / (H + λ) over both sides of each candidate. The sums are left at 0."""
     penalty, total = repeated(ridge), repeated(f32(0))
+    for cell in range(twins):
+        twin = _WIDTH * (n_cells + cell)
+        store(sums, _WIDTH * cell, load(sums, _WIDTH * cell) + load(sums, twin))
+        store(sums, twin, zeros_for(sums))
     for cell in range(n_cells):
-        whole = sums[cell, 1, CANDIDATES]
-        if whole > 0:
-            slopes, curvatures = load(sums, 2 * _WIDTH * cell), load(sums, (2 * cell + 1) * _WIDTH)
-            others, rest = (
-                repeated(sums[cell, 0, CANDIDATES]) - slopes,
-                repeated(whole) - curvatures,
-            )
-            total = total + slopes * slopes / (curvatures + penalty)
-            total = total + others * others / (rest + penalty)
-        store(sums, 2 * _WIDTH * cell, repeated(f32(0)))
-        store(sums, (2 * cell + 1) * _WIDTH, repeated(f32(0)))
+        above = load(sums, _WIDTH * cell)
+        below = repeated(sums[cell, CANDIDATES]) - above
+        slopes, others = half_at(above, 16), half_at(below, 16)
+        own, rest = half_at(above, 0) + penalty, half_at(below, 0) + penalty
+        total = total + (slopes * slopes * rest + others * others * own) / (own * rest)
+        store(sums, _WIDTH * cell, zeros_for(sums))
     store(gains, 0, total)
 
 
@@ -46,43 +99,46 @@ def _fill_gains(sums: Array, n_cells: int, ridge: np.float32, gains: Array) -> N
 def choose_cuts(
     bins: Array,
     start: int,
-    slopes: Array,
-    curvatures: Array,
+    words: Array,
     n_edges: Array,
     chances: Array,
     draws: Array,
     ridge: np.float32,
-    sums: Array,
-    columns: Array,
-    thresholds: Array,
+    chosen: Array,
 ) -> None:
-    """Fill `columns` and `thresholds`, judging on the rows from `start` that `slopes` are of.
+    """Fill `chosen` with cuts, judging on the rows from `start` that `words` are of.
 
-    `chances` is cumulative, by column. `draws` is uniform, (depth, 15, 4). `sums` is room for half
-    of the cells, (n, 2, 16); it must be 0, and is left so.
+    `chances` is cumulative, by column. `draws` is uniform, (depth, 15, 4).
     """
-    count = len(slopes)
-    cells, sides = np.zeros(count, np.uint16), np.empty(count, np.uint16)
-    drawn, cuts = np.empty(CANDIDATES, np.intp), np.empty(CANDIDATES, np.uint8)
-    gains = np.empty(_WIDTH, np.float32)
-    for level in range(len(columns)):
-        sides[:] = 1
-        for lane in range(CANDIDATES - 1, -1, -1):
-            column = 0
-            while chances[column] < draws[level, lane, 3] * chances[-1]:
-                column += 1
+    count, size = len(words), _WIDTH << max(len(chosen) - 1, _TWIN_LEVELS)
+    space = np.zeros(size + _WIDTH, np.int32)
+    sums = space[-space.ctypes.data % 64 // 4 :][:size].reshape(-1, _WIDTH)  # on cache lines
+    cells, low, high = (
+        np.empty(count, np.uint16),
+        np.empty(count, np.uint8),
+        np.empty(count, np.uint8),
+    )
+    drawn, cuts = np.zeros(_WIDTH, np.intp), np.zeros(_WIDTH, np.uint8)
+    gains, sides = np.empty(_WIDTH, np.float32), np.empty(count, np.uint16)
+    for row in range(count):
+        cells[row] = row & 1
+    for level in range(len(chosen)):
+        for lane in range(CANDIDATES):
+            drawn[lane] = column = _drawn_column(chances, draws[level, lane, 3])
             values = bins[column, start : start + count]
-            drawn[lane] = column
             cuts[lane] = _drawn_threshold(values, n_edges[column], draws[level, lane])
-            add_cut(values, cuts[lane], sides)
+        _fill_sides(bins, start, drawn, cuts, low)
+        _fill_sides(bins, start, drawn[8:], cuts[8:], high)
+        twins = (1 << level) * (level < _TWIN_LEVELS)
         for row in range(count):
-            place, bits = 2 * _WIDTH * cells[row], sides[row]
-            store(sums, place, load(sums, place) + where_bits(slopes[row], bits))
-            place += _WIDTH
-            store(sums, place, load(sums, place) + where_bits(curvatures[row], bits))
-        _fill_gains(sums, 1 << level, ridge, gains)
+            sides[row] = low[row] | high[row] << 8 | 1 << CANDIDATES
+            cells[row] &= twins + (1 << level) - 1
+        for row in range(count):
+            place = _WIDTH * cells[row]
+            store(sums, place, load(sums, place) + where_bits(words[row], sides[row]))
+        _fill_gains(sums, 1 << level, twins, ridge, gains)
         best = 0
         for lane in range(CANDIDATES):
             best = lane if gains[lane] > gains[best] else best
-        columns[level], thresholds[level] = drawn[best], cuts[best]
+        chosen[level, 0], chosen[level, 1] = drawn[best], cuts[best]
         add_cut(bins[drawn[best], start : start + count], cuts[best], cells)

@@ -148,15 +148,17 @@ def encode(
 
 
 @kernel
-def deal_by_content(words: Array, n_folds: int, seen: Array, folds: Array) -> None:
-    """Give each column of `words` a fold by its hash, and its repeats the following ones.
+def deal_by_content(values: Array, n_folds: int, seen: Array, folds: Array) -> None:
+    """Give each column of `values` a fold by its hash, and its repeats the following ones.
 
     `seen` is a zeroed table of hashes and their counts, with a power of two of rows, to spare.
     """
     hashes, mask = np.zeros(len(folds), np.uint64), np.uint64(len(seen) - 1)
-    for column in range(len(words)):
+    for column in range(len(values)):
         for row in range(len(folds)):
-            mixed = (hashes[row] ^ words[column, row]) * np.uint64(0x9E3779B97F4A7C15)
+            value = values[column, row] + 0.0  # which is never -0.0; and NaN has many forms
+            word = np.float64(value if value == value else np.inf).view(np.uint64)
+            mixed = (hashes[row] ^ word) * np.uint64(0x9E3779B97F4A7C15)
             hashes[row] = mixed ^ (mixed >> np.uint64(31))
     for row in range(len(folds)):
         slot = (hashes[row] >> np.uint64(8)) & mask

@@ -14,7 +14,7 @@ from fastelm._kernels.vectors import four, larger, load_four, store
 
 LANES = 4
 SQUARED, BINOMIAL, MULTINOMIAL, POISSON, GAMMA = range(5)
-_TILE = 512
+_TILE_VALUES, _LEAST_TILE = 2048, 256
 
 
 @inline
@@ -64,47 +64,55 @@ def loss_terms(loss: int, scores: Array, Y: Array, terms: Array) -> None:
         store(terms, 2 * LANES * place + LANES, curvature)
 
 
-@kernel
-def add_grid(bins: Array, columns: Array, thresholds: Array, values: Array, scores: Array) -> None:
-    """Add to each row's scores the values of its cell."""
-    width, buffer = scores[0].size, np.empty(_TILE, np.uint16)
-    for start in range(0, len(scores), _TILE):
-        cells = buffer[: len(scores) - start]
-        find_cells(bins, start, columns, thresholds, cells)
-        for offset in range(0, width, LANES):
-            for row in range(len(cells)):
-                place = (start + row) * width + offset
-                value = load_four(values, cells[row] * width + offset)
-                store(scores, place, load_four(scores, place) + value)
+@inline
+def _add_values(cells: Array, values: Array, scores: Array) -> None:
+    width = LANES * scores.shape[1]
+    for offset in range(0, width, LANES):
+        for row in range(len(cells)):
+            place = row * width + offset
+            value = load_four(values, cells[row] * width + offset)
+            store(scores, place, load_four(scores, place) + value)
+
+
+@inline
+def _add_terms(cells: Array, terms: Array, weights: Array, sums: Array) -> None:
+    width = 2 * LANES * sums.shape[1]
+    for offset in range(0, width, 2 * LANES):
+        for row in range(len(cells)):
+            weight = load_four(weights, LANES * row)
+            own, cell = row * width + offset, cells[row] * width + offset
+            store(sums, cell, load_four(sums, cell) + weight * load_four(terms, own))
+            own, cell = own + LANES, cell + LANES
+            store(sums, cell, load_four(sums, cell) + weight * load_four(terms, own))
 
 
 @kernel
-def sum_by_cell(
+def add_and_sum(
     loss: int,
     bins: Array,
-    first: int,
-    last: int,
-    columns: Array,
-    thresholds: Array,
-    scores: Array,
     Y: Array,
     weights: Array,
+    last_cuts: Array,
+    values: Array,
+    cuts: Array,
+    scores: Array,
     sums: Array,
 ) -> None:
-    """Add the terms of rows `first` to `last` to their cells; `weights` is (n_rows, 4)."""
-    width, buffer = sums[0].size, np.empty(_TILE, np.uint16)
-    terms = np.empty((_TILE, Y.shape[1], 2, LANES), np.float32)
-    for start in range(first, last, _TILE):
-        cells = buffer[: last - start]
-        find_cells(bins, start, columns, thresholds, cells)
-        loss_terms(loss, scores[start : start + len(cells)], Y[start : start + len(cells)], terms)
-        for offset in range(0, width, 2 * LANES):
-            for row in range(len(cells)):
-                weight = load_four(weights, LANES * (start + row))
-                own, cell = row * width + offset, cells[row] * width + offset
-                store(sums, cell, load_four(sums, cell) + weight * load_four(terms, own))
-                own, cell = own + LANES, cell + LANES
-                store(sums, cell, load_four(sums, cell) + weight * load_four(terms, own))
+    """Add the last grid's `values` to the scores, then the rows' terms to their cells in the next.
+
+    Either step is left out if it has no cuts. `weights` is (n_rows, 4).
+    """
+    size = max(_TILE_VALUES // Y.shape[1], _LEAST_TILE)  # one tile stays in cache for both steps
+    buffer, terms = np.empty(size, np.uint16), np.empty((size, Y.shape[1], 2, LANES), np.float32)
+    for start in range(0, len(Y), size):
+        cells, rows = buffer[: len(Y) - start], slice(start, start + size)
+        if len(last_cuts):
+            find_cells(bins, start, last_cuts, cells)
+            _add_values(cells, values, scores[rows])
+        if len(cuts):
+            find_cells(bins, start, cuts, cells)
+            loss_terms(loss, scores[rows], Y[rows], terms)
+            _add_terms(cells, terms, weights[rows], sums)
 
 
 @kernel

@@ -103,6 +103,8 @@ def _arithmetic(function: Callable[..., Any], instruction: str) -> None:
         return first if isinstance(first, _VectorType) and first == second else None
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if isinstance(signature.return_type.element, types.Integer):
+            return getattr(builder, instruction.removeprefix("f"))(*arguments)
         return getattr(builder, instruction)(*arguments, flags=("contract",))
 
     type_callable(function)(lambda context: typer)
@@ -129,6 +131,14 @@ def _where_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes))
     zeros = context.get_constant_null(signature.return_type)
     return builder.select(mask, splat(builder, value, lanes), zeros)
+
+
+def _half(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    words, shift = arguments
+    lanes, sixteen = words.type.count, ir.Constant(words.type, [16] * words.type.count)
+    shift = splat(builder, builder.trunc(shift, words.type.element), lanes)
+    halves = builder.ashr(builder.shl(words, builder.sub(sixteen, shift)), sixteen)
+    return builder.sitofp(halves, context.get_value_type(signature.return_type))
 
 
 def _larger(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -192,8 +202,14 @@ def four(value: Any) -> Vector:
 
 @_compiled_as(_where_bits, _VectorType)
 def where_bits(value: Any, bits: Any) -> Vector:
-    """Return a float32 in the lanes whose bit of a uint16 is set, and 0 in the others."""
-    return value * (bits >> np.arange(16) & 1).astype(np.float32)
+    """Return an int32 in the lanes whose bit of a uint16 is set, and 0 in the others."""
+    return value * (bits >> np.arange(16) & 1).astype(np.int32)
+
+
+@_compiled_as(_half, lambda words: _VectorType(types.float32))
+def half_at(words: Vector, shift: int) -> Vector:
+    """Return the int16 that starts at bit 0 or 16 of each int32, as float32."""
+    return (words >> shift).astype(np.int16).astype(np.float32)
 
 
 @_compiled_as(_larger, lambda first: first)

@@ -14,17 +14,22 @@ _WAVES = (1 / 2, 3 / 4, 7 / 8, 15 / 16, 31 / 32, 1)
 _LEAST_BALANCED = 8  # items for each thread
 
 
-def on_demand(work: Callable[[Item], object], items: Sequence[Item], n_threads: int) -> None:
-    """Do `work` on each item, in any thread and order."""
-    queue = deque(items)
+def on_demand(
+    work: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """Do `work` on each item, in any thread and order. Return the results in the items' order."""
+    if (n_threads := min(n_threads, len(items))) <= 1:
+        return list(map(work, items))
+    queue, results = deque(enumerate(items)), dict[int, Result]()
 
     def serve(turns: Iterator[int]) -> None:
         with suppress(_Finished):
             for _ in turns:
-                work(_claim(queue))
+                place, item = _claim(queue)
+                results[place] = work(item)
 
-    n_threads = min(n_threads, len(items))
     share_out(serve, range(n_threads * len(items)), n_threads)
+    return [results[place] for place in range(len(items))]
 
 
 def reduce_balanced(

@@ -57,6 +57,9 @@ FEW_OUTPUTS = 4  # with more, passes are dear: the first ridge stands, and the f
 STEP_SLACK = 0.01  # of the held-out loss: a step must then gain it before grids, or may lose it
 TRUST = 10.0  # the held-out rows that it takes to rescale a fit
 
+# Large tables in memory
+SAMPLE_ROWS, LARGE_ROWS = 30_000, 45_000  # a sample makes the choices, where that saves a third
+
 # Folds
 ROWS_A_FOLD = 100  # 5 to 10 folds: small ones keep a lane near the whole fit, but judge it loosely
 ENOUGH_HELD_ROWS, ENOUGH_HELD_EVENTS = 2500, 100  # these know a loss to a few percent
@@ -83,7 +86,8 @@ CLASS_CURVATURE = 0.15  # a row's usual p·(1 - p), which turns rows into curvat
 FIRST_STEP, LAST_STEP = 0.07, 0.3  # a fit that is still gaining halfway can afford long steps
 LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
 ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
-MOST_ROUNDS, PATIENCE = 300, 20  # most tables stop sooner; rounds past the best do no harm
+MOST_GRIDS, PATIENCE = 300, 20  # most tables stop sooner; grids past the best do no harm
+GRIDS_A_ROUND = 4  # their cuts are chosen at once, a round ahead, on threads of their own
 NO_NOISE = 0.01  # of y's spread: the least unit for residuals, so that float32 holds them
 SIGNIFICANT = 0.5  # standard errors by which grids must gain, to be kept at all
 
@@ -93,4 +97,6 @@ MOST_SMOOTHING = 300.0  # in rows; levels that differ by less may still matter t
 MEAN_SIGNIFICANT = 1.0  # standard errors by which means must foretell the rows of other folds
 SURE_ROWS, SURE_SMOOTHINGS = 50, 10  # from both on, training rows get the mean of all the folds
 PLAIN_ROWS, PLAIN_RIDGE = 5000, 3.0  # of the linear fit whose residuals the means are of
+TRUSTING_ROWS = 10.0  # that it takes to doubt that fit by half
+DRAFT_ROWS = 100_000  # these settle the smoothing; the means are of all rows
 PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alone

@@ -1,6 +1,7 @@
 """A stream that goes on from a least-squares fit, and from its summary where it left one."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from fastelm._training.units import UnitTargets
 from fastelm._validation.held_rows import VALIDATION_ROWS
 
 
-def _tally_of(mapper: Mapper, data: Dataset, solver: LeastSquares) -> Tally:
+def _tally_of(mapper: Mapper, solver: LeastSquares, data: Dataset) -> Tally:
     if (H := HiddenMatrix(mapper, data)).suits_gram(rounded=False):
         return Tally().add(mapper, data, solver._fixed_ridge, solver._is_fast)
     return Tally(factor=H.summary("factor"))
@@ -36,7 +37,7 @@ def stream_after(
     if isinstance(solver, Auto):  # the stream goes on in the precision that was picked
         solver = LeastSquares(solver.ridge, precision=getattr(model.report, "precision", "exact"))
     sample, units, classes = (
-        problem.sample(VALIDATION_ROWS, problem.rng),
+        problem.in_proportion().sample(VALIDATION_ROWS, problem.rng),
         UnitTargets.of(problem),
         model.classes,
     )
@@ -53,8 +54,9 @@ def stream_after(
             tally = Tally(factor=summary) if summary.factored else Tally(gram=summary)
             tally = tally.recoded(matrix, offset)
         else:
-            tally = _tally_of(Mapper(model.hidden), learnt.in_tally_columns(problem), solver)
-    rows = Batch(
+            rows = problem.rows.changed(learnt.in_tally_columns)
+            tally = rows.reduce(partial(_tally_of, Mapper(model.hidden), solver), Tally.merge)
+    batch = Batch(
         sample.X,
         values,
         sample.weights,
@@ -62,7 +64,7 @@ def stream_after(
         problem.flat,
     )
     # The keys that these rows would have as the lowest of all the rows' random keys.
-    keys = -np.log1p(-problem.rng.permutation(len(values)) / len(problem.X))
+    keys = -np.log1p(-problem.rng.permutation(len(values)) / problem.n_samples)
     stream = Stream(
         hidden=model.hidden,
         task=model.task,
@@ -74,7 +76,7 @@ def stream_after(
     )
     stream._state = StreamState(
         n_seen=tally.n_rows,
-        template=rows.take(np.arange(0)),
-        learnt=replace(learnt, tally=tally, sample=Sample(rows, keys)),
+        template=batch.take(np.arange(0)),
+        learnt=replace(learnt, tally=tally, sample=Sample(batch, keys)),
     )
     return stream

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._data.encoding import encoded, fit_encoder
+from fastelm._data.encoding import encoded, fit_encoder, with_features
 from fastelm._data.storage import gather
 from fastelm._fit.entry import fit_problem
 from fastelm._fit.settings import Settings
@@ -281,11 +281,12 @@ class Learner:
         if rows.is_raw:
             categorical, n_threads = self.settings.categorical, self.settings.all_threads
             encoder, rows = fit_encoder(rows, coding, evidence, categorical, None, n_threads)
+            rows = with_features(rows, n_threads)
             state = replace(state, template=rows.take(np.arange(0)))
         elif not (isinstance(hidden, Layer) or self.keeps_row_numbers):
             rows = rows.without(dropped := identifiers(rows.feature_names, rows.X.T, evidence))
         if classes is not None and not idle:
-            warn_if_amounts(rows, self._task, classes)
+            warn_if_amounts(rows, self._task, classes, rows.X, classes.searchsorted(rows.y))
         problem = self._problem(rows, classes, hidden)
         units = UnitTargets.of(problem)
         layer = _layer_for(units.applied_to(problem), default_size(self.warmup_rows))

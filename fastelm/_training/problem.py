@@ -9,7 +9,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
 from fastelm._data.rows import AllRows, Rows
-from fastelm._kernels.arrays import Array
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer, require_size
 from fastelm._network.mapping import Mapper, require_finite_nodes
@@ -86,6 +86,15 @@ class Problem(Dataset):
     def rows(self) -> Rows:
         """All the rows that can be gone through."""
         return (self.all_rows and self.all_rows.for_passes) or self
+
+    def in_proportion(self) -> Self:
+        """A sample is topped up with rare classes. Return it weighted as all the rows are."""
+        if not (self.all_rows and self.codes is not None):
+            return self
+        weights, totals = self.all_weights(), self.all_rows.totals
+        found = np.bincount(self.codes, weights, len(totals))
+        factors = (totals / totals.sum())[self.codes] * (found.sum() / found[self.codes])
+        return altered(self, weights=read_only(weights * factors))
 
     def hidden_matrix(self, layer: Layer) -> Summable:
         """Return H on all the rows, wherever they are."""

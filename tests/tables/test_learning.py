@@ -47,14 +47,29 @@ def test_no_target_informs_its_own_row_its_group_or_the_past(mode, rng):
     rows, kept = {
         "rows": ([590], [590]),
         "groups": (slice(580, 600),) * 2,
-        "ordered": (slice(580, 600), slice(None)),
+        "ordered": (slice(500, 600), slice(None)),
     }[mode]
     changed = y.copy()
-    changed[rows] += codes[rows] % 2 - 0.5
-    gaps = (training_features(X, changed, **options) - training_features(X, y, **options))["a mean"]
+    changed[rows] = codes[rows] / 5 + 1 - y[rows]  # the noise is turned over
+
+    def gaps_with(**options):
+        before, after = (
+            training_features(X, v, **options)["a mean"] * v.std() for v in (y, changed)
+        )
+        return np.abs(after - before) / y.std()
+
     # Only the overall mean and the smoothing, which all levels share, can move.
-    assert np.abs(gaps[kept]).max() < 0.02 * (1 + (mode == "ordered"))  # of 600 rows, not a few
-    assert mode == "ordered" or np.abs(gaps).max() > np.abs(gaps[kept]).max()
+    assert (moved := gaps_with(**options)[kept].max()) < 0.02
+    # Other rows do learn from these; and without the order, the past does.
+    assert gaps_with(groups=options["groups"]).max() > 2 * moved
+
+
+def test_a_level_that_settles_y_is_not_blurred_by_columns_that_go_with_it(rng):
+    quarters = rng.integers(70, size=900)
+    y = (100 + rng.random(70).cumsum())[quarters]
+    X = pd.DataFrame({"quarter": named(quarters), "takings": y * rng.lognormal(0, 0.1, 900)})
+    model = fastelm.fit(X[:600], y[:600], rng=0)
+    assert np.median(np.abs(model.predict(X[600:]) - y[600:])) < 0.01 * y.std()
 
 
 @pytest.mark.parametrize("refit", [False, True])

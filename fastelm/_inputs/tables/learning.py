@@ -26,11 +26,10 @@ def folds_by_content(values: Array) -> Array:
 
     Repeats of a row go to different folds, or a narrow table would have whole levels in one.
     """
-    folds, words = np.empty(values.shape[1], np.intp), values + 0.0  # which has no -0.0
-    words[words != words] = np.inf  # NaN has many bit patterns
+    folds = np.empty(values.shape[1], np.intp)
     seen = np.zeros((2 << len(folds).bit_length(), 2), np.uint64)
     with np.errstate(over="ignore"):
-        deal_by_content(words.view(np.uint64), FOLDS, seen, folds)
+        deal_by_content(values, FOLDS, seen, folds)
     return folds
 
 
@@ -64,14 +63,14 @@ class Draft(NamedTuple):
     slopes: Array
     effects: dict[int, Effects]  # by the place of their recipe, from the fewest keys to the most
 
-    def _residuals(self, values: Array, Y: Array) -> Array:
-        residuals = self.targets.of(Y)
+    def _plain_fit(self, values: Array) -> Array:
+        fitted = np.zeros((len(self.targets.names), values.shape[1]))
         if self.plain:
-            for start in range(0, len(Y), tuned.PLAIN_ROWS):
+            for start in range(0, values.shape[1], tuned.PLAIN_ROWS):
                 rows = slice(start, start + tuned.PLAIN_ROWS)
-                fitted = _tamed(self.plain, values[:, rows]) @ self.slopes[:-1] + self.slopes[-1]
-                residuals[:, rows] -= fitted.T
-        return residuals
+                features = _tamed(self.plain, values[:, rows])
+                fitted[:, rows] = (features @ self.slopes[:-1] + self.slopes[-1]).T
+        return fitted
 
     def _keyed(self, values: Array, places: Sequence[int]) -> Iterator[tuple[int, Array, int]]:
         for place in places:
@@ -82,14 +81,15 @@ class Draft(NamedTuple):
         self, values: Array, Y: Array, weights: Array | None, folds: Array, n_folds: int
     ) -> Array:
         """Return the rows, weight and weighted targets of each key, by fold."""
-        residuals = self._residuals(values, Y)
-        parts = [np.zeros((2 + len(residuals), n_folds, 0))]
+        targets, fitted = self.targets.of(Y), self._plain_fit(values)
+        parts = [np.zeros((2 + len(targets), n_folds, 0))]
         for place, keys, size in self._keyed(values, list(self.effects)):
+            residuals = self.effects[place].residuals(targets, fitted)
             terms = [None, weights, *(residuals if weights is None else residuals * weights)]
             cells = folds * size + keys
             sums = [np.bincount(cells, term, n_folds * size) for term in terms]
             parts.append(np.reshape(sums, (len(terms), n_folds, size)))
-            residuals = residuals - self.effects[place].means[:, keys]
+            fitted = self.effects[place].refitted(fitted, keys)
         return np.concatenate(parts, axis=2)
 
     def strays(self, table: Table, values: Array) -> list[Strays]:
@@ -130,6 +130,9 @@ def _slopes(features: Array, targets: Array, weights: Array) -> Array:
 
 
 def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weights: Array) -> Draft:
+    if len(Y) > tuned.DRAFT_ROWS:  # at random, or a sorted file would show no key twice
+        some = np.sort(np.random.default_rng(0).choice(len(Y), tuned.DRAFT_ROWS, replace=False))
+        values, Y, weights = values.take(some, axis=1), Y[some], weights[some]
     recipes, weights = encoder._recipes, weights / weights.mean()
     places = [place for place, recipe in enumerate(recipes) if recipe.operation in LOOKUPS]
     places.sort(key=lambda place: encoder._n_keys(recipes[place]))
@@ -142,10 +145,10 @@ def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weight
         features = _tamed(plain, values[:, rows])
         slopes = _slopes(features, targets.of(Y[rows]), weights[rows] / weights[rows].mean())
         draft = draft._replace(plain=plain, slopes=slopes)
-    residuals = draft._residuals(values, Y) if places else Y
+    wanted, fitted = targets.of(Y), draft._plain_fit(values)
     for place, keys, size in draft._keyed(values, places):
-        draft.effects[place] = effects = Effects.of(keys, size, residuals, weights)
-        residuals = residuals - effects.means[:, keys]
+        draft.effects[place] = effects = Effects.of(keys, size, wanted, fitted, weights)
+        fitted = effects.refitted(fitted, keys)
     return draft
 
 

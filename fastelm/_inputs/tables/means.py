@@ -49,18 +49,43 @@ class Targets(NamedTuple):
         return np.asarray(targets if self.mixtures is None else self.mixtures @ targets, order="C")
 
 
+def _by_key(keys: Array, size: int, values: Array) -> Array:
+    return np.array([np.bincount(keys, own, size) for own in values])
+
+
+def _trust(keys: Array, totals: Array, residuals: Array, fitted: Array, weights: Array) -> Array:
+    """Regress the targets on the fit within keys, with a prior at 1.
+
+    Where the key settles y, a fit by other columns would only add its noise to the means.
+    """
+    within = fitted - (_by_key(keys, len(totals), fitted * weights) / (totals + 1e-300))[:, keys]
+    noise = tuned.TRUSTING_ROWS * np.square(residuals) @ weights / len(keys) + 1e-300
+    excess = (within * residuals) @ weights / (np.square(within) @ weights + noise)
+    return np.asarray(np.clip(1 + excess, 0, 1)[:, None])
+
+
 class Effects(NamedTuple):
     """A one-way analysis of variance for each target."""
 
     smoothing: Array  # in rows of the overall mean that each key gets
     means: Array  # (n_targets, n_keys + 1)
+    trust: Array  # the share of the earlier fit that holds among the rows of one key
+
+    def residuals(self, targets: Array, fitted: Array) -> Array:
+        """Return what the means are of."""
+        return np.asarray(targets - self.trust * fitted)
+
+    def refitted(self, fitted: Array, keys: Array) -> Array:
+        return np.asarray(self.trust * fitted + self.means.take(keys, axis=1))
 
     @classmethod
-    def of(cls, keys: Array, size: int, targets: Array, weights: Array) -> Self:
-        """The weights have a mean of 1."""
-        centred = targets - (targets @ weights / len(keys))[:, None]
-        weighted, totals = centred * weights, np.bincount(keys, weights, size)
-        sums = np.array([np.bincount(keys, own, size) for own in weighted])
+    def of(cls, keys: Array, size: int, targets: Array, fitted: Array, weights: Array) -> Self:
+        """`fitted` is an earlier fit to the targets. The weights have a mean of 1."""
+        totals = np.bincount(keys, weights, size)
+        trust = _trust(keys, totals, targets - fitted, fitted, weights)
+        centred = targets - trust * fitted
+        centred -= (centred @ weights / len(keys))[:, None]
+        sums = _by_key(keys, size, weighted := centred * weights)
         whole, n_seen = np.einsum("ij,ij->i", weighted, centred), np.count_nonzero(totals)
         explained = np.square(sums[:, totals > 0]) @ (1 / totals[totals > 0])
         # One more row of the whole variance keeps a lucky few from passing for exact.
@@ -69,7 +94,7 @@ class Effects(NamedTuple):
         between = (explained - (n_seen - 1) * within) / worth
         smoothing = np.clip(within / np.maximum(between, 1e-100), 1e-9, tuned.MOST_SMOOTHING)
         sums[:, -1] = 0
-        return cls(smoothing, sums / (totals + smoothing[:, None]))
+        return cls(smoothing, sums / (totals + smoothing[:, None]), trust)
 
 
 def is_jagged(sums: Array) -> bool:

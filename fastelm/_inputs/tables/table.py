@@ -111,8 +111,9 @@ class Table:
 
     def read_by(self, readers: Sequence[Callable[[Array, Storage], Array]]) -> Array:
         """Return each column's values, (n_columns, n_rows)."""
-        columns = zip(readers, self.values, self.forms, strict=True)
-        values = np.array([read(raw, form) for read, raw, form in columns])
+        values = np.empty(self.values.shape)
+        for read, raw, form, out in zip(readers, self.values, self.forms, values, strict=True):
+            out[:] = read(raw, form)
         return require_finite_cells(values, self.names)
 
     def arranged(self, like: "Layout") -> "Table":

@@ -59,7 +59,7 @@ class Likelihood:
         form: Form = "rounded" if is_rounded else "gram"
         over = partial(Passes, mapper, loss=family.loss, plain=summary, intercept=problem.intercept)
         # Each pass reads the source. Before grids, the search goes by the sample, if there is one.
-        searched = problem if problem.gets_grids else rows
+        searched = problem.in_proportion() if problem.gets_grids else rows
         self.passes = over(searched, form=form)
         self._all_passes = None if searched is rows else over(rows, form=form)
 
