@@ -7,27 +7,19 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.cells import bin_rows
+from fastelm._kernels.ranks import fill_edges
+from fastelm._linalg.scaling import sorted_columns
 from fastelm._runtime import tuned
 from fastelm._runtime.threads import by_parts
 
-_MOST_EDGES = 255
+_MOST_EDGES, _FEWEST_PAIRED_EDGES = 255, 8
 _BIN_OPERATIONS = 200  # what a value costs, counted in BLAS operations
-# Values that only rounding tells apart get no edge, and no round number lies on one.
-_LEAST_GAP, _LEAST_RELATIVE_GAP, _PLACE_IN_GAP = 1e-6, 1e-13, 0.4871
 
 
-def _edges(ordered: Array) -> Array:
-    """Return edges between a column's distinct values; where those are many, at its quantiles."""
-    gaps, middle = (
-        ordered[1:] / 2 - ordered[:-1] / 2,
-        ordered[len(ordered) // 4 :: len(ordered) // 2],
-    )
-    least = _LEAST_GAP * (middle[1] / 2 - middle[0] / 2) + _LEAST_RELATIVE_GAP * np.abs(ordered[1:])
-    places = np.flatnonzero(gaps > least)
-    if len(places) > _MOST_EDGES:
-        wanted = np.linspace(places[0], places[-1], _MOST_EDGES + 2)[1:-1]
-        places = np.unique(places[places.searchsorted(wanted)])
-    return np.asarray(ordered[places] + 2 * _PLACE_IN_GAP * gaps[places])
+def _edges(columns: Array) -> Array:
+    edges = np.full((columns.shape[1], _MOST_EDGES), np.inf)
+    fill_edges(sorted_columns(columns), np.empty(len(columns), np.intp), edges)
+    return edges
 
 
 class Binning(NamedTuple):
@@ -41,20 +33,19 @@ class Binning(NamedTuple):
     @classmethod
     def of(cls, X: Array, strengths: Array, scale: Array) -> Self:
         """Every feature that varies in a sample, and sums and differences of the strongest."""
-        own = [_edges(column) for column in np.sort(X.T, axis=1)]
-        found = [((c, c), 0.0, edges) for c, edges in enumerate(own)]
-        numbers = [c for c in np.argsort(-strengths, kind="stable") if len(own[c]) > 8]
-        for a, b in itertools.combinations(numbers[: tuned.PAIRED_FEATURES], 2):
-            ratio = float(scale[a]) / float(scale[b])
-            for factor in (ratio, -ratio) if abs(ratio) < np.inf else ():
-                found.append(((a, b), factor, _edges(np.sort(X[:, a] + factor * X[:, b]))))
-        found = [column for column in found if len(column[2])]
-        edges = np.full((len(found), _MOST_EDGES), np.inf)
-        for row, (*_, values) in zip(edges, found, strict=True):
-            row[: len(values)] = values
-        pairs = np.array([column[0] for column in found], np.int32).reshape(-1, 2)
-        factors = np.array([column[1] for column in found])
-        return cls(pairs, factors, edges, np.isfinite(edges).sum(axis=1))
+        own = _edges(X)
+        ranked = np.argsort(-strengths, kind="stable")
+        numbers = ranked[own[ranked, _FEWEST_PAIRED_EDGES] < np.inf][: tuned.PAIRED_FEATURES]
+        pairs = np.array(2 * list(itertools.combinations(numbers, 2)), np.int32).reshape(-1, 2)
+        with np.errstate(all="ignore"):
+            factors = np.divide(*scale[pairs.T]) * np.repeat([1, -1], len(pairs) // 2)
+            pairs, factors = pairs[np.isfinite(factors)], factors[np.isfinite(factors)]
+            edges = np.vstack(
+                [own, _edges((X.T[pairs[:, 0]] + factors[:, None] * X.T[pairs[:, 1]]).T)]
+            )
+        pairs = np.vstack([np.arange(len(own), dtype=np.int32).repeat(2).reshape(-1, 2), pairs])
+        factors, counts = np.append(np.zeros(len(own)), factors), np.isfinite(edges).sum(axis=1)
+        return cls(*(part[counts > 0] for part in (pairs, factors, edges, counts)))
 
     def bins(self, X: Array, n_threads: int = 1) -> Array:
         bins = np.empty((len(self.pairs), len(X)), np.uint8)

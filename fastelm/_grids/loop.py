@@ -17,7 +17,7 @@ from fastelm._grids.objective import Objective
 from fastelm._grids.rows import BinnedRows
 from fastelm._grids.shards import NO_CUTS, Grid, Start, next_sums
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.lanes import LANES, SQUARED, nested_ridge
+from fastelm._kernels.lanes import LANES, SQUARED, nested_ridge, shorten
 from fastelm._runtime import tuned
 from fastelm._runtime.balance import on_demand
 from fastelm._runtime.threads import useful_threads
@@ -27,14 +27,10 @@ _CUT_OPERATIONS = 200  # what a row costs for each cut, counted in BLAS operatio
 
 
 def _solved(sums: Array, objective: Objective, step: float) -> Array:
-    values = np.empty_like(sums[:, :, 0])
-    nested_ridge(sums, np.float32(tuned.RIDGE * objective.curvature), values)
-    if objective.loss.code != SQUARED:
-        np.clip(values, -tuned.LARGEST_LOG_STEP, tuned.LARGEST_LOG_STEP, out=values)
-    rounding = tuned.ROUNDING / math.sqrt(objective.curvature)
-    values *= step / rounding
-    np.rint(values, out=values)
-    values *= rounding
+    values, curvature = np.empty((*sums.shape[:2], LANES), np.float32), objective.curvature
+    nested_ridge(sums, np.float32(tuned.RIDGE * curvature), values)
+    largest = math.inf if objective.loss.code == SQUARED else tuned.LARGEST_LOG_STEP
+    shorten(values, largest, step, tuned.ROUNDING / math.sqrt(curvature))
     return values
 
 

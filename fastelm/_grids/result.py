@@ -98,13 +98,16 @@ def _packed(grown: Grown, binning: Binning, smooth_shares: Array) -> Grids:
     columns, bins = np.moveaxis(np.array(grown.cuts), 2, 0)
     used, places = np.unique(columns, return_inverse=True)
     values = np.vstack(grown.values)
-    is_new = np.append(True, (values[1:] != values[:-1]).any(axis=1))
+    differs = values[1:] != values[:-1]
+    starts = np.flatnonzero(
+        np.append(True, differs.any(axis=1) if differs.size > len(values) else differs)
+    )
     return Grids(
         binning.pairs[used],
         binning.factors[used],
         places.reshape(columns.shape),
         binning.edges[columns, bins],
-        np.flatnonzero(is_new),
-        values[is_new],
+        starts,
+        values.take(starts, axis=0),
         smooth_shares,
     )

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from datetime import tzinfo
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from fastelm._kernels.arrays import Array
 ABSENT = -1  # the position of a column that is neither there nor needed
 
 
+@cache
 def _narwhals() -> Any:
     return import_module("narwhals.stable.v2")
 

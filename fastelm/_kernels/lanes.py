@@ -8,7 +8,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.cells import find_cells
-from fastelm._kernels.elementary import f32, growth32, short_sigmoid32
+from fastelm._kernels.elementary import clamp, f32, growth32, short_sigmoid32
 from fastelm._kernels.jit import inline, kernel
 from fastelm._kernels.vectors import four, larger, load_four, store
 
@@ -147,3 +147,12 @@ def nested_ridge(sums: Array, ridge: np.float32, values: Array) -> None:
             store(tree, place, value)
             if cell >= n_cells:
                 store(values, (cell - n_cells) * width + offset // 2, value)
+
+
+@kernel
+def shorten(values: Array, largest: float, step: float, rounding: float) -> None:
+    """Clip the values, take a share of them, and round them to multiples of `rounding`."""
+    limit, gain = f32(largest), f32(step / rounding)
+    for place in range(values.size):
+        value = clamp(values.flat[place], -limit, limit)
+        values.flat[place] = np.rint(value * gain) * f32(rounding)

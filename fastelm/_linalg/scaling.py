@@ -7,6 +7,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.moments import column_moments, column_range
+from fastelm._kernels.ranks import fill_robust_moments
 from fastelm._linalg.sparse import SparseRows
 from fastelm._runtime.threads import by_parts
 
@@ -14,7 +15,6 @@ _EPS = float(np.finfo(np.float64).eps)
 _LONG = 5000
 _NOISE = 1e-5  # the most that rounding, even in float32, is taken to move a value, relatively
 _LARGEST_NOISE = 1e-3
-_FAR = 12.0  # median absolute deviations: 8 standard deviations of a normal law
 _OPERATIONS = 50  # what a value costs, counted in BLAS operations
 
 
@@ -85,23 +85,15 @@ def _moments(values: Array, shares: Array, origin: Array, gain: Array, n_threads
     )
 
 
-def _bulk(column: Array) -> Array:
-    """Return a sorted column without values far from its distinct ones, such as a code -999."""
-    distinct = column[np.append(True, column[1:] != column[:-1])]
-    middle = distinct[len(distinct) // 2]
-    reach = _FAR * np.sort(np.abs(distinct - middle))[len(distinct) // 2]
-    return np.asarray(column[np.abs(column - middle) <= reach])
+def sorted_columns(sample: Array) -> Array:
+    ordered = np.array(sample.T, np.float64, order="C")
+    ordered.sort(axis=1)
+    return ordered
 
 
 def robust_center_and_spread(sample: Array, spread: Array) -> tuple[Array, Array]:
     """Return medians, and spreads that outliers cannot inflate; `spread` holds the plain ones."""
     median, robust = np.empty((2, len(spread)))
-    for feature, column in enumerate(np.sort(sample.T, axis=1)):
-        bulk = _bulk(column)
-        tail = round(0.02 * (len(bulk) - 1))
-        median[feature] = bulk[(len(bulk) - 1) // 2]
-        deviations = np.clip(bulk, bulk[tail], bulk[-1 - tail]) - median[feature]
-        unit = max(-deviations[0], deviations[-1]) or 1.0  # squares could overflow
-        robust[feature] = unit * (deviations / unit).std()
+    fill_robust_moments(sorted_columns(sample), np.empty(len(sample)), median, robust)
     # A feature that is nearly always the same, like a rare category, keeps its plain spread.
     return median, np.where(robust > _EPS * np.abs(median), robust, spread)

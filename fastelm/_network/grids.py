@@ -62,13 +62,16 @@ class Grids:
     @property
     def runs(self) -> Array:
         """The run of each cell, (n_grids, n_cells)."""
+        return self._by_cell(np.arange(len(self.starts), dtype=np.int32))
+
+    def _by_cell(self, by_run: Array) -> Array:
         n_grids, depth = self.columns.shape
         lengths = np.diff(self.starts, append=n_grids << depth)
-        return np.repeat(np.arange(len(lengths), dtype=np.int32), lengths).reshape(n_grids, -1)
+        return by_run.repeat(lengths, axis=0).reshape(n_grids, -1, *by_run.shape[1:])
 
     @cached
     def _table(self) -> Array:
-        return frozen(self.values[self.runs])
+        return frozen(self._by_cell(self.values))
 
     def add_to(self, sums: Array, X: Array) -> None:
         """Add the sums of the grids for dense rows, on this thread."""

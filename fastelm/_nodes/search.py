@@ -111,14 +111,15 @@ class Search:
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
-        affordable = max(size // tuned.NODES_A_ROUND, tuned.PILOT_ROWS // self._sample.n_rows)
+        affordable = max(size // tuned.NODES_A_ROUND, tuned.CHEAP_ROWS // self._sample.n_rows)
         n_rounds = int(np.clip(affordable, *tuned.PILOT_ROUNDS))
+        is_doubtful = self._sample.n_rows < tuned.PILOT_ROWS or self._target.judged.has_copies
         is_last, errors, round_ = False, [math.inf] * 2, 0
         while not is_last:
             nodes, kinds = self.mixture.draw(self._pilot_size(size))
             is_learning = errors[-1] < tuned.PILOT_GAIN * errors[-2]
             is_last = round_ + 1 >= (tuned.PILOT_ROUNDS[1] if is_learning else n_rounds)
-            usefulness, fitted = self._pilot(nodes, 1 if round_ else 3, validates=is_last)
+            usefulness, fitted = self._pilot(nodes, 1 if round_ else 3, is_last and is_doubtful)
             residuals = self._target.residuals(fitted)
             errors, round_ = [*errors, self._last_error], round_ + 1
             self.mixture.learn(nodes, kinds, usefulness, residuals)
@@ -126,6 +127,7 @@ class Search:
             self.mixture.favour_effects()
             if not is_last:  # later pilots are compared with the last
                 self._target.step(fitted)
+        self.least_error = min(self.least_error, self._last_error)
         return self._last_error
 
     def _leeway(self, linear_error: float) -> float:

@@ -7,14 +7,16 @@ and memory, and sizes that only suit a cache, stand beside the code that they bo
 
 # The size of the smooth layer
 NODES = 900  # more gain little, and the cost goes with their square
-NODES_BEFORE_GRIDS = 320  # grids do the fine work; with 250, maps of prices lose 2%
+NODES_BEFORE_GRIDS = 255  # grids do the fine work; with y, these fill whole vectors
 NODES_A_ROOT_CLASS = 700  # many classes need more, and share the cost of the Gram matrix
-THIN_NODES = 160  # so many, or a third, can choose the ridge for all
+THIN_NODES = 127  # so many, or a third, can choose the ridge for all
+PATH_ROWS = 500  # and before grids, so many rows
 
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
 PILOT_GAIN = 0.85  # while a round lowers the squared error by this ratio, the search goes on
-PILOT_ROWS = 3000  # enough to rank features; on a fraction of them, more rounds cost as little
+PILOT_ROWS = 2000  # enough to rank features, and to know a pilot's error without leaving rows out
+CHEAP_ROWS = 3000  # on a fraction of these, more rounds cost as little
 ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
 PILOT_NODES = 128  # some for each kind of node, and one a feature
 NODES_A_PILOT_NODE = 10  # and the large layers of many classes repay larger pilots
@@ -54,6 +56,7 @@ RIDGE_RATIO, RIDGE_SLACK = 4.0, 3e-3  # the held-out loss is flat over such a st
 ROUGH = 1e-3  # a gain below this share of the objective is less than other rows would change
 MOST_STEPS = 8  # from a least-squares start; further ones fit noise
 FEW_OUTPUTS = 4  # with more, passes are dear: the first ridge stands, and the fit stops early
+STEPPED_ROWS, STEP_GAIN = 2000, 0.001  # so too before grids on so many rows, while steps gain this
 STEP_SLACK = 0.01  # of the held-out loss: a step must then gain it before grids, or may lose it
 TRUST = 10.0  # the held-out rows that it takes to rescale a fit
 

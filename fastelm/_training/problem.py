@@ -19,6 +19,7 @@ from fastelm._nodes.source import NodeSource
 from fastelm._operator.protocol import Summable, summable
 from fastelm._operator.summary import RowSummary
 from fastelm._readout.losses import Loss
+from fastelm._readout.ridge import policy
 from fastelm._runtime import tuned
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
@@ -107,6 +108,9 @@ class Problem(Dataset):
     @property
     def gets_grids(self) -> bool:
         return self.wants_grids and self.n_rows >= tuned.FEWEST_GRID_ROWS and self.can_be_binned
+
+    def repays_rounding(self, n_hidden: int) -> bool:
+        return policy.repays_rounding(self.n_samples, n_hidden, self.Y.shape[1], self.gets_grids)
 
     @property
     def usual_size(self) -> int:

@@ -30,6 +30,11 @@ class Validation(NamedTuple):
     def has_copies(self) -> bool:
         return bool((self.together > self.data.all_weights()).any())
 
+    def thinned(self, size: int) -> "Validation":
+        some = spread_rows(len(self.rows), size)
+        shares = self.shares[some] / self.shares[some].sum()
+        return Validation(self.rows[some], self.data.take(some), shares, self.together[some], False)
+
 
 def _by_class(pool: Dataset, size: int) -> list[tuple[Array, int]]:
     counts = np.bincount(np.asarray(pool.codes))

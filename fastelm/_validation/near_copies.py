@@ -21,6 +21,7 @@ _REPEATED = (
     0.75  # settings for each distinct row; with fewer, y varies at each and is observed anew
 )
 _ROWS_AT_ONCE = 250
+_USUAL = 3.0  # deviations; further ones count by their logs
 
 
 def in_common_units(data: Dataset) -> Array:
@@ -72,7 +73,10 @@ def find_copies(data: Dataset) -> NearCopies | None:
 def _copies_in(data: Dataset) -> NearCopies | None:
     """Look for a distance within which rows have neighbours, and beyond which they gain none."""
     table = in_common_units(data)
-    points = np.arcsinh(table) if np.abs(table).max() > 10 else table  # outliers set no distance
+    points, far = table.copy(), np.flatnonzero(np.abs(table) > _USUAL)  # outliers set no distance
+    points.flat[far] = np.copysign(
+        _USUAL * (1 + np.log(np.abs(table.flat[far]) / _USUAL)), table.flat[far]
+    )
     if points.shape[1] > MOST_AXES:
         points = points @ np.random.default_rng(0).standard_normal((points.shape[1], 16))
     probes = spread_rows(len(points), _PROBES)

@@ -5,6 +5,7 @@ Several are stacked, and share each pass: one for each fold that is held out.
 """
 
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -145,6 +146,15 @@ class Passes:
         """Return the total loss and its gradient. `by_folds`, each readout omits its held fold."""
         work = partial(_evaluate, self._tiles, self.loss, readouts, self.unit, by_folds)
         return self._rows.reduce(work, _add_pairs)
+
+    def outputs(self, readouts: Array) -> Array:
+        """Return them as (n_fits, n_outputs, n_rows), for rows in memory."""
+        data, readouts = self._rows.at_once, readouts.astype(self.mapper.dtype)
+        assert data is not None
+        parts = self._tiles.reduce(
+            lambda rows, tile, Y: [_outputs(readouts, tile)], operator.add, data
+        )
+        return np.concatenate(parts, axis=2, dtype=np.float64)
 
     def curvature(self, readout: Array, apart: bool) -> tuple[list[RowSummary], Array]:
         """Return about the summary of H under the loss's curvature, and each output's total of it.

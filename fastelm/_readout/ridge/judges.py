@@ -14,6 +14,7 @@ from fastelm._linalg.reduction import Reduction, quadratic_forms
 from fastelm._network.mapping import Mapper
 from fastelm._operator.summary import RowSummary
 from fastelm._readout.ridge.path import Request, RidgePath
+from fastelm._runtime import tuned
 from fastelm._runtime.threads import by_parts, share_out, useful_threads
 from fastelm._validation.held_rows import Validation
 
@@ -72,6 +73,8 @@ class LeaveOneOut(NamedTuple):
     @np.errstate(all="ignore")
     def path(self, summary: RowSummary, trial: _Trial, ridges: Array) -> RidgePath:
         request, sample, summary = trial.request, self.sample, trial.cut(summary)
+        if request.is_wary and sample.data.n_rows > 2 * tuned.PATH_ROWS:
+            sample = sample.thinned(tuned.PATH_ROWS)
         (h_mean, y_mean), (reduction, rotated) = trial.origins(summary), trial.reduce(summary)
         solved, factors = reduction.solve(rotated, ridges)
         Y = (sample.data.Y if trial.mixtures is None else sample.data.Y @ trial.mixtures) - y_mean

@@ -86,7 +86,7 @@ def gram_path(
     request: Request, trace: float, score: Callable[[Array], RidgePath]
 ) -> RidgePath | None:
     """Score the ridges that a Gram matrix resolves; None if a far smaller one would pay."""
-    per_decade = _RIDGES_PER_DECADE // (1 + request.rough)
+    per_decade = _RIDGES_PER_DECADE // (1 + (request.rough or request.is_wary))
     if request.rounded:
         return score(
             ridge_grid(policy.rounding_ridge(trace, request.n_hidden), 1e3 * trace, per_decade)

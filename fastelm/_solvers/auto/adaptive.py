@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from fastelm._operator.protocol import Summable
-from fastelm._readout.ridge import policy
 from fastelm._solvers.auto import surrogate
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._training.problem import Drawn, Problem, Solution
@@ -13,7 +12,7 @@ class AdaptiveLeastSquares(LeastSquares):
     _calibrates_rates: ClassVar[bool] = True
 
     def _roundings(self, problem: Problem, H: Summable, n_columns: int) -> tuple[bool, ...]:
-        repays = policy.repays_rounding(problem.n_samples, H.mapper.n_hidden, problem.Y.shape[1])
+        repays = problem.repays_rounding(H.mapper.n_hidden)
         return (True, False) if repays else (False,)
 
     def _best_solution(self, problem: Problem, drawn: Drawn | None) -> Solution:

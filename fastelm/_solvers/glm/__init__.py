@@ -116,10 +116,13 @@ class GLM(Solver):
         passes, found = fit.passes, None
         if problem.folding:
             starts = passes, fit.fold_starts(), fit.ridge, fit.held_out_loss, problem.monitor
-            if chooses and n_outputs <= tuned.FEW_OUTPUTS:
-                found = search_ridge(*starts)
-            else:  # grids finish what a step would; without them, it need only do no harm
+            if n_outputs > tuned.FEW_OUTPUTS or not chooses:
+                # Grids finish what a step would; without them, it need only do no harm.
                 found = search_steps(*starts, tuned.STEP_SLACK * (1 if problem.gets_grids else -1))
+            elif problem.gets_grids and problem.n_rows >= tuned.STEPPED_ROWS:
+                found = search_steps(*starts, tuned.STEP_GAIN)
+            else:
+                found = search_ridge(*starts)
         ridge = found.ridge if found else fit.ridge
         if found and chooses:
             steps = found.on_all_rows(passes, fit.start())

@@ -26,7 +26,7 @@ class Likelihood:
         rows, n_outputs = problem.rows, problem.Y.shape[1]
         self._family, self._mapper = family, Mapper(layer, problem.dtype)
         H = HiddenMatrix(self._mapper, family.for_start(rows))
-        fast = policy.repays_rounding(problem.n_samples, layer.n_hidden, n_outputs)
+        fast = problem.repays_rounding(layer.n_hidden)
         self._linear = fit = fit_ridge(
             H,
             None if ridge is None else 10 * ridge + 1e-300,
@@ -62,6 +62,7 @@ class Likelihood:
         searched = problem.in_proportion() if problem.gets_grids else rows
         self.passes = over(searched, form=form)
         self._all_passes = None if searched is rows else over(rows, form=form)
+        self._judged_passes = over(self.judged.data, form=form)
 
     def _judged_scores(self, problem: Problem) -> tuple[Judged, Array]:
         """Pick the rows to judge on, and return them with their least-squares scores."""
@@ -90,9 +91,10 @@ class Likelihood:
         return np.array([self._scaled(*fit) for fit in self._linear.fold_fits])
 
     def _held_out(self, readouts: Array) -> Array:
-        return held_out_outputs(
-            self.passes.mapper, self.judged.data, [self.passes.unpacked(r) for r in readouts]
-        )
+        data = self.judged.data
+        assert data.folding is not None
+        own = np.searchsorted(data.folding.held, data.folds())
+        return np.asarray(self._judged_passes.outputs(readouts)[own, :, np.arange(data.n_rows)])
 
     def held_out_loss(self, readouts: Array) -> float:
         """The loss once the scores are scaled, since they will be."""
