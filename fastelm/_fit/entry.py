@@ -1,6 +1,7 @@
 """The entry point: check, encode the targets, run one solver, build the model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +23,7 @@ from fastelm._network.intervals import NEVER, Intervals
 from fastelm._network.layer import with_dropped
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
 from fastelm._nodes.schemes import RandomNodes
+from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.monitor import Step
 from fastelm._runtime.records import altered, public, unchecked
 from fastelm._training.problem import Problem, Solution
@@ -130,9 +132,12 @@ class Fitted(NamedTuple):
 def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None) -> Fitted:
     """`fit`, for callers that also need what the model does not keep."""
     try:
-        fitted = fit_problem(settings.solver, read_problem(X, y, sample_weight, settings, groups))
-        if fitted.problem.tunes_ridge:
-            warn_if_serial(fitted.problem, fitted.solution)
+        # Once woken, BLAS's workers spin against ours. A small fit of given nodes never wakes them.
+        with serial_blas if settings.chooses else nullcontext():
+            problem = read_problem(X, y, sample_weight, settings, groups)
+            fitted = fit_problem(settings.solver, problem)
+            if problem.tunes_ridge:
+                warn_if_serial(fitted.problem, fitted.solution)
         return fitted
     finally:
         settings.monitor.close()

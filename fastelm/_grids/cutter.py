@@ -25,6 +25,7 @@ class Cutter:
         binning: Binning,
         objective: Objective,
         depth: int,
+        n_samples: int,
         rng: np.random.Generator,
     ) -> None:
         self._shard, self._counts, self._objective, self._rng = (
@@ -37,7 +38,7 @@ class Cutter:
         self._depth, self._wins = depth, np.ones(len(binning.counts))
         self._prior = np.where(binning.factors == 0, 1, tuned.PAIR_PRIOR)
         self._weights = np.minimum(shard.weights[:, -1], _HEAVIEST)
-        self.n_rows = min(tuned.CUT_ROWS, n_rows)
+        self.n_rows = min(max(tuned.CUT_ROWS, n_samples // tuned.ROWS_A_CUT_ROW), n_rows)
         self._terms = np.empty((self.n_rows, n_outputs, 2, LANES), np.float32)
 
     def tasks(self, count: int) -> list[Callable[[], Array]]:

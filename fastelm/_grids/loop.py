@@ -71,11 +71,13 @@ def grow(
         tuned.GRIDS_A_ROUND,
         _depth(problem),
     )
-    cutter = Cutter(rows.guide, start.binning, objective, depth, problem.rng)
+    cutter = Cutter(rows.guide, start.binning, objective, depth, problem.n_samples, problem.rng)
     most_rounds = math.ceil(tuned.MOST_GRIDS * effort / size)
     places = np.arange(most_rounds * size).reshape(-1, size)
     steps = np.interp(places, [0, places.size / 2], [tuned.FIRST_STEP, tuned.LAST_STEP])
     n_threads = useful_threads(problem.n_threads, _CUT_OPERATIONS * size * depth * cutter.n_rows)
+    # The more rows, the smaller the gains that are real and that the judged ones cannot show.
+    patience = tuned.PATIENCE * (effort * max(problem.n_samples / tuned.PATIENT_ROWS, 1)) ** 0.5
     nothing = Grid(NO_CUTS, np.empty((0, problem.Y.shape[1], LANES), np.float32))
     grown, best = Grown([], [], [rows.judge.loss(rows.judge.scores())], nothing), 0
     problem.monitor.begin(places.size, "grid")
@@ -87,7 +89,6 @@ def grow(
         grown, *cuts = on_demand(operator.call, tasks, n_threads)
         best = rounds if grown.losses[-1] < grown.losses[best] else best
         problem.monitor.advance(size)
-        is_stale = size * (rounds - best) >= tuned.PATIENCE * effort**0.5
-        if should_stop(rounds, grown.losses[-1]) or is_stale:
+        if should_stop(rounds, grown.losses[-1]) or size * (rounds - best) >= patience:
             break
     return grown

@@ -80,7 +80,8 @@ class SparseRows:
 
 def take_rows(values: Any, rows: slice | Array) -> Any:
     """Index checked rows, dense or sparse, keeping the kernels' layout."""
-    taken = values[rows]
+    is_gathered = type(values) is np.ndarray and type(rows) is np.ndarray and rows.dtype != bool
+    taken = values.take(rows, axis=0) if is_gathered else values[rows]  # the first is quicker
     return read_only(taken) if isinstance(taken, np.ndarray) else taken
 
 

@@ -8,7 +8,7 @@ and memory, and sizes that only suit a cache, stand beside the code that they bo
 # The size of the smooth layer
 NODES = 900  # more gain little, and the cost goes with their square
 NODES_BEFORE_GRIDS = 255  # grids do the fine work; with y, these fill whole vectors
-NODES_A_ROOT_CLASS = 700  # many classes need more, and share the cost of the Gram matrix
+NODES_A_ROOT_CLASS = 620  # many classes need more, and share the cost of the Gram matrix
 THIN_NODES = 127  # so many, or a third, can choose the ridge for all
 PATH_ROWS = 500  # and before grids, so many rows
 
@@ -78,6 +78,7 @@ PAIRED_FEATURES = 6  # their sums and differences give slanted cuts, which gain 
 # Its cuts
 GUIDE_ROWS = 20_000  # the pool from which each grid's sample comes
 CUT_ROWS = 8000  # twice as many gain 0.3%, at twice the cost of choosing
+ROWS_A_CUT_ROW = 25  # beside a pass over many rows, a larger sample costs nothing
 CUT_RIDGE = 3.0  # in rows; far below RIDGE, so that small sharp regions are found
 EVEN_SHARE = 0.35  # of the chances of columns stays even; the rest follows their wins
 PAIR_PRIOR = 0.3  # sums and differences are many, and would crowd out the features
@@ -90,6 +91,7 @@ FIRST_STEP, LAST_STEP = 0.07, 0.3  # a fit that is still gaining halfway can aff
 LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
 ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
 MOST_GRIDS, PATIENCE = 300, 20  # most tables stop sooner; grids past the best do no harm
+PATIENT_ROWS = 100_000  # from here on, patience grows with their root
 GRIDS_A_ROUND = 4  # their cuts are chosen at once, a round ahead, on threads of their own
 NO_NOISE = 0.01  # of y's spread: the least unit for residuals, so that float32 holds them
 SIGNIFICANT = 0.5  # standard errors by which grids must gain, to be kept at all
@@ -101,5 +103,5 @@ MEAN_SIGNIFICANT = 1.0  # standard errors by which means must foretell the rows 
 SURE_ROWS, SURE_SMOOTHINGS = 50, 10  # from both on, training rows get the mean of all the folds
 PLAIN_ROWS, PLAIN_RIDGE = 5000, 3.0  # of the linear fit whose residuals the means are of
 TRUSTING_ROWS = 10.0  # that it takes to doubt that fit by half
-DRAFT_ROWS = 100_000  # these settle the smoothing; the means are of all rows
+DRAFT_ROWS = 50_000  # these settle the smoothing; the means are of all rows
 PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alone

@@ -114,12 +114,14 @@ class LevelReader(Reader):
         return places
 
     def _require_same_type(self, cells: Sequence[Cell]) -> None:
-        filled = [cell for cell in cells if not (cell is None or is_placeholder(cell))]
+        filled = (cell for cell in cells if not (cell is None or is_placeholder(cell)))
         if self.is_numeric:
-            if odd := [cell for cell in filled if number_in(spelling_of(cell)) is None]:
+            texts = (cell for cell in filled if not isinstance(cell, int | float))
+            if odd := [cell for cell in texts if number_in(spelling_of(cell)) is None]:
                 raise self.changed(f"text ({odd[0]!r})")
-        elif filled and not self._by_number and all(isinstance(c, int | float) for c in filled):
-            raise self.changed(f"numbers or booleans ({filled[0]!r})")
+        elif isinstance(first := next(filled, None), int | float):
+            if all(isinstance(cell, int | float) for cell in filled) and not self._by_number:
+                raise self.changed(f"numbers or booleans ({first!r})")
 
     def is_unknown(self, values: Array) -> Array:
         return np.asarray(values == UNKNOWN)

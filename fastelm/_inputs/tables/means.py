@@ -58,9 +58,12 @@ def _trust(keys: Array, totals: Array, residuals: Array, fitted: Array, weights:
 
     Where the key settles y, a fit by other columns would only add its noise to the means.
     """
-    within = fitted - (_by_key(keys, len(totals), fitted * weights) / (totals + 1e-300))[:, keys]
-    noise = tuned.TRUSTING_ROWS * np.square(residuals) @ weights / len(keys) + 1e-300
-    excess = (within * residuals) @ weights / (np.square(within) @ weights + noise)
+    weighted = fitted * weights
+    means = _by_key(keys, len(totals), weighted) / (totals + 1e-300)
+    within = weighted - means.take(keys, axis=1) * weights
+    noise = np.einsum("ij,ij,j->i", residuals, residuals, weights) / len(keys)
+    spread = np.einsum("ij,ij->i", within, fitted) + tuned.TRUSTING_ROWS * noise + 1e-300
+    excess = np.einsum("ij,ij->i", within, residuals) / spread
     return np.asarray(np.clip(1 + excess, 0, 1)[:, None])
 
 
