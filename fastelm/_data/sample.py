@@ -36,7 +36,7 @@ def distinct_rows(rows: Array) -> Array:
 
 def _unusual_rows(X: Any, columns: Array, usual: Array) -> Iterator[Array]:
     """Yield the first few for each column, reading only as many rows as that takes."""
-    lacking, step = np.full(len(columns), _RARE_ROWS), max(_TILE_VALUES // X.shape[1], 1)
+    lacking, step = np.full(len(columns), _RARE_ROWS), _TILE_VALUES // (X.shape[1] + 1) + 1
     for start in range(0, len(X), step):
         if not lacking.any():
             return

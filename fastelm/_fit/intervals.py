@@ -99,25 +99,22 @@ def _fit_sizes(design: Array, sizes: Array, shares: Array) -> tuple[Array, Array
     The loss is the gamma deviance, whose expected curvature is the same at every step.
     """
     weights, middle = shares / (shares @ shares), shares @ design
-    centred = design - middle
+    centred, n_outputs = design - middle, sizes.shape[1]
     values, axes = np.linalg.eigh(centred.T * weights @ centred)
-    rotated, found = centred @ axes, []
-    for ridge in _RIDGES:
-        slopes, level = np.zeros((len(values), sizes.shape[1])), np.zeros(sizes.shape[1])
-        for _ in range(6):
-            logs = rotated @ slopes + level
-            pulls = np.minimum(sizes * np.exp(-logs), _LARGEST_STEP) - 1
-            level += shares @ pulls
-            slopes += (rotated.T @ (weights[:, None] * pulls) - ridge * slopes) / (values + ridge)[
-                :, None
-            ]
-        leverage = (weights * (rotated**2 @ (1 / (values + ridge))))[:, None]
-        logs = rotated @ slopes - pulls * leverage / (1 - leverage)
-        loss = np.log(shares @ (sizes * np.exp(-logs)) + 1e-300) + shares @ logs
-        found.append((loss, axes @ slopes, logs + middle @ axes @ slopes))
-    best, outputs = np.argmin([loss for loss, _, _ in found], axis=0), np.arange(sizes.shape[1])
-    slopes, logs = (np.array([fit[part] for fit in found])[best, :, outputs].T for part in (1, 2))
-    return slopes, logs
+    # Each output is fitted under all the ridges, side by side.
+    ridges, sizes = np.repeat(_RIDGES, n_outputs), np.tile(sizes, len(_RIDGES))
+    rotated, gains = centred @ axes, 1 / (values[:, None] + ridges)
+    slopes, level, weighted = np.zeros(gains.shape), np.zeros(len(ridges)), rotated.T * weights
+    for _ in range(6):
+        pulls = np.minimum(sizes * np.exp(-(rotated @ slopes + level)), _LARGEST_STEP) - 1
+        level += shares @ pulls
+        slopes += (weighted @ pulls - ridges * slopes) * gains
+    leverage = weights[:, None] * (rotated**2 @ gains)
+    logs = rotated @ slopes - pulls * leverage / (1 - leverage)
+    losses = np.log(shares @ (sizes * np.exp(-logs)) + 1e-300) + shares @ logs
+    best = n_outputs * losses.reshape(-1, n_outputs).argmin(axis=0) + np.arange(n_outputs)
+    slopes = axes @ slopes[:, best]
+    return slopes, logs[:, best] + middle @ slopes
 
 
 def _quantiles(scores: Array, shares: Array, n_rows: float) -> Array:

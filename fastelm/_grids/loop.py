@@ -74,10 +74,12 @@ def grow(
     cutter = Cutter(rows.guide, start.binning, objective, depth, problem.n_samples, problem.rng)
     most_rounds = math.ceil(tuned.MOST_GRIDS * effort / size)
     places = np.arange(most_rounds * size).reshape(-1, size)
-    steps = np.interp(places, [0, places.size / 2], [tuned.FIRST_STEP, tuned.LAST_STEP])
+    plenty = max(problem.n_samples / tuned.PATIENT_ROWS, 1)
+    ends = tuned.FIRST_STEP, max(tuned.LAST_STEP / plenty**0.3, tuned.FIRST_STEP)
+    steps = np.interp(places, [0, places.size / 2], ends)
     n_threads = useful_threads(problem.n_threads, _CUT_OPERATIONS * size * depth * cutter.n_rows)
     # The more rows, the smaller the gains that are real and that the judged ones cannot show.
-    patience = tuned.PATIENCE * (effort * max(problem.n_samples / tuned.PATIENT_ROWS, 1)) ** 0.5
+    patience = tuned.PATIENCE * (effort * plenty) ** 0.5
     nothing = Grid(NO_CUTS, np.empty((0, problem.Y.shape[1], LANES), np.float32))
     grown, best = Grown([], [], [rows.judge.loss(rows.judge.scores())], nothing), 0
     problem.monitor.begin(places.size, "grid")

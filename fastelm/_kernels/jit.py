@@ -19,13 +19,15 @@ def _source_digest() -> str:
 
 
 _SOURCE_DIGEST = _source_digest()
+# No kernel is passed as a value, so none needs a C wrapper, which is slow to compile.
+_SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compile_lazily(function: Function, fastmath: set[str], parallel: bool = False) -> Function:
     # Numba hashes only a function's own file. Its name is part of the cache file's name, so this
     # suffix also retires old machine code when a callee or an option changes.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "parallel": parallel}
+    options = _SHARED | {"nogil": True, "fastmath": fastmath, "parallel": parallel}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable cache directory
@@ -50,7 +52,5 @@ def parallel_kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Mark a helper that is compiled into the kernels that call it."""
     # Helpers allocate nothing, so they can skip the atomic reference counts on array arguments.
-    register = register_jitable(
-        error_model="numpy", fastmath={"contract"}, forceinline=True, _nrt=False
-    )
+    register = register_jitable(**_SHARED, fastmath={"contract"}, forceinline=True, _nrt=False)
     return cast(Function, register(function))

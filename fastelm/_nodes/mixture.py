@@ -7,7 +7,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._nodes.kinds import KINDS, Kind, Placer, choose
-from fastelm._nodes.screening import strong_effects
+from fastelm._nodes.screening import Screen
 from fastelm._runtime import tuned
 
 _PAIR_KIND, _RAMP_KIND = KINDS.index(Kind("sparse", 2, 2)), KINDS.index(Kind("ramps", 1, 4))
@@ -29,6 +29,7 @@ class Mixture:
         self._row_shares = placer.attention
         self._parents: _Parents | None = None
         self._effects: dict[tuple[int, ...], float] = {}
+        self._screen: Screen | None = None
 
     def draw(self, count: int) -> tuple[Array, Array]:
         """Return nodes, in random order, and the kind of each."""
@@ -67,9 +68,9 @@ class Mixture:
 
     def screen(self, residuals: Array) -> None:
         """Remember the effects that the nodes have missed."""
-        free = np.flatnonzero(self.placer.relevance)
-        for features, share in strong_effects(self.placer.Z[:, free], residuals, self._row_shares):
-            columns = tuple(free[features].tolist())
+        self._screen = self._screen or Screen(self.placer.Z, self._row_shares)
+        for features, share in self._screen.strong_effects(residuals, self.placer.relevance > 0):
+            columns = tuple(features)
             self._effects[columns] = max(self._effects.get(columns, 0), min(2 * share, 0.3))
 
     def favour_effects(self) -> None:

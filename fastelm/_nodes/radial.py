@@ -22,7 +22,10 @@ _IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it 
 
 
 class RadialSource(NodeSource):
-    """Given a layer, it draws nodes that can join that layer. The targets are of unit size."""
+    """Given a layer, it draws nodes that can join that layer. The targets are of unit size.
+
+    The search gives up if its first round leaves an error over `rival`.
+    """
 
     def __init__(
         self,
@@ -31,6 +34,7 @@ class RadialSource(NodeSource):
         size: int,
         rng: np.random.Generator,
         given: Layer | None = None,
+        rival: float = np.inf,
     ) -> None:
         n_features = data.X.shape[1]
         require_layer_memory(size, n_features)
@@ -66,9 +70,9 @@ class RadialSource(NodeSource):
                 attempt, attempt(trial.shape._replace(shares=np.where(shares > 0, shares, 1)))
             )
             best = best_of(best, trial)
-            if trial.error > 0.98 * before:
+            if trial.error > 0.98 * before or best.error > rival:
                 break
-        self._shape, self._target = best.shape, target
+        self._shape, self._target, self.is_beaten = best.shape, target, best.error > rival
 
     def error_with(self, size: int) -> float:
         """Return the held-out error of a pilot with so many nodes."""

@@ -111,7 +111,7 @@ class Search:
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
-        affordable = max(size // tuned.NODES_A_ROUND, tuned.CHEAP_ROWS // self._sample.n_rows)
+        affordable = max(size // tuned.NODES_A_ROUND, tuned.PILOT_ROWS // self._sample.n_rows)
         n_rounds = int(np.clip(affordable, *tuned.PILOT_ROUNDS))
         is_doubtful = self._sample.n_rows < tuned.PILOT_ROWS or self._target.judged.has_copies
         is_last, errors, round_ = False, [math.inf] * 2, 0

@@ -15,8 +15,7 @@ PATH_ROWS = 500  # and before grids, so many rows
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
 PILOT_GAIN = 0.85  # while a round lowers the squared error by this ratio, the search goes on
-PILOT_ROWS = 2000  # enough to rank features, and to know a pilot's error without leaving rows out
-CHEAP_ROWS = 3000  # on a fraction of these, more rounds cost as little
+PILOT_ROWS = 3000  # enough to rank features, and to know an error without leaving rows out
 ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
 PILOT_NODES = 128  # some for each kind of node, and one a feature
 NODES_A_PILOT_NODE = 10  # and the large layers of many classes repay larger pilots
@@ -49,6 +48,7 @@ UNEVEN, REACH, STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places
 RADIAL_ERRORS = 0.01, 0.7  # under that, sigmoids do as well; over it, noise is the likelier cause
 RADIAL_ROWS = 20_000  # with more, grids come as close in a fraction of the time
 RADIAL_ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
+RADIAL_HOPE = 0.9  # on many rows, small pilots of those that win soon have this error ratio
 RADIAL_PILOT_NODES, RADIAL_NODES = 800, 2000  # a bump is local, so it takes many
 
 # The likelihood readout
@@ -56,7 +56,8 @@ RIDGE_RATIO, RIDGE_SLACK = 4.0, 3e-3  # the held-out loss is flat over such a st
 ROUGH = 1e-3  # a gain below this share of the objective is less than other rows would change
 MOST_STEPS = 8  # from a least-squares start; further ones fit noise
 FEW_OUTPUTS = 4  # with more, passes are dear: the first ridge stands, and the fit stops early
-STEPPED_ROWS, STEP_GAIN = 2000, 0.001  # so too before grids on so many rows, while steps gain this
+STEPPED_ROWS, STEPPED_EVENTS = 2000, 500  # with so many, the first ridge stands before grids too
+STEP_GAIN = 0.001  # and steps go on while they gain this share of the held-out loss
 STEP_SLACK = 0.01  # of the held-out loss: a step must then gain it before grids, or may lose it
 TRUST = 10.0  # the held-out rows that it takes to rescale a fit
 
@@ -91,7 +92,7 @@ FIRST_STEP, LAST_STEP = 0.07, 0.3  # a fit that is still gaining halfway can aff
 LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
 ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
 MOST_GRIDS, PATIENCE = 300, 20  # most tables stop sooner; grids past the best do no harm
-PATIENT_ROWS = 100_000  # from here on, patience grows with their root
+PATIENT_ROWS = 100_000  # from here on, patience grows, and steps shorten to fit less noise
 GRIDS_A_ROUND = 4  # their cuts are chosen at once, a round ahead, on threads of their own
 NO_NOISE = 0.01  # of y's spread: the least unit for residuals, so that float32 holds them
 SIGNIFICANT = 0.5  # standard errors by which grids must gain, to be kept at all
@@ -103,5 +104,5 @@ MEAN_SIGNIFICANT = 1.0  # standard errors by which means must foretell the rows 
 SURE_ROWS, SURE_SMOOTHINGS = 50, 10  # from both on, training rows get the mean of all the folds
 PLAIN_ROWS, PLAIN_RIDGE = 5000, 3.0  # of the linear fit whose residuals the means are of
 TRUSTING_ROWS = 10.0  # that it takes to doubt that fit by half
-DRAFT_ROWS = 50_000  # these settle the smoothing; the means are of all rows
+DRAFT_ROWS = 100_000  # these settle the smoothing; the means are of all rows
 PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alone

@@ -37,6 +37,7 @@ HELD_LANES = 3  # grids are fitted without each of so many folds, beside the fit
 class Drawn(NamedTuple):
     layer: Layer
     source: NodeSource | None
+    is_clean: bool = False  # whether the nodes are meant for targets without noise
 
     @property
     def is_fitted(self) -> bool:

@@ -11,7 +11,7 @@ from fastelm._kernels.arrays import Array
 from fastelm._validation.clock import Stopped, stop_clock
 from fastelm._validation.copies import is_continuous
 
-_PROBES, _SCALING_ROWS = 48, 100
+_PROBES, _SCALING_ROWS, _MOST_COLUMNS = 48, 100, 500
 MOST_AXES = 48
 _RADII = 0.1 * 0.5 ** np.arange(20)  # as shares of the usual distance between rows
 # Out to three times the radius, the neighbours of rows that are merely close would treble.
@@ -25,9 +25,11 @@ _USUAL = 3.0  # deviations; further ones count by their logs
 
 
 def in_common_units(data: Dataset) -> Array:
-    """Return [X | Y] in units of each column's usual deviation; a wide X as a few mixtures."""
+    """Return [X | Y] in units of each column's usual deviation; of a wide X, only a part."""
     X = data.X
-    if not isinstance(X, np.ndarray):
+    if isinstance(X, np.ndarray):
+        X = X[:, :: -(-X.shape[1] // _MOST_COLUMNS) or 1]
+    else:
         X = X.divided(X.sizes()) @ np.random.default_rng(0).standard_normal((X.shape[1], 16))
     table = np.column_stack([X, data.Y[:, :MOST_AXES]])
     sample = np.sort(table[spread_rows(len(table), _SCALING_ROWS)], axis=0)

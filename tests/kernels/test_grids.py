@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
 from fastelm._grids.bins import Binning
-from fastelm._grids.shards import Cuts, Grid, Shard, next_sums
+from fastelm._grids.shards import Grid, Shard, next_sums
 from fastelm._kernels import lanes
 from fastelm._kernels.arrays import read_only
-from fastelm._kernels.cuts import CANDIDATES, choose_cuts
+from fastelm._kernels.cuts import CANDIDATES, choose_cuts, pack_terms
 from fastelm._network.grids import Grids
 from tests.reference import grid_sums
 
@@ -27,11 +27,15 @@ TERMS = {
 
 
 def cells_of(bins, cuts):
-    return 2 ** np.arange(len(cuts.columns))[::-1] @ (bins[cuts.columns] > cuts.bins[:, None])
+    return 2 ** np.arange(len(cuts))[::-1] @ (bins[cuts[:, 0]] > cuts[:, 1:])
 
 
 def random_cuts(rng, depth):
-    return Cuts(rng.integers(5, size=depth), rng.integers(255, size=depth, dtype=np.uint8))
+    return rng.integers([5, 255], size=(depth, 2))
+
+
+def unpacked(words):
+    return words >> 16, words & 0xFFFF
 
 
 @given(st.integers(2, 700), st.sampled_from([2, 30, 10**6]), st.integers(0, 99))
@@ -57,11 +61,8 @@ def test_few_values_each_get_a_bin_and_many_share_them_evenly(rng):
 
 
 @pytest.mark.parametrize("loss", TERMS)
-@pytest.mark.parametrize(("n_rows", "n_outputs"), [(1, 2), (513, 1), (1300, 5)])
-def test_a_round_adds_the_last_grid_and_sums_the_terms_by_cell(
-    loss, n_rows, n_outputs, rng, monkeypatch
-):
-    monkeypatch.setattr("fastelm._grids.shards._SUMMED_ROWS", 700)
+@pytest.mark.parametrize(("n_rows", "n_outputs"), [(1, 2), (2049, 1), (1300, 5)])
+def test_a_round_adds_the_last_grid_and_sums_the_terms_by_cell(loss, n_rows, n_outputs, rng):
     bins = rng.integers(256, size=(5, n_rows), dtype=np.uint8)
     Y, weights = rng.random((n_rows, n_outputs), f32), rng.random((n_rows, 4), f32)
     scores = rng.standard_normal((n_rows, n_outputs, 4), f32)
@@ -70,7 +71,7 @@ def test_a_round_adds_the_last_grid_and_sums_the_terms_by_cell(
     terms = np.stack(TERMS[loss](moved.astype(float), Y[:, :, None]), axis=2)
     expected = np.zeros((64, n_outputs, 2, 4))
     np.add.at(expected, cells_of(bins, cuts), terms * weights[:, None, None])
-    found = next_sums(loss, last, cuts, Shard(bins, Y, weights, Y, scores))
+    found = next_sums(loss, last, cuts, [Shard(bins, Y, weights, Y, scores)])
     assert_array_equal(scores, moved)
     assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
 
@@ -89,18 +90,29 @@ def test_the_nested_ridge_is_a_dense_ridge_on_all_coarser_cells(depth, n_outputs
         assert_allclose(values[:, output, lane], H @ weights, rtol=1e-3, atol=1e-4)
 
 
+@given(st.integers(1, 50_000), st.sampled_from([-3, 0, 3]), st.integers(0, 99))
+def test_no_sum_of_packed_terms_overflows_and_each_is_in_proportion(n_rows, offset, seed):
+    rng, words = np.random.default_rng(seed), np.empty(n_rows, np.int32)
+    slopes, curvatures = offset + rng.standard_normal(n_rows, f32), rng.random(n_rows, f32) ** 4
+    gain = pack_terms(slopes, curvatures, words)
+    rounded, weights = unpacked(words)
+    assert max(rounded[rounded > 0].sum(), -rounded[rounded < 0].sum(), weights.sum()) < 2**15
+    assert np.abs(weights - gain * curvatures).max() <= 1.01
+    assert (rounded * slopes >= 0).all()
+    assert_allclose(weights.sum(), gain * curvatures.sum(), rtol=0.02)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_each_cut_is_the_best_of_those_drawn_given_the_earlier_ones(seed):
     """With columns of two values, a draw's last number alone names a candidate."""
-    rng, ridge, depth, first = np.random.default_rng(seed), 3.0, 5, 40
-    bins = rng.integers(2, size=(30, 640), dtype=np.uint8)
-    slopes, curvatures = rng.standard_normal(555, f32), rng.random(555, f32)
-    draws, room = rng.random((depth, CANDIDATES, 4)), np.zeros((2 ** (depth - 1), 2, 16), f32)
-    cuts, own = Cuts(np.empty(depth, np.intp), np.empty(depth, np.uint8)), bins[:, first:595]
-    settings = np.ones(30, np.int64), np.arange(1.0, 31), draws, f32(ridge), room
-    choose_cuts(read_only(bins), first, slopes, curvatures, *settings, *cuts)
-    cells = np.zeros(555, int)
-    for column, drawn in zip(cuts.columns, (30 * draws[:, :, 3]).astype(int), strict=True):
+    rng, ridge, depth, first = np.random.default_rng(seed), 300.0, 7, 40
+    bins, words = rng.integers(2, size=(30, 640), dtype=np.uint8), np.empty(555, np.int32)
+    pack_terms(rng.standard_normal(555, f32), rng.random(555, f32), words)
+    draws, cuts = rng.random((depth, CANDIDATES, 4)), np.empty((depth, 2), np.intp)
+    settings = np.ones(30, np.int64), np.arange(1.0, 31), draws, f32(ridge)
+    choose_cuts(read_only(bins), first, words, *settings, cuts)
+    cells, own, (slopes, curvatures) = np.zeros(555, int), bins[:, first:595], unpacked(words)
+    for column, drawn in zip(cuts[:, 0], (30 * draws[:, :, 3]).astype(int), strict=True):
         finer = [2 * cells + own[candidate] for candidate in drawn]
         gains = [
             (np.bincount(c, slopes) ** 2 / (np.bincount(c, curvatures) + ridge)) for c in finer
@@ -108,8 +120,7 @@ def test_each_cut_is_the_best_of_those_drawn_given_the_earlier_ones(seed):
         best = np.argmax(list(map(np.sum, gains)))
         assert column == drawn[best]
         cells = finer[best]
-    assert not cuts.bins.any()
-    assert not room.any()
+    assert not cuts[:, 1].any()
 
 
 @pytest.mark.parametrize("n_rows", [1, 11, 12, 257, 3000])

@@ -128,10 +128,10 @@ def test_ridge_and_weights_mean_what_they_do_in_scikit_learn(rng):
 def test_many_nodes_get_nearly_the_ridge_of_the_full_path(monkeypatch):
     X, y = smooth_data(4000, 8, noise=0.5)
     fit = partial(fastelm.fit, X[:2000], y[:2000], hidden=random_layer(8, 400))
+    thinned = fit()
+    monkeypatch.setattr("fastelm._runtime.tuned.THIN_NODES", 400)
     whole = fit()
     full = whole.score(X[2000:], y[2000:])
-    monkeypatch.setattr("fastelm._runtime.tuned.THIN_NODES", 130)
-    thinned = fit()
     assert thinned.score(X[2000:], y[2000:]) == pytest.approx(full, abs=0.02)
     # The score is flat in the ridge. Where the ridge is large, the two paths must nearly coincide.
     assert_array_equal(thinned.report.ridges, whole.report.ridges)

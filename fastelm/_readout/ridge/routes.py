@@ -41,11 +41,13 @@ def fit_ridge(
     fast: bool = False,
     with_fold_fits: bool = False,
     is_wary: bool = False,
+    is_clean: bool = False,
 ) -> RidgeFit:
     """A ridge of None is chosen: on the rows' folds if they have any, and else on `sample`.
 
     A `rough` fit, for pilots, has one ridge, and takes any Gram solve that succeeds. A `fast` one
-    rounds H to integers.
+    rounds H to integers. Where y `is_clean` and rows are few, a Gram matrix would hide the best
+    ridge behind a pause in the error.
     """
     mapper, rows = H.mapper, H.rows
     request = request_for(mapper, rows, ridge, intercept, rough)._replace(
@@ -54,7 +56,7 @@ def fit_ridge(
     fit, sample = None, sample if ridge is None else None
     whole = None if rough or rows.folding else rows.at_once
     if whole and policy.tries_dual(ridge, rows.n_rows, mapper.n_hidden):
-        fit = solve_dual(mapper, whole, request, sample)
+        fit = None if is_clean else solve_dual(mapper, whole, request, sample)
     elif ridge != 0 and H.suits_gram(fast):
         fit = _by_gram(H, request._replace(rounded=fast), sample)
     if fit is None:

@@ -82,7 +82,7 @@ def smoother_layers(problem: Problem, first: Solution) -> Iterator[Drawn]:
         for factor in (1, tuned.STEEPER)[: 1 + (problem.n_samples > tuned.MANY_ROWS)]:
             source.steepen(factor)
             modified = with_options(source, problem.hidden)
-            yield Drawn(modified.draw(source.best_size), modified)
+            yield Drawn(modified.draw(source.best_size), modified, is_clean=True)
 
 
 @np.errstate(all="ignore")
@@ -138,9 +138,12 @@ def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
     if has_many_rows and not _wants_nodes(problem, best):
         return None
     size, units = min(problem.n_rows, tuned.RADIAL_NODES), UnitTargets.of(problem)
-    source = RadialSource(hidden.standardize, units.applied_to(problem), size, problem.rng)
+    rival = (tuned.RADIAL_HOPE * error) ** 2 if has_many_rows else np.inf
+    source = RadialSource(
+        hidden.standardize, units.applied_to(problem), size, problem.rng, rival=rival
+    )
     gain = tuned.CLEAR_GAIN ** (1 + has_many_rows)  # with those, grids gain too
-    if math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > gain * error:
+    if source.is_beaten or math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > gain * error:
         return None
     modified = with_options(source, hidden)
     return Drawn(modified.draw(size), modified)

@@ -25,6 +25,16 @@ from fastelm._training.ridge_report import RidgeReport
 _MOST_COLUMNS = 16  # of all the folds' readouts together; more would slow each pass
 
 
+def _is_plenty(problem: Problem) -> bool:
+    """Least squares misjudges the ridge where the rows, or the rarer outcomes, are few."""
+    n_positive = np.count_nonzero(problem.Y > 0, axis=0)
+    if problem.is_regression:
+        n_events = n_positive.min()
+    else:
+        n_events = np.minimum(n_positive, problem.n_rows - n_positive).max()
+    return bool(problem.n_rows >= tuned.STEPPED_ROWS and n_events >= tuned.STEPPED_EVENTS)
+
+
 @public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GLMReport(RidgeReport):
@@ -108,7 +118,7 @@ class GLM(Solver):
             )
         if size := problem.n_hidden:
             require_least_squares_memory(size + n_outputs, 4 * size)
-        layer, source = drawn = family.for_nodes().drawn(problem.usual_size)
+        layer, source, _ = drawn = family.for_nodes().drawn(problem.usual_size)
         if chooses:
             problem = problem.folded(max(1, _MOST_COLUMNS // n_outputs))
         fit = Likelihood(family, problem, layer, None if chooses else float(self.ridge))
@@ -119,7 +129,7 @@ class GLM(Solver):
             if n_outputs > tuned.FEW_OUTPUTS or not chooses:
                 # Grids finish what a step would; without them, it need only do no harm.
                 found = search_steps(*starts, tuned.STEP_SLACK * (1 if problem.gets_grids else -1))
-            elif problem.gets_grids and problem.n_rows >= tuned.STEPPED_ROWS:
+            elif problem.gets_grids and _is_plenty(problem):
                 found = search_steps(*starts, tuned.STEP_GAIN)
             else:
                 found = search_ridge(*starts)

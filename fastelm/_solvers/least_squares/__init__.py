@@ -94,7 +94,7 @@ class LeastSquares(Solver):
         size, ridge = problem.blind_size, self._fixed_ridge
         if not (size and is_small(problem, size)) or problem.is_multilabel or problem.has_links:
             return None
-        layer, source = drawn = problem.drawn(size)
+        layer, source, _ = drawn = problem.drawn(size)
         fit = fit_small(layer, problem, ridge)
         if fit is None:
             with serial_blas:  # to draw again would change the nodes
@@ -136,7 +136,7 @@ class LeastSquares(Solver):
         given, targets = problem, UnitTargets.of(problem)
         problem = targets.applied_to(problem)
         n_columns = 1 if problem.codes is None else n_outputs
-        layer, source = drawn = drawn or problem.drawn(problem.usual_size)
+        layer, source, _ = drawn = drawn or problem.drawn(problem.usual_size)
         H, chooses = problem.hidden_matrix(layer), self._cross_validates()
         folded = by_folds = None
         if problem.gets_grids and problem.is_regression and not drawn.is_fitted:
@@ -153,6 +153,7 @@ class LeastSquares(Solver):
                 fast=fast,
                 with_fold_fits=sample is not None,
                 is_wary=folded is not None,  # tiny ridges run wild at the edges; grids do not
+                is_clean=drawn.is_clean,
             )
             if _is_clear_of_rounding(fit, folded is not None):
                 break
