@@ -15,7 +15,13 @@ from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.tables.encoder import Encoder
-from fastelm._inputs.tables.learning import FOLDS, Draft, draft_encoder, folds_by_content
+from fastelm._inputs.tables.learning import (
+    FOLDS,
+    Draft,
+    draft_encoder,
+    folds_by_content,
+    sources_of,
+)
 from fastelm._inputs.tables.strays import Strays
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
@@ -26,7 +32,9 @@ _PART_ROWS, _MOST_PARTS = 25_000, 32
 
 
 def _folds(values: Array, batch: Batch, folding: Folding | None) -> Array:
-    return folding.rule(None, np.asarray(batch.groups)) if folding else folds_by_content(values)
+    if folding:
+        return folding.rule(None, np.asarray(batch.groups))
+    return folds_by_content(values, None if batch.is_in_one_form else batch.y)
 
 
 @dataclass(frozen=True)
@@ -121,11 +129,14 @@ def fit_encoder(
     draft, values = draft_encoder(
         sample.X, evidence, sample.all_weights, coding.classes, categorical
     )
-    counter, folds = _Counter(draft, coding, folding), _folds(values, sample, folding)
+    folds = _folds(values, sample, folding)
+    sources = sources_of(*((folding.n_folds, folding.is_ordered) if folding else (FOLDS, False)))
+    draft = draft.with_words(values, evidence.Y, sample.all_weights, folds, sources)
+    counter = _Counter(draft, coding, folding)
     if rows:
         work = partial(counter.of_chunk, rows.layer, rows.task)
         sums, strays = rows.chunks.reduce(work, _Counts.merge)
     else:
         sums, strays = counter.of_batch(sample, values, folds, n_threads)
-    encoder = draft.finished(sums, bool(folding), bool(folding and folding.is_ordered), strays)
+    encoder = draft.finished(sums, bool(folding), sources, strays)
     return encoder, Unencoded(encoder, values, folds).in_place_of(sample)

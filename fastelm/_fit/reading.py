@@ -83,7 +83,8 @@ def _whole_problem(batch: Batch, coding: Coding, settings: Settings, is_folded: 
     def formed(ignored: Collection[int]) -> Batch:
         y = batch.y if coding.classes is None else coding.classes.searchsorted(batch.y)
         y = y.reshape(len(y), -1).astype(np.float64, copy=False)
-        return in_one_form(batch, y, declared, ignored, settings.tunes_ridge)
+        merged = in_one_form(batch, y, declared, ignored, settings.tunes_ridge)
+        return merged._replace(is_in_one_form=True)
 
     problem = _problem_of(formed(()), coding, settings, False)
     # Copies may differ in their identifiers, which only reading the rows has shown.

@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     flat: bool = True  # whether y came as 1-D
     categorical: bool = False
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
+    is_in_one_form: bool = False  # whether any copies of rows have been merged
     groups: Array | None = None
 
     @property
@@ -94,7 +95,7 @@ def check_batch(
     weights = check_weights(sample_weight, n_samples)
     values, flat, categorical, order = check_targets(y, n_samples, task)
     groups = None if groups is None else check_groups(groups, n_samples)
-    batch = Batch(X, values, weights, names, flat, categorical, order, groups)
+    batch = Batch(X, values, weights, names, flat, categorical, order, False, groups)
     if layer and layer.feature_names and not names:  # a frame's are 0 already
         batch = batch.without(layer._columns[1])
     return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))

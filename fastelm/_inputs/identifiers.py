@@ -34,7 +34,7 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
-def _is_identifier(name: str, values: Array, evidence: Evidence) -> bool:
+def is_identifier(name: str, values: Array, evidence: Evidence) -> bool:
     """A name alone drops nothing that y follows, and values alone drop nothing at all."""
     is_known, words = ~np.isnan(values), _words(name)
     is_named, values = bool(_IDENTIFIER.fullmatch(words)), values[is_known]
@@ -82,7 +82,7 @@ def identifiers(
     n_repeats = (first[:, 1:] == first[:, :-1]).sum(axis=1)
     may_be = ~(first > np.floor(first)).any(axis=1) & (n_repeats < FEWEST_ROWS / 4)
     places = np.flatnonzero(may_be & is_number).tolist()
-    found = [c for c in places if _is_identifier(names[c], columns[c], evidence)]
+    found = [c for c in places if is_identifier(names[c], columns[c], evidence)]
     return found if len(found) < len(names) else []
 
 

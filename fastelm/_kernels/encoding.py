@@ -7,8 +7,10 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.jit import inline, kernel
 
-OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "level", "value", "bin")
-_NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _LEVEL, _VALUE, _BIN = range(len(OPERATIONS))
+LOOKUPS = ("level", "value", "bin", "terms")
+OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "has", *LOOKUPS)
+_NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _HAS, _LEVEL, _VALUE, _BIN, _TERMS = range(10)
+TERMS_A_VALUE = 4  # uint16, in the bits of a float64; under 32,752 they never spell NaN
 PARTS = ("", "day of month", "days left in month")
 _BLOCK = 256  # rows whose features stay in cache while every step is applied
 
@@ -79,6 +81,20 @@ def _number(x: Array, center: float, scale: float, softness: float, out: Array) 
         out[row, 0] = z if x[row] == x[row] else 0.0
 
 
+@inline
+def _add_terms(packed: Array, marked: Array, tables: Array, lines: Array, out: Array) -> None:
+    """Add up the terms' rows in `tables`, or else flag the `marked` terms."""
+    for row in range(len(packed)):
+        bits = np.float64(packed[row]).view(np.uint64)
+        while bits:
+            term, bits = np.intp(bits & np.uint64(0xFFFF)), bits >> np.uint64(16)
+            for offset in range(out.shape[1] if term else 0):
+                if len(marked):
+                    out[row, offset] = max(out[row, offset], marked[offset] == term)
+                else:
+                    out[row, offset] += tables[lines[row], term * out.shape[1] + offset]
+
+
 @kernel
 def encode(
     V: Array,
@@ -89,11 +105,12 @@ def encode(
     rows: tuple[int, int],
     out: Array,
 ) -> None:
-    """Fill a range of `rows` of `out`, (n_rows, n_features), from V, (n_columns, n_rows).
+    """Fill a range of `rows` of `out`, (n_rows, n_features), from V, (n_values, n_rows).
 
-    A step is its operation, column, column to subtract or -1, width, first constant, number of
+    A step is its operation, row of V, row to subtract or -1, width, first constant, number of
     keys, place in `tables`, and part of a date. Its constants are a unit and a period, and then
-    the operation's own. Each row reads its own line of `tables`.
+    the operation's own. Each row reads its own line of `tables`. A step on terms has first the
+    number of rows of V that hold them.
     """
     space, places = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
     for start in range(rows[0], rows[1], _BLOCK):
@@ -110,6 +127,16 @@ def encode(
                 steps[step, 5],
                 out[start:, feature:],
             )
+            if operation in (_HAS, _TERMS):
+                sums, marked = part[: len(x), :width], own[1 : 1 + width * (operation == _HAS)]
+                for row in range(len(x)):
+                    for offset in range(width):
+                        sums[row, offset] = 0.0
+                for value in range(column, column + int(own[0])):
+                    packed = V[value, start : start + len(x)]
+                    _add_terms(packed, marked, tables[:, steps[step, 6] :], lines[start:], sums)
+                feature += width
+                continue
             unit, period = constants[steps[step, 4]], constants[steps[step, 4] + 1]
             for row in range(len(x)):
                 x[row] = V[column, start + row] - (V[minus, start + row] if minus >= 0 else 0.0)

@@ -106,3 +106,10 @@ PLAIN_ROWS, PLAIN_RIDGE = 5000, 3.0  # of the linear fit whose residuals the mea
 TRUSTING_ROWS = 10.0  # that it takes to doubt that fit by half
 DRAFT_ROWS = 100_000  # these settle the smoothing; the means are of all rows
 PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alone
+
+# Words
+MOST_TERMS, MOST_TERM_WEIGHTS = 10_000, 40_000  # of a column: words and pairs; times the targets
+WORDS_SIGNIFICANT = 2.5  # standard errors by which they must foretell the other half of the rows
+WORD_RIDGE = 20.0  # in rows, where words explain nothing
+WORD_STEPS = 4, 8  # of conjugate gradients, before and after the ridge is set
+MARKED_WORDS = 12  # the commonest get a feature each, so that nodes can combine them

@@ -39,9 +39,8 @@ class Columns:
             features, names = check_dense_features(X, layer)
             self.values = features.T
         self.names = model.feature_names or names or tuple(f"x{c}" for c in range(len(self.values)))
-        self._values = self.values[
-            :, spread_rows(self.values.shape[1], most_rows or self.values.size)
-        ].copy()
+        rows = spread_rows(self.values.shape[1], most_rows or self.values.size)
+        self._values = self.values.take(rows, axis=1)
         features = (
             layer.encoder._features(self._values)
             if layer.encoder
@@ -62,16 +61,17 @@ class Columns:
             cells[cells >= 0 if self.kind(column) == "category" else ~np.isnan(cells)]
         )
 
-    def outputs_with(self, column: int, cells: Array) -> Array:
-        """Return the outputs for each row of `cells`, which stands in for the column."""
-        features, values = np.array([column]), cells[:, :, None]
+    def outputs_with(self, column: int, donors: Array) -> Array:
+        """Return the outputs for each line of `donors`: the rows whose cells stand in."""
         if encoder := self.model.hidden.encoder:
-            (part, features), own = encoder._part_for(column), self._values[column].copy()
-            values = np.empty((*cells.shape, len(features)))
-            for variant in range(len(cells) if len(features) else 0):
-                self._values[column] = cells[variant]
+            (part, features), rows = encoder._part_for(column), encoder._rows[column]
+            values, own = np.empty((*donors.shape, len(features))), self._values[rows]
+            for variant in range(len(donors) if len(features) else 0):
+                self._values[rows] = self.values[np.ix_(rows, donors[variant])]
                 values[variant] = part._features(self._values)
-            self._values[column] = own
+            self._values[rows] = own
+        else:
+            features, values = np.array([column]), self.values[column][donors][:, :, None]
         return self.model._response.finished(self._variants.outputs(features, values))
 
 
@@ -177,10 +177,7 @@ def importance(
         return float(scoring(y, predicted, **{} if weights is None else {"sample_weight": weights}))
 
     whole, orders = score(columns.outputs), _shuffles(n_rows, n_repeats, rng)
-    scores = [
-        list(map(score, columns.outputs_with(c, cells[orders])))
-        for c, cells in enumerate(columns.values)
-    ]
+    scores = [list(map(score, columns.outputs_with(c, orders))) for c in range(len(columns.names))]
     return Importance(columns.names, frozen(whole - np.array(scores)), whole)
 
 
@@ -244,7 +241,8 @@ def effect_in(columns: Columns, column: int) -> Effect:
         raise ValueError(
             f"{column_names([column], columns.names)} has no value that the model uses"
         )
-    outputs = columns.outputs_with(column, np.repeat(grid[:, None], len(columns.outputs), axis=1))
+    donors = (columns.values[column] == grid[:, None]).argmax(axis=1)
+    outputs = columns.outputs_with(column, np.repeat(donors[:, None], len(columns.outputs), axis=1))
     convert = (
         model._response.shaped if model.task == "regression" else model._response.probabilities
     )

@@ -15,6 +15,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.sample import spread_rows
 from fastelm._inputs.batch import Batch
 from fastelm._kernels.arrays import Array
+from fastelm._linalg.hashes import row_hashes
 from fastelm._linalg.sparse import SparseRows
 
 Data = TypeVar("Data", bound=Dataset)
@@ -25,16 +26,6 @@ _CHANCE = 0.01  # that a row's setting comes again, if the columns are independe
 _MANY_REPEATS = 10  # more than a file is appended, or a class oversampled
 _MOST_WRITTEN_ROWS = 50_000
 _EXAMINED_ROWS = 2000
-
-
-def _hashes(columns: Array) -> Array:
-    total = np.zeros(columns.shape[1], np.uint64)
-    for start in range(0, len(total), _EXAMINED_ROWS):
-        part = total[start : start + _EXAMINED_ROWS]
-        words = (columns[:, start : start + _EXAMINED_ROWS] + 0.0).view(np.uint64)  # no -0.0
-        odd = np.arange(1, 2 * len(words), 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        part += (odd ^ (odd >> np.uint64(32)) | np.uint64(1)) @ (words ^ (words >> np.uint64(29)))
-    return total
 
 
 def _all_differ(values: Array) -> bool:
@@ -91,16 +82,16 @@ def in_one_form(
     used = [column for column in range(len(columns)) if column not in ignored]
     if not declared and _all_differ(columns[used[0]]):  # no row repeats, which is quick to see
         return batch
-    hashes = _hashes(columns[used] if ignored else columns)
+    hashes = row_hashes(columns[used] if ignored else columns)
     if not declared and _all_differ(hashes):
         return batch
     _, firsts, settings = np.unique(hashes, return_index=True, return_inverse=True)
-    pairs = _hashes(np.vstack([settings, y.T]))
+    pairs = row_hashes(np.vstack([settings, y.T]))
     _, originals, sources = np.unique(pairs, return_index=True, return_inverse=True)
 
     distinct = columns[:, firsts][used]
     is_mixed = np.bincount(settings[originals])[settings] > 1
-    outcomes = np.unique(_hashes(y[originals].T), return_inverse=True)[1]
+    outcomes = np.unique(row_hashes(y[originals].T), return_inverse=True)[1]
     is_discrete = outcomes.max() < max(len(originals) / 2, 2)
     may_recur, enough = _may_recur(distinct), _MANY_REPEATS * len(originals)
     is_natural = _look_natural(np.bincount(sources), outcomes) and not is_continuous(distinct.T)

@@ -15,7 +15,7 @@ from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.messages import column_names
 from fastelm._runtime.version import VERSION
 from fastelm.onnx._encoder import add_encoder
-from fastelm.onnx._graph import ML_DOMAIN, Graph, declare
+from fastelm.onnx._graph import ML_DOMAIN, RUNTIME_DOMAIN, Graph, declare
 from fastelm.onnx._grids import add_grids
 from fastelm.onnx._precision import require_resolved
 
@@ -140,6 +140,8 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
             declare("probabilities", np.float64, len(labels)),
         ]
 
+    if any(node.domain == RUNTIME_DOMAIN for node in graph.nodes):
+        opsets = opsets | {RUNTIME_DOMAIN: 1}
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "fastelm", inputs, outputs, graph.constants),
         producer_name="fastelm",

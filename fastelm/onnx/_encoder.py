@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._inputs.tables.encoder import LOOKUPS, Encoder, Recipe
+from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.levels import LevelReader
+from fastelm._inputs.tables.recipes import Recipe
+from fastelm._inputs.tables.texts import TextReader
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.encoding import PARTS
+from fastelm._kernels.encoding import LOOKUPS, PARTS
 from fastelm._runtime.extras import needs_extra
 from fastelm.onnx._graph import Graph, declare
 from fastelm.onnx._levels import level_places
 from fastelm.onnx._precision import require_resolved
+from fastelm.onnx._words import more_values
 
 with needs_extra("onnx", "onnx"):
     from onnx import TensorProto
@@ -64,7 +67,14 @@ def _bin(graph: Graph, x: str, ends: Sequence[float]) -> str:
 
 
 def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int) -> str:
-    """`x` is a column of values, or for a category a vector of places."""
+    """`x` is a column of values, a category's vector of places, or a matrix of terms."""
+    if recipe.operation == "terms":
+        return graph.apply("ReduceSum", graph.apply("Gather", table, x), [1], keepdims=0)
+    if recipe.operation == "has":
+        marked = np.array(recipe.constants[1:], np.int64)
+        found = graph.apply("Equal", graph.apply("Unsqueeze", x, [2]), marked)
+        found = graph.apply("Cast", found, to=TensorProto.DOUBLE)
+        return graph.apply("Min", graph.apply("ReduceSum", found, [1], keepdims=0), 1.0)
     if recipe.operation == "indicators":
         width = len(recipe.names)
         table = np.vstack([np.eye(width + 1)[:, :width], recipe.constants])
@@ -122,12 +132,14 @@ def add_encoder(graph: Graph, encoder: Encoder, dtype: np.dtype[Any]) -> tuple[l
         name = names[column]
         if names.count(name) > 1 or name in ("", "labels", "probabilities", "predictions"):
             raise ValueError(f"ONNX cannot have an input named {name!r}; rename that column")
-    inputs, values = [], {}
+    inputs, values, more = [], {}, {}
     for column in used:
         reader, value = readers[column], names[column]
         if isinstance(reader, LevelReader):
             inputs.append(declare(value, np.float64 if reader.is_numeric else object))
             values[column] = level_places(graph, value, reader)
+            if isinstance(reader, TextReader):
+                more[column] = more_values(graph, value, values[column], reader)
         else:  # float32 does not hold a date to the minute
             inputs.append(declare(value, dtype if reader.kind == "number" else np.float64))
             value = graph.apply("Cast", value, to=TensorProto.DOUBLE)
@@ -136,7 +148,8 @@ def add_encoder(graph: Graph, encoder: Encoder, dtype: np.dtype[Any]) -> tuple[l
     for recipe, (*_, width, _, n_keys, place, _) in zip(
         encoder._recipes, encoder._program[0], strict=True
     ):
-        x, reader = values[recipe.column], readers[recipe.column]
+        reader = readers[recipe.column]
+        x = more[recipe.column][recipe.row - 1] if recipe.row else values[recipe.column]
         x = x if recipe.minus < 0 else graph.apply("Sub", x, values[recipe.minus])
         if reader.kind == "number" and dtype == np.float32:
             recipe = _in_float32(recipe, reader.label)

@@ -10,7 +10,7 @@ from fastelm._runtime.extras import needs_extra
 with needs_extra("onnx", "onnx"):
     from onnx import helper, numpy_helper
 
-ML_DOMAIN = "ai.onnx.ml"
+ML_DOMAIN, RUNTIME_DOMAIN = "ai.onnx.ml", "com.microsoft"
 
 
 class Graph:
@@ -34,7 +34,7 @@ class Graph:
         return name
 
     def look_up(self, value: str, places: Mapping[Any, int], unknown: int) -> str:
-        """Add a map from a vector of strings or of float64 to integers."""
+        """Add a map from strings or float64 to integers."""
         default = numpy_helper.from_array(np.array([unknown], np.int64))
         if not (keys := list(places)):
             return self.apply("ConstantOfShape", self.apply("Shape", value), value=default)

@@ -20,12 +20,12 @@ from fastelm.onnx._graph import Graph
 with needs_extra("onnx", "onnx"):
     from onnx import TensorProto
 
-_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _OTHER_BLANKS = ("\t", "\r", "\n", "\r\n", "\xa0")
 _SHORT_INTEGER = r"(\+?0*[0-9]{1,15}|-0*[1-9][0-9]{0,14})(\.0*)?"  # which float64 holds
 
 
-def _forms(spelling: str) -> Iterator[str]:
+def forms_of(spelling: str) -> Iterator[str]:
     """The spellings that stripping spaces and lowering A to Z do not lead back to this one."""
     for cased in {
         spelling,
@@ -42,7 +42,7 @@ def _forms(spelling: str) -> Iterator[str]:
         yield from (moment.isoformat(), moment.isoformat(" "))
 
 
-def _stripped_and_lowered(graph: Graph, value: str) -> tuple[str, str]:
+def stripped_and_lowered(graph: Graph, value: str) -> tuple[str, str]:
     # Runtimes fail on no rows, and give no column for blanks alone, so one word goes along.
     padded = graph.apply("Concat", value, np.array(["x"], object), axis=0)
     parts = graph.apply("StringSplit", padded, maxsplit=0, n_outputs=2)
@@ -65,20 +65,20 @@ def _places_of_text(graph: Graph, value: str, reader: LevelReader) -> str:
     blank, unknown = reader.place_of(None), len(reader.levels)
     lowered, exact = dict.fromkeys(PRINTED_BLANKS, blank), {}
     for spelling in (*PLACEHOLDERS, *_OTHER_BLANKS, *TRUTHS, *reader.levels, *reader.spellings):
-        for form in sorted(set(_forms(spelling))):
+        for form in sorted(set(forms_of(spelling))):
             if (place := reader.place_of(plain(form))) == UNKNOWN:
                 continue
             if reader.is_split(form):
                 exact[form.strip(" ")] = place
             else:
-                lowered[form.strip(" ").translate(_LOWER)] = place
+                lowered[form.strip(" ").translate(LOWER)] = place
     if blank != UNKNOWN and (both := [text for text in PRINTED_BLANKS if lowered[text] != blank]):
         warn(
             f"{reader.label} has blanks, and also the level {both[0]!r}, which is what ONNX "
             "runtimes make of a missing Python object; feed its blanks as ''"
         )
     lowered = {text: place for text, place in sorted(lowered.items()) if place != UNKNOWN}
-    stripped, value = _stripped_and_lowered(graph, value)
+    stripped, value = stripped_and_lowered(graph, value)
     places = graph.look_up(value, lowered, unknown)
     if integers := {float(t): p for t, p in lowered.items() if re.fullmatch(_SHORT_INTEGER, t)}:
         # The place of a new level is the highest.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from fastelm._inputs.tables.kinds import declared_columns
 from fastelm._inputs.tables.levels import LevelReader
 from fastelm._inputs.tables.readers import HELD, DateReader, DurationReader, NumberReader, Reader
 from fastelm._inputs.tables.reading import read_table
+from fastelm._inputs.tables.recipes import Recipe
 from fastelm._inputs.tables.strays import warn_if_mostly_strays
 from fastelm._inputs.tables.table import Layout, Table, require_finite_cells
+from fastelm._inputs.tables.texts import TextReader
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._kernels.encoding import OPERATIONS, PARTS, encode
+from fastelm._kernels.encoding import LOOKUPS, OPERATIONS, PARTS, encode
 from fastelm._runtime.checks import check_parameter
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import row_name
@@ -29,26 +31,14 @@ from fastelm._runtime.threads import by_parts
 
 _FEW_ROWS = 8  # up to here, a frame gives up its cells quicker by row than by column
 _READERS = {kind.kind: kind for kind in (NumberReader, DateReader, DurationReader, LevelReader)}
-LOOKUPS = ("level", "value", "bin")
 
 
 def _reader_from(values: dict[str, Any]) -> Reader:
     if "novelty" not in values:
         return reader_of_format_2(**values)
+    if "n_words" in values:
+        return TextReader(**values)
     return _READERS.get(values["kind"], Reader)(**values)
-
-
-class Recipe(NamedTuple):
-    """One step from a column's value x to some features; docs/file-format.md gives the formulas."""
-
-    operation: str
-    column: int
-    names: list[str]  # one for each feature
-    constants: Sequence[float] = ()
-    minus: int = -1
-    unit: float = 0.0
-    period: float = 0.0
-    part: str = ""  # of a date, in place of a period
 
 
 @public
@@ -94,7 +84,16 @@ class Encoder:
     def _levels(self, column: int) -> Sequence[str]:
         return reader.levels if isinstance(reader := self._readers[column], LevelReader) else ()
 
+    @cached
+    def _rows(self) -> list[list[int]]:
+        """Each column's rows among the values. Further ones follow those of all the columns."""
+        ends = np.cumsum([len(self._readers), *(reader.n_more for reader in self._readers)])
+        return [[c, *range(ends[c], ends[c + 1])] for c in range(len(self._readers))]
+
     def _n_keys(self, recipe: Recipe) -> int:
+        reader = self._readers[recipe.column]
+        if recipe.operation == "terms" and isinstance(reader, TextReader):
+            return reader.n_terms
         if recipe.operation == "level":
             return len(self._levels(recipe.column))
         return len(recipe.constants) if recipe.operation in LOOKUPS else -1
@@ -103,24 +102,8 @@ class Encoder:
         """The kernel checks no bounds, so a damaged description must not reach it."""
         n_columns = len(self._readers)
         for recipe in self._recipes:
-            width, n_constants = len(recipe.names), len(recipe.constants)
-            is_place = (  # which indexes a table, so nothing may change it
-                0 <= recipe.column < n_columns
-                and self._readers[recipe.column].kind == "category"
-                and (recipe.minus, recipe.period, recipe.part) == (-1, 0, "")
-            )
-            fits = {
-                "number": (width, n_constants) == (1, 3),
-                "blank": width == 1,
-                "cycle": width == 2,
-                "indicators": width == n_constants,
-                "rank": is_place and (width, n_constants) == (1, len(self._levels(recipe.column))),
-                "level": is_place,
-                "value": n_constants > 0,
-                "bin": n_constants > 0,
-            }[recipe.operation]
-            fits &= recipe.part in PARTS
-            if not (fits and 0 <= recipe.column < n_columns and -1 <= recipe.minus < n_columns):
+            is_within = 0 <= recipe.column < n_columns and -1 <= recipe.minus < n_columns
+            if not (is_within and recipe.suits(self._readers[recipe.column])):
                 raise ValueError(f"the encoder's step for {recipe.names} is damaged")
         size = sum((self._n_keys(recipe) + 1) * len(recipe.names) for recipe in self._recipes)
         if (
@@ -160,7 +143,7 @@ class Encoder:
             steps.append(
                 [
                     OPERATIONS.index(r.operation),
-                    r.column,
+                    self._rows[r.column][r.row],
                     r.minus,
                     width,
                     len(constants),
@@ -188,24 +171,31 @@ class Encoder:
     def _values(self, table: Table, *, is_new: bool = True) -> Array:
         """The rows are `is_new` unless the encoder was made of them."""
         values = table.read_by([reader.values_of for reader in self._readers])
-        for column in (
-            zip(self._readers, table.values, table.forms, values, strict=True) if is_new else ()
-        ):
-            warn_if_mostly_strays(*column)
-        return values
+        more = []
+        columns = zip(self._readers, table.values, table.forms, values, strict=True)
+        for reader, raw, form, own in columns:
+            if reader.n_more:
+                more.append(reader.more_of(raw, form, own))
+                own = np.where(reader.tells(more[-1]), 0, own)
+            if is_new:
+                warn_if_mostly_strays(reader, raw, form, own)
+        return np.vstack([values, *more]) if more else values
 
     def _read(self, X: Any) -> Array:
-        """Return each column's values, (n_columns, n_rows)."""
+        """Return the values, (n_values, n_rows)."""
         frame = as_named_rows(X, self.names, self._layout.optional)
         if frame and 0 < frame.n_rows <= _FEW_ROWS:
             places = self._layout.places_in(frame.names, len(frame.names))
             with suppress(OverflowError):  # a date beyond Python's years
                 rows = frame.rows()
-                values = [
-                    reader.read([plain(r[place]) if reader.kind in HELD else None for r in rows])
-                    for reader, place in zip(self._readers, places, strict=True)
-                ]
-                return require_finite_cells(np.array(values, np.float64), self.names)
+                values, more = [], []
+                for reader, place in zip(self._readers, places, strict=True):
+                    cells = [plain(row[place]) if reader.kind in HELD else None for row in rows]
+                    values.append(reader.read(cells))
+                    if reader.n_more:
+                        more.append(reader.more(cells, np.array(values[-1])))
+                own = require_finite_cells(np.array(values, np.float64), self.names)
+                return np.vstack([own, *more]) if more else own
         return self._values(self._table_of(frame or X))
 
     def _features(self, values: Array, folds: Array | None = None, n_threads: int = 1) -> Array:

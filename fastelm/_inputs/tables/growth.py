@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastelm._inputs.tables.encoder import Encoder, Recipe
+from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.levels import LevelReader
+from fastelm._inputs.tables.recipes import Recipe
 from fastelm._kernels.arrays import Array, frozen_copy
 
 _LATE = " late level"  # ends the name of the feature that numbers them from 1

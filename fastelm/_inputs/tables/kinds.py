@@ -1,8 +1,9 @@
 """Decide from a table's cells how each column is to be read."""
 
+import functools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -18,9 +19,11 @@ from fastelm._inputs.tables.levels import spelling_of
 from fastelm._inputs.tables.notations import FEWEST_MEASURES, measure_reader, probed
 from fastelm._inputs.tables.readers import DateReader, DurationReader, NumberReader, Reader
 from fastelm._inputs.tables.table import Layout, Storage, Table, as_levels
+from fastelm._inputs.tables.vocabulary import Text, with_text
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 
+_NUMBER_FIRST, _TREND_ROWS = re.compile(r"\W{0,3}\d"), 2000
 _WITH_UNIT_OR_RANGE = re.compile(r"[^\w]{0,3}9.{0,24}")  # with 9 for each run of digits
 
 
@@ -43,8 +46,10 @@ def declared_columns(categorical: Any, layout: Layout) -> set[int]:
     return found
 
 
-def _warn_of_units(label: str, cells: Sequence[Stored]) -> None:
+def _warn_of_ranges(label: str, cells: Sequence[Stored]) -> None:
     texts = list(map(spelling_of, cells[probed(len(cells), 300)]))
+    if sum(map(bool, map(_NUMBER_FIRST.match, texts))) < max(FEWEST_MEASURES, len(texts) / 2):
+        return
     shapes = [re.sub(r"\d+", "9", text.casefold()) for text in texts]
     common = {s for s, _ in Counter(shapes).most_common(40) if _WITH_UNIT_OR_RANGE.fullmatch(s)}
     alike = [text for text, shape in zip(texts, shapes, strict=True) if shape in common]
@@ -65,8 +70,6 @@ def _reader_of_text(label: str, cells: Cells, evidence: Evidence, is_category: b
     )
     reader = None if is_settled else measure_reader(label, cells)
     if not reader or (is_category and not are_surely_measures(reader, cells)):
-        if not is_category:
-            _warn_of_units(label, cells.distinct)
         return category_reader(label, cells, evidence)
     if (values := values_if_codes(reader, cells)) is None:
         return reader
@@ -101,13 +104,39 @@ def _reader_for(table: Table, column: int, is_declared: bool, evidence: Evidence
     return category_reader(label, cells, evidence, order)
 
 
-def readers_for(table: Table, categorical: Any, evidence: Evidence) -> tuple[list[Reader], Array]:
+def _beyond_numbers(numbers: Array, targets: Array) -> Array:
+    """Return what a rough linear fit leaves of the targets, with a variance of 1."""
+    rows = probed(targets.shape[1], _TREND_ROWS)
+    targets = targets - targets.mean(axis=1, keepdims=True)
+    if 0 < 4 * len(numbers) < targets[0, rows].size:
+        Z = np.array([np.sort(column[rows]).searchsorted(column) for column in numbers], float)
+        Z -= Z.mean(axis=1, keepdims=True)
+        targets = targets - np.linalg.lstsq(Z[:, rows].T, targets[:, rows].T)[0].T @ Z
+    return np.asarray(targets / (targets.std(axis=1, keepdims=True) + 1e-100))
+
+
+def readers_for(
+    table: Table, categorical: Any, evidence: Evidence, targets: Callable[[], Array]
+) -> tuple[list[Reader], Array]:
     """Return the readers, which still let strays pass, and the table's values as they read them."""
     declared = declared_columns(categorical, Layout(table.shape[1], table.names))
     readers = [_reader_for(table, c, c in declared, evidence) for c in range(table.shape[1])]
-    values = table.read_by([reader.values_of for reader in readers])
+    values, more = table.read_by([reader.values_of for reader in readers]), []
     is_number = [reader.kind == "number" for reader in readers]
     for column in identifiers.identifiers(table.names, values, evidence, is_number):
         readers[column] = Reader(label=table.label(column), kind="dropped", note=identifiers.NOTE)
         values[column] = np.nan
-    return readers, values
+    residuals = functools.cache(lambda: _beyond_numbers(values[is_number], targets()))
+    for column, (reader, form) in enumerate(zip(readers, table.forms, strict=True)):
+        is_text = form.kind in ("text", "category") and reader.kind in ("category", "dropped")
+        are_codes = is_number[column] or column in declared or getattr(reader, "order", None)
+        if is_text and not are_codes and len(form.levels) > 2:
+            name = table.names[column] if table.names else f"x{column}"
+            text = Text(name, table.values[column], form, values[column])
+            if found := with_text(reader, text, residuals, evidence):
+                readers[column], own = found[0], found[1].take(text.rows, axis=1)
+                values[column] = own[0]
+                more.append(own[1:])
+            if form.kind == "text" and not (found and found[0].units):
+                _warn_of_ranges(reader.label, form.levels)
+    return readers, np.vstack([values, *more]) if more else values

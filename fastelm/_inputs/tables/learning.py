@@ -8,29 +8,44 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._inputs.identifiers import Evidence
-from fastelm._inputs.tables.encoder import LOOKUPS, Encoder, Recipe
+from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.kinds import readers_for
 from fastelm._inputs.tables.means import Effects, Targets, is_jagged, mean_table
-from fastelm._inputs.tables.recipes import recipes_for
+from fastelm._inputs.tables.recipes import Recipe, recipes_for
 from fastelm._inputs.tables.strays import Strays, settled
 from fastelm._inputs.tables.table import Table
+from fastelm._inputs.tables.texts import TextReader
+from fastelm._inputs.tables.word_scores import strongest_words, term_matrix, term_weights
 from fastelm._kernels.arrays import Array, frozen_copy
-from fastelm._kernels.encoding import PARTS, deal_by_content, find_places, to_part
+from fastelm._kernels.encoding import LOOKUPS, PARTS, deal_by_content, find_places, to_part
+from fastelm._linalg.hashes import row_hashes
 from fastelm._runtime import tuned
 
 FOLDS = 5
 
 
-def folds_by_content(values: Array) -> Array:
+def folds_by_content(values: Array, y: Array | None = None) -> Array:
     """Deal rows out by their cells, so that a later fit to the same rows finds the same folds.
 
-    Repeats of a row go to different folds, or a narrow table would have whole levels in one.
+    Repeats of a row go to different folds, or a narrow table would have whole levels in one. Given
+    `y`, a few repeats that all agree in it are copies, and stay together.
     """
     folds = np.empty(values.shape[1], np.intp)
     seen = np.zeros((2 << len(folds).bit_length(), 2), np.uint64)
     with np.errstate(over="ignore"):
         deal_by_content(values, FOLDS, seen, folds)
-    return folds
+    if y is None or seen[:, 1].max() < 2:
+        return folds
+    _, firsts, settings, counts = np.unique(row_hashes(np.nan_to_num(values)), True, True, True)
+    firsts = firsts[settings]
+    n_others = np.bincount(settings, (y != y[firsts]).reshape(len(y), -1).any(axis=1))
+    return np.where(((n_others == 0) & (counts < FOLDS))[settings], folds[firsts], folds)
+
+
+def sources_of(n_folds: int, is_ordered: bool) -> Array:
+    """Whether the rows of one fold may inform those of another."""
+    folds = np.arange(n_folds)
+    return np.asarray(folds[:, None] < folds if is_ordered else folds[:, None] != folds)
 
 
 def _places(recipe: Recipe, values: Array, n_keys: int) -> Array:
@@ -62,6 +77,7 @@ class Draft(NamedTuple):
     plain: Encoder | None  # which makes those features
     slopes: Array
     effects: dict[int, Effects]  # by the place of their recipe, from the fewest keys to the most
+    terms: dict[int, Array]  # the tables of words, by the same
 
     def _plain_fit(self, values: Array) -> Array:
         fitted = np.zeros((len(self.targets.names), values.shape[1]))
@@ -92,15 +108,35 @@ class Draft(NamedTuple):
             fitted = self.effects[place].refitted(fitted, keys)
         return np.concatenate(parts, axis=2)
 
+    def with_words(
+        self, values: Array, Y: Array, weights: Array, folds: Array, sources: Array
+    ) -> "Draft":
+        """Words are weighed on these rows alone, since a ridge is no sum over keys."""
+        encoder, readers, tables = self.encoder, list(self.encoder._readers), {}
+        if not any(reader.has_words for reader in readers):
+            return self
+        informs = np.column_stack([np.ones(len(folds)), sources[folds]])
+        weights = (weights / weights.mean())[:, None] * informs
+        targets = self.targets.of(Y)
+        for place, recipe in enumerate(encoder._recipes):
+            if recipe.operation == "terms" and isinstance(
+                own := readers[recipe.column], TextReader
+            ):
+                packed = values[encoder._rows[recipe.column][recipe.row :]].T.copy()
+                terms = term_matrix(packed.view(np.uint16), own.n_terms)
+                tables[place] = term_weights(terms, targets, weights, folds)
+                note = f"{own.note}; {strongest_words(own, terms, tables[place][0])}"
+                readers[recipe.column] = replace(own, note=note)
+        encoder = Encoder._of(encoder.names, readers, encoder._recipes, encoder.tables)
+        return self._replace(encoder=encoder, terms=tables)
+
     def strays(self, table: Table, values: Array) -> list[Strays]:
         return list(map(Strays.of, self.encoder._readers, table.values, table.forms, values))
 
     def finished(
-        self, sums: Array, folding: bool, is_ordered: bool, strays: Sequence[Strays]
+        self, sums: Array, folding: bool, sources: Array, strays: Sequence[Strays]
     ) -> Encoder:
         """`folding` says whether the folds are those of the user's groups or order."""
-        folds = np.arange(sums.shape[1])
-        sources = folds[:, None] < folds if is_ordered else folds[:, None] != folds
         ends = np.cumsum([effects.means.shape[1] for effects in self.effects.values()], dtype=int)
         parts = dict(zip(self.effects, np.split(sums, ends, axis=2), strict=False))
         recipes, tables = [], [np.empty((len(sources) + 1, 0))]
@@ -111,10 +147,14 @@ class Draft(NamedTuple):
                 table, is_kept = mean_table(
                     part, sources, self.effects[place].smoothing, not folding
                 )
+                # Words weigh their level too. A mean beside them would mislead on a new level.
+                is_kept[:-1] &= not self.encoder._readers[recipe.column].has_words
                 if not len(kept := np.flatnonzero(is_kept[: len(recipe.names)])):
                     continue
                 recipe = recipe._replace(names=[recipe.names[name] for name in kept])
                 tables.append(table[:, :, kept].reshape(len(table), -1))
+            elif place in self.terms:
+                tables.append(self.terms[place].reshape(len(sources) + 1, -1))
             recipes.append(recipe)
         readers = list(map(settled, self.encoder._readers, strays))
         return Encoder._of(self.encoder.names, readers, recipes, frozen_copy(np.hstack(tables)))
@@ -134,11 +174,17 @@ def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weight
         some = np.sort(np.random.default_rng(0).choice(len(Y), tuned.DRAFT_ROWS, replace=False))
         values, Y, weights = values.take(some, axis=1), Y[some], weights[some]
     recipes, weights = encoder._recipes, weights / weights.mean()
-    places = [place for place, recipe in enumerate(recipes) if recipe.operation in LOOKUPS]
+    places = [
+        p for p, recipe in enumerate(recipes) if recipe.operation in ("level", "value", "bin")
+    ]
     places.sort(key=lambda place: encoder._n_keys(recipes[place]))
     keyed = {recipes[place].column for place in places if recipes[place].operation == "level"}
-    others = [r for r in recipes if r.operation not in LOOKUPS and r.column not in keyed]
-    draft = Draft(encoder, targets, None, np.empty(0), {})
+    others = [
+        r
+        for r in recipes
+        if r.operation not in (*LOOKUPS, "has") and (r.row or r.column not in keyed)
+    ]
+    draft = Draft(encoder, targets, None, np.empty(0), {}, {})
     if places and others:
         plain = Encoder._of(encoder.names, encoder._readers, others, encoder.tables)
         rows = slice(None, None, math.ceil(len(Y) / tuned.PLAIN_ROWS))
@@ -157,12 +203,15 @@ def draft_encoder(
 ) -> tuple[Draft, Array]:
     """Return the draft, and the table's values as it reads them."""
     targets = Targets.for_outputs(Y := evidence.Y, classes)
-    readers, values = readers_for(table, categorical, evidence._replace(Y=Y[:, targets.leading]))
+    evidence = evidence._replace(Y=Y[:, targets.leading])
+    readers, values = readers_for(table, categorical, evidence, lambda: targets.of(Y))
     names = table.names or [f"x{column}" for column in range(len(readers))]
     if not (recipes := list(recipes_for(names, readers, values, targets.names))):
         listed = "; ".join(f"{reader.label} is {reader.note}" for reader in readers[:5])
         raise ValueError(f"X has no column to learn from: {listed}")
-    for column in {recipe.column for recipe in recipes if recipe.operation == "blank"}:
+    for column in {
+        recipe.column for recipe in recipes if recipe.operation == "blank" and not recipe.row
+    }:
         readers[column] = replace(readers[column], note=f"{readers[column].note}; blanks flagged")
     encoder = Encoder._of(table.names, readers, recipes, np.empty((2, 0)))
     return _drafted(encoder, targets, values, Y, weights), values

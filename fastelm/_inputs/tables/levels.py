@@ -35,7 +35,7 @@ def spelling_of(cell: Cell) -> str:
 def level_key(spelling: str) -> str:
     """Return what the spellings of one level share: Ely and ELY; 7, 7.0 and 07; a date's forms."""
     text = unicodedata.normalize("NFC", " ".join(spelling.casefold().split()))
-    if not "+" <= text[:1] <= "9" or len(text) > 100:
+    if not "+" <= text[:1] <= "9" or len(text) > 100 or (text[-1] > "9" and ":" not in text):
         return str(TRUTHS.get(text, text))
     if whole := _WHOLE.fullmatch(text):
         return f"{whole[1] or ''}{whole[2]}"
@@ -120,7 +120,8 @@ class LevelReader(Reader):
             if odd := [cell for cell in texts if number_in(spelling_of(cell)) is None]:
                 raise self.changed(f"text ({odd[0]!r})")
         elif isinstance(first := next(filled, None), int | float):
-            if all(isinstance(cell, int | float) for cell in filled) and not self._by_number:
+            are_numbers = all(isinstance(cell, int | float) for cell in filled)
+            if are_numbers and not self._by_number:
                 raise self.changed(f"numbers or booleans ({first!r})")
 
     def is_unknown(self, values: Array) -> Array:

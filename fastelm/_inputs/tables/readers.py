@@ -11,7 +11,7 @@ import numpy as np
 
 from fastelm._inputs.tables import amounts, clocks, dates
 from fastelm._inputs.tables.cells import Cell, is_placeholder, number_in
-from fastelm._inputs.tables.table import Storage, as_levels, looked_up
+from fastelm._inputs.tables.table import Storage, as_levels, cell_of_rows, looked_up
 from fastelm._kernels.arrays import Array
 
 HELD = {"number": "numbers", "date": "dates", "duration": "durations", "category": "categories"}
@@ -35,6 +35,30 @@ class Reader:
         places, form = as_levels(values, form)
         *found, blank = self.read([*form.levels, None])
         return looked_up(places, found, blank)
+
+    @property
+    def n_more(self) -> int:
+        """How many further values a cell gives."""
+        return 0
+
+    @property
+    def has_words(self) -> bool:
+        return False
+
+    def more(self, cells: Sequence[Cell], values: Array) -> Array:
+        """Return those, (n_more, n_cells), given what `read` makes of the cells."""
+        return np.empty((0, len(cells)))
+
+    def tells(self, more: Array) -> Array:
+        """Which cells tell the model something by their further values."""
+        return np.zeros(more.shape[1], bool)
+
+    def more_of(self, raw: Array, form: Storage, values: Array) -> Array:
+        """`more` for a whole column: each distinct cell once."""
+        rows, cells = cell_of_rows(raw, form)
+        by_cell = np.full(len(cells), -1.0)
+        by_cell[rows] = values
+        return np.asarray(self.more(cells, by_cell).take(rows, axis=1))
 
     def is_unknown(self, values: Array) -> Array:
         """Which values tell the model nothing."""

@@ -2,20 +2,59 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._inputs.tables.encoder import Recipe
 from fastelm._inputs.tables.levels import LevelReader
 from fastelm._inputs.tables.readers import Reader
+from fastelm._inputs.tables.texts import TextReader
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.encoding import PARTS, to_part
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
+from fastelm._runtime import tuned
 
-_INDICATORS = 12
+INDICATORS = 12
 _ROWS_A_VALUE, _FEWEST_VALUES, _MOST_VALUES = 20, 8, 5000
 _HOUR, _DAY, _YEAR = 3600.0, 86400.0, 365.2425
 _MOST_GAPS, _SCALING_ROWS = 3, 20_000
+
+
+class Recipe(NamedTuple):
+    """One step from a column's value x to some features; docs/file-format.md gives the formulas."""
+
+    operation: str
+    column: int
+    names: list[str]  # one for each feature
+    constants: Sequence[float] = ()
+    minus: int = -1
+    unit: float = 0.0
+    period: float = 0.0
+    part: str = ""  # of a date, in place of a period
+    row: int = 0  # which of the column's values x is
+
+    def suits(self, reader: Reader) -> bool:
+        """Whether the kernel would stay within its arrays."""
+        width, n_constants = len(self.names), len(self.constants)
+        is_plain = (self.minus, self.period, self.part) == (-1, 0, "")
+        is_place = is_plain and not self.row and isinstance(reader, LevelReader)
+        are_terms = isinstance(reader, TextReader) and (self.row, *self.constants[:1]) == (
+            1 + len(reader.units),
+            reader.n_term_values,
+        )
+        fits = {
+            "number": (width, n_constants) == (1, 3),
+            "blank": width == 1,
+            "cycle": width == 2,
+            "indicators": width == n_constants,
+            "rank": is_place and (width, n_constants) == (1, len(getattr(reader, "levels", ()))),
+            "level": is_place,
+            "value": n_constants > 0,
+            "bin": n_constants > 0,
+            "has": are_terms and n_constants == 1 + width,
+            "terms": are_terms,
+        }[self.operation]
+        return fits and self.part in PARTS and 0 <= self.row <= reader.n_more
 
 
 def _number(name: str, column: int, values: Array, minus: int = -1) -> Recipe:
@@ -93,36 +132,57 @@ def _category(
     if len(reader.order) > 2:
         yield _rank(name, column, reader, counts)
     counts = counts[counts > 0]  # an order may have levels that no row has
-    is_few = len(counts) <= _INDICATORS and counts.sum() == len(places)
-    n_marked = 1 if is_few and len(counts) == 2 else min(_INDICATORS, len(counts))
+    is_few = len(counts) <= INDICATORS and counts.sum() == len(places)
+    n_marked = 1 if is_few and len(counts) == 2 else min(INDICATORS, len(counts))
     # A new level is like the rare ones, or where there are none, like the average row.
     neutral = counts[:n_marked] / len(places) * (is_few and len(counts) > 1)
-    if n_marked:
+    if n_marked and not reader.has_words:
         yield Recipe(
             "indicators",
             column,
             [f"{name}={level}" for level in reader.levels[:n_marked]],
             neutral.tolist(),
         )
-    if len(counts) > 2:
+    if len(counts) > (INDICATORS if reader.has_words else 2):
         yield Recipe(
             "level",
             column,
-            [f"{name} {mean}" for mean in means] + [f"{name} count"] * (len(counts) > _INDICATORS),
+            [f"{name} {mean}" for mean in means] + [f"{name} count"] * (len(counts) > INDICATORS),
         )
+
+
+def _measure(name: str, column: int, cells: Array, row: int = 0) -> Iterator[Recipe]:
+    yield _number(name, column, known := cells[~np.isnan(cells)])._replace(row=row)
+    if len(known) < len(cells):
+        yield Recipe("blank", column, [f"{name} blank"], row=row)
+
+
+def _text(
+    name: str, column: int, reader: TextReader, more: Array, means: list[str]
+) -> Iterator[Recipe]:
+    for row, unit in enumerate(reader.units):
+        yield from _measure(f"{name} in {unit}", column, more[row], 1 + row)
+    if reader.words:
+        row, size = 1 + len(reader.units), reader.n_term_values
+        marked = reader.words[: tuned.MARKED_WORDS]
+        names = [f"{name} has {word}" for word in marked]
+        yield Recipe("has", column, names, [size, *range(1, len(marked) + 1)], row=row)
+        yield Recipe("terms", column, [f"{name} words' {mean}" for mean in means], [size], row=row)
 
 
 def recipes_for(
     names: Sequence[str], readers: list[Reader], values: Array, means: list[str]
 ) -> Iterator[Recipe]:
     """`means` names the target means that a level gets."""
-    for column, (name, reader, cells) in enumerate(zip(names, readers, values, strict=True)):
+    more = values[len(readers) :]
+    for column, (name, reader, cells) in enumerate(zip(names, readers, values, strict=False)):
+        if isinstance(reader, TextReader):
+            yield from _text(name, column, reader, more, means)
+            more = more[reader.n_more :]
         if isinstance(reader, LevelReader):
             yield from _category(name, column, reader, cells, means)
         elif len(known := cells[~np.isnan(cells)]):
-            yield _number(name, column, known)
-            if len(known) < len(cells):
-                yield Recipe("blank", column, [f"{name} blank"])
+            yield from _measure(name, column, cells)
             if reader.kind == "date":
                 yield from _calendar(name, column, known, means)
                 yield from _month(name, column, known, means)

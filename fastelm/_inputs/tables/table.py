@@ -43,6 +43,12 @@ def as_levels(values: Array, form: Storage) -> tuple[Array, Storage]:
     return np.where(np.isnan(values), np.nan, places), Storage("text", levels)
 
 
+def cell_of_rows(values: Array, form: Storage) -> tuple[Array, list[Stored | None]]:
+    """Return each row's place among the distinct cells, and those; the last is the blank."""
+    places, form = as_levels(values, form)
+    return np.nan_to_num(places, nan=len(form.levels)).astype(np.intp), [*form.levels, None]
+
+
 def looked_up(places: Array, by_level: Sequence[float] | Array, blank: float = np.nan) -> Array:
     table = np.append(by_level, blank)
     return np.asarray(table[np.where(np.isnan(places), -1, places).astype(np.intp)])

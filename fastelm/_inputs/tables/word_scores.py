@@ -1,0 +1,65 @@
+"""A ridge regression on the terms of a text column, without each fold and with all."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastelm._inputs.tables.texts import TextReader
+from fastelm._kernels.arrays import Array
+from fastelm._runtime import tuned
+
+_NAMED_WORDS = 5
+
+
+def term_matrix(terms: Array, n_terms: int) -> csr_array:
+    """Return how often each row has each term. The first column is empty."""
+    starts = np.append(0, np.cumsum(np.count_nonzero(terms, axis=1)))
+    found = terms[terms > 0].astype(np.int32)
+    return csr_array((np.ones(len(found), np.float32), found, starts), (len(terms), n_terms + 1))
+
+
+def _solved(
+    X: csr_array, Y: Array, weights: Array, ridge: Array, start: Array, steps: int
+) -> Array:
+    """Conjugate gradients on every column of Y at once, each with its own weights of the rows."""
+    transposed, solution = X.T, start.copy()
+    gains = 1 / (transposed @ weights + ridge)
+    pulls = transposed @ (weights * (Y - X @ solution)) - ridge * solution
+    direction = gains * pulls
+    size = np.einsum("ij,ij->j", direction, pulls) + 1e-30
+    for _ in range(steps):
+        change = transposed @ (weights * (X @ direction)) + ridge * direction
+        length = size / (np.einsum("ij,ij->j", direction, change) + 1e-30)
+        solution += length * direction
+        pulls -= length * change
+        before, size = size, np.einsum("ij,ij,ij->j", pulls, pulls, gains) + 1e-30
+        direction = gains * pulls + size / before * direction
+    return solution
+
+
+def term_weights(X: csr_array, targets: Array, weights: Array, folds: Array) -> Array:
+    """Return them as (n_lines, n_terms + 1, n_targets).
+
+    `weights` is (n_rows, n_lines): the first line is for new rows, and line f + 1 for fold f.
+    """
+    (n_rows, n_lines), n_targets = weights.shape, len(targets)
+    Y = np.tile(targets.T - np.average(targets, 1, weights[:, 0]), n_lines).astype(np.float32)
+    shares, ridge = weights[:, 0] / weights[:, 0].sum(), np.full(n_targets, tuned.WORD_RIDGE)
+    weights = weights.repeat(n_targets, axis=1).astype(np.float32)
+    found = np.zeros((X.shape[1], Y.shape[1]), np.float32)
+    for is_last, steps in enumerate(tuned.WORD_STEPS):
+        found = _solved(X, Y, weights, np.tile(ridge, n_lines).astype(np.float32), found, steps)
+        if not is_last:  # the less noise the words leave, the less they need holding back
+            errors = (Y - X @ found).reshape(n_rows, n_lines, -1)[np.arange(n_rows), 1 + folds]
+            ridge *= (shares @ errors**2 + 1e-9) / (shares @ Y[:, :n_targets] ** 2 + 1e-9)
+    return found.reshape(len(found), n_lines, n_targets).transpose(1, 0, 2).astype(np.float64)
+
+
+def strongest_words(reader: TextReader, terms: csr_array, weights: Array) -> str:
+    """Name those that move the most rows furthest; for one target, with their signs."""
+    weights, size = weights[: reader.pair_base], len(reader.words)
+    strengths = np.linalg.norm(weights, axis=1) * np.sqrt(terms.sum(axis=0)[: size + 1])
+    named = [
+        reader.words[term - 1] + (f" ({'−+'[int(weights[term, 0] > 0)]})" * (weights.shape[1] == 1))
+        for term in (1 + np.argsort(-strengths[1:], kind="stable")[:_NAMED_WORDS]).tolist()
+    ]
+    return f"{size:,} word{'s' * (size > 1)}, the strongest {', '.join(named)}"

@@ -1,0 +1,231 @@
+"""Short text: its words, its amounts, and how they travel."""
+
+import pickle
+from collections import Counter
+
+import dask.dataframe as dd
+import numpy as np
+import onnxruntime
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import random_array
+from sklearn.linear_model import Ridge
+
+import fastelm
+from fastelm._inputs.tables.tokens import Tokens
+from fastelm._inputs.tables.word_scores import _solved
+from fastelm.sklearn import ELMRegressor
+
+SCRIPTS = {
+    "latin": ("abcdefghiklmnoprstu", " "),
+    "accents": ("éèöüßçñaeiklmrs", ", "),
+    "cyrillic": ("абвгдежзиклмнопрст", " "),
+    "hindi": (["का", "कि", "री", "मो", "ते", "सु", "नं"], " "),
+    "chinese": ("山水火木金土日月天地人大小中米面茶酒肉菜鱼汤甜辣冷热红绿黑白", ""),
+}
+
+
+def menu(n_rows, script="latin", seed=0):
+    """Names of four words out of 60, each with its own effect, and a size in one of two units."""
+    rng, (letters, space) = np.random.default_rng(seed), SCRIPTS[script]
+    words = np.unique(["".join(rng.choice(list(letters), 4 if space else 2)) for _ in range(60)])
+    picks, size = rng.integers(len(words), size=(n_rows, 4)), rng.uniform(1, 900, n_rows).round(1)
+    is_large = rng.random(n_rows) < 0.3
+    truth = rng.normal(size=len(words))[picks].sum(axis=1) + np.where(is_large, -size, size) / 400
+    table = {
+        "name": [space.join(row).title() for row in words[picks]],
+        "size": [f"{s}{' kg' if large else 'g'}" for s, large in zip(size, is_large, strict=True)],
+    }
+    return pd.DataFrame(table), truth + 0.3 * rng.standard_normal(n_rows)
+
+
+X, Y = menu(3000)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fastelm.fit(X[:2000], Y[:2000], rng=0)
+
+
+@pytest.fixture(scope="module")
+def session(model, tmp_path_factory):
+    fastelm.onnx.export(model, path := tmp_path_factory.mktemp("words") / "model")
+    return onnxruntime.InferenceSession(path)
+
+
+def in_onnx(session, table):
+    return session.run(None, {name: column.to_numpy(object) for name, column in table.items()})[0]
+
+
+def feature(model, name, table):
+    return model.hidden.encoder.transform(table)[:, model.hidden.feature_names.index(name)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Core i7-7700HQ, 2.8GHz", "core i 7 7700 hq 2.8 ghz"),
+        ("STRASSE/Straße -5°C", "strasse strasse -5 c"),
+        ("17.3 km/kg", "17.3 km/kg"),
+        ("新款iPhone手机", "新 款 iphone 手 机"),
+        ("हिन्दी किताब।", "हिन्दी किताब"),
+        ("cafe\u0301\nnoir", "café noir"),
+    ],
+)
+def test_text_is_cut_into_folded_words(text, words):
+    tokens = Tokens.of(["", text, "x"])
+    assert [tokens.words[kind] for kind in tokens.kinds[tokens.cells == 1]] == words.split()
+
+
+def test_the_ridge_on_terms_is_scikit_learns(rng):
+    terms = random_array((300, 40), density=0.1, random_state=0, format="csr")
+    y, weights = rng.normal(size=(300, 2)), rng.integers(3, size=(300, 2))
+    found = _solved(terms, y, weights, np.array([2.0, 9.0]), np.zeros((40, 2)), 30)
+    for lane, ridge in enumerate((2, 9)):
+        oracle = Ridge(ridge, fit_intercept=False).fit(
+            terms.toarray(), y[:, lane], weights[:, lane]
+        )
+        assert_allclose(found[:, lane], oracle.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_words_are_learnt_in_any_script_and_case_and_go_to_onnx(script, tmp_path):
+    table, y = menu(3000, script)
+    model, new = fastelm.fit(table[:2000], y[:2000], rng=0), table[2000:]
+    assert model.score(new, y[2000:]) > 0.88
+    error = np.std(model.predict(new) - y[2000:])
+    assert model.report.estimated_error == pytest.approx(error, rel=0.2)
+    shouted = new.assign(name=new["name"].map(str.upper))
+    assert_allclose(model.predict(shouted), model.predict(new))
+    fastelm.onnx.export(model, path := tmp_path / "model")
+    both = pd.concat([new, shouted])
+    assert_allclose(in_onnx(onnxruntime.InferenceSession(path), both), model.predict(both))
+
+
+MARKS = ["1", "200", ",5", ".25", "-", "kg", "G", "gs", "n/a", *"é山\n\t#'/ "]
+PIECES = [*X["name"][0].split(), *MARKS]
+CELLS = st.lists(st.sampled_from([*PIECES, "x" * 990]), max_size=12).map("".join)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=12))
+def test_any_cells_give_one_prediction_alone_in_a_batch_and_in_onnx(model, session, cells):
+    table = pd.DataFrame(cells, columns=["name", "size"]).map(str.strip)
+    expected = model.predict(table)
+    assert_allclose([model.predict(row)[0] for row in table.to_dict("records")], expected)
+    assert_allclose(in_onnx(session, table), expected, atol=1e-9)
+
+
+def test_words_survive_files_pickles_and_other_frames(model, tmp_path):
+    model.save(path := tmp_path / "model")
+    for copy in (fastelm.load(path), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(copy.predict(pl.from_pandas(X)), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"),
+    [
+        ("{:,.1f} kmpl", {"1,234.5 KMPL": 1234.5, "-3kmpl": -3, "7 km/kg": None}),
+        ("{:.0f} days", {"1 day": 1, "1 200 days": 1200, "3 weeks": None}),
+        ("german", {"1.234,5 m²": 1234.5, "7,25 m²": 7.25}),
+    ],
+)
+def test_a_number_with_a_unit_gives_its_number(written, numbers, rng, tmp_path):
+    values = rng.uniform(2, 3000, 400).round()
+    cells = [written.format(value) for value in values]
+    if written == "german":
+        cells = [f"{value:,.1f} m²".translate({44: 46, 46: 44}) for value in values]
+    model = fastelm.fit({"x": cells}, values + rng.normal(0, 10, 400), rng=0)
+    name, new = model.hidden.feature_names[0], pd.DataFrame({"x": list(numbers)})
+    line = np.polyfit(values, feature(model, name, {"x": cells}), 1)
+    expected = [0 if number is None else np.polyval(line, number) for number in numbers.values()]
+    assert_allclose(feature(model, name, new), expected, atol=1e-9)
+    assert model.score({"x": cells}, values) > 0.999
+    fastelm.onnx.export(model, path := tmp_path / "model")
+    assert_allclose(in_onnx(onnxruntime.InferenceSession(path), new), model.predict(new))
+
+
+def test_a_new_or_misspelt_level_falls_back_on_its_words(rng):
+    ranks, jobs = ["Junior", "Senior", "Lead", "Chief"], ["Nurse", "Clerk", "Cook", "Porter", "Vet"]
+    rank, job = rng.integers(4, size=2000), rng.integers(5, size=2000)
+    titles = pd.DataFrame({"t": [f"{ranks[r]} {jobs[j]}" for r, j in zip(rank, job, strict=True)]})
+    truth, is_new = 1.0 * rank + job, (rank == 1) & (job == 2)
+    model = fastelm.fit(titles[~is_new], (truth + rng.normal(0, 0.3, 2000))[~is_new], rng=0)
+    assert model.predict(titles[is_new]) == pytest.approx(3, abs=0.4)
+    assert model.score(titles + " (temp.)", truth) > 0.95
+    with pytest.warns(UserWarning, match="levels that training lacked"):
+        model.predict({"t": ["Koch"] * 50})
+
+
+def test_identifiers_stay_dropped(rng):
+    y = np.sort(rng.normal(size=600))
+    table = {
+        "x": y + rng.normal(size=600),
+        "hash": [rng.bytes(6).hex() for _ in y],
+        "order": [f"Order number {row}" for row in range(600)],
+        "id": [f"{row}A" for row in range(600)],
+        "remark": X["name"][:600].tolist(),
+    }
+    with pytest.warns(UserWarning, match="'id' holds text like '0A'"):
+        assert fastelm.fit(table, y, rng=0).hidden.feature_names == ("x",)
+
+
+@pytest.mark.parametrize("way", ["copies", "groups", "stream"])
+def test_words_of_one_item_do_not_give_its_y_away(way, rng):
+    codes = ["".join(rng.choice(list("abcdefgh"), 9)) for _ in range(1000)]
+    items = X[:1000].assign(name=X["name"][:1000] + " " + codes)
+    y = Y[:1000] + rng.normal(0, 2, 1000)
+    twice, y_twice = pd.concat([items, items], ignore_index=True), np.tile(y, 2)
+    if way == "groups":
+        twice.loc[1000:, "name"] += " again"
+    if way == "stream":
+        model = fastelm.Stream(n_hidden=60, rng=0).update(twice, y_twice).model()
+    else:
+        groups = np.tile(np.arange(1000), 2) if way == "groups" else None
+        model = fastelm.fit(twice, y_twice, groups=groups, rng=0)
+    assert model.report.estimated_error > 2
+    assert model.score(X[1000:], Y[1000:]) > 0.6
+
+
+def test_a_model_holds_no_word_of_one_row_and_reads_a_bounded_text():
+    table = pd.concat([X[:500], X[:400].assign(size="5g"), X[500:600]], ignore_index=True)
+    table.loc[950, "name"] = "Zanzibar zanzibar " + "very " * 10**6
+    model = fastelm.fit(table, np.r_[Y[:500], Y[:400], Y[500:600]], rng=0)
+    assert b"anzibar" not in pickle.dumps(model)
+    assert model.hidden.encoder._readers[0].n_words == 8
+
+
+def test_the_vocabulary_is_the_commonest_words_up_to_its_cap(monkeypatch):
+    monkeypatch.setattr("fastelm._runtime.tuned.MOST_TERMS", 40)
+    reader = fastelm.fit(X, Y, n_hidden=5, rng=0).hidden.encoder._readers[0]
+    rows = Counter(word for name in X["name"] for word in set(name.lower().split()))
+    assert [rows[word] for word in reader.words] == [n for _, n in rows.most_common(20)]
+    assert len(reader.pairs) == 20
+
+
+def test_the_report_and_importance_speak_of_the_column(rng):
+    is_spicy = rng.random(1000) < 0.2
+    table = X[:1000].assign(name=X["name"][:1000] + np.where(is_spicy, " spicy", ""))
+    model = fastelm.fit(table, y := 3 * is_spicy + rng.normal(size=1000), rng=0)
+    assert "the strongest spicy (+)" in model.report.columns[0]
+    name, size = fastelm.diagnostics.importance(model, table, y).importances_mean
+    shuffled = table.assign(name=rng.permutation(table["name"]))
+    assert name == pytest.approx(model.score(table, y) - model.score(shuffled, y), rel=0.15)
+    assert abs(size) < 0.05
+
+
+def test_words_come_from_dask_streams_and_estimators(monkeypatch):
+    monkeypatch.setattr("fastelm._data.survey._LARGE_SAMPLE_ROWS", 1200)
+    lazy = dd.from_pandas(X[:2000].assign(y=Y[:2000]), 3)
+    stream = fastelm.Stream(warmup_rows=1200, n_hidden=100, rng=0)
+    stream = pickle.loads(pickle.dumps(stream.update(X[:1200], Y[:1200])))
+    for fitted in (
+        fastelm.fit(lazy[["name", "size"]], lazy["y"], solver="least_squares", rng=0),
+        stream.update(X[1200:2000], Y[1200:2000]).model(),
+        ELMRegressor(random_state=0, ordered=True).fit(X[:2000], Y[:2000]),
+    ):
+        assert fitted.score(X[2000:], Y[2000:]) > 0.85
