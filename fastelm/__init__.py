@@ -31,6 +31,7 @@ if _typing.TYPE_CHECKING:
     from fastelm import plots as plots
     from fastelm import sklearn as sklearn
     from fastelm._inputs.tables.encoder import Encoder
+    from fastelm._model.contributions import Contributions
     from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
     from fastelm._solvers.genetic import Genetic, GeneticReport
     from fastelm._solvers.glm import GLM, GLMReport
@@ -51,6 +52,7 @@ __all__ = [
     "Auto",
     "BackAllocation",
     "BackAllocationReport",
+    "Contributions",
     "ConvergenceWarning",
     "Encoder",
     "FileFormatError",
@@ -86,6 +88,7 @@ __all__ = [
 # What a default fit does not need is imported on first use, which keeps the start quick.
 _MODULES = ("diagnostics", "onnx", "plots", "sklearn")
 _HOMES = {
+    "Contributions": "_model.contributions",
     "Encoder": "_inputs.tables.encoder",
     "IncrementalQR": "_tools.incremental_qr",
     "BackAllocation": "_solvers.back_allocation",

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastelm import diagnostics
+from fastelm._model.contributions import Contributions
 from fastelm._model.model import Model, require_model
-from fastelm._runtime.checks import place_of
+from fastelm._runtime.checks import check_integer, place_of
 from fastelm._runtime.extras import needs_extra
 from fastelm._solvers.incremental import IncrementalReport
 from fastelm._tools.explanations import Effect, Importance, columns_for_effects, effect_in
@@ -17,6 +18,7 @@ with needs_extra("plots", "matplotlib"):
     from matplotlib.axes import Axes
 
 __all__ = [
+    "contributions",
     "convergence",
     "effects",
     "growth_curve",
@@ -33,7 +35,7 @@ _STEP_NAMES = {
     "quantile": "iteration",
 }
 _AS_IT_IS: dict[str, Any] = {"parse_math": False, "usetex": False}  # for the user's text
-_MOST_BARS, _MOST_EFFECTS, _MOST_CURVES = 25, 6, 10
+_MOST_BARS, _MOST_EFFECTS, _MOST_CURVES, _MOST_STEPS = 25, 6, 10, 10
 _INCHES_A_LETTER, _INCHES_A_LINE = 0.085, 0.25
 
 
@@ -89,7 +91,7 @@ def convergence(model: Model, ax: Axes | None = None) -> Axes:
 
 
 def held_out_loss(model: Model, ax: Axes | None = None) -> Axes:
-    """Plot the held-out loss after each grid, beside that of the smooth nodes and of the model."""
+    """Plot the held-out loss by round of grids, beside that of the smooth nodes and the model."""
     report = require_model(model).report
     if not isinstance(report, RidgeReport) or report.held_out_losses is None:
         raise ValueError(
@@ -160,6 +162,47 @@ def importance(
     _label_rows(ax, labels)
     ax.set_xlabel("fall in the score when shuffled")
     ax.locator_params(axis="x", nbins=5)
+    return ax
+
+
+def contributions(
+    model: Model | Contributions,
+    X: Any = None,
+    row: int = 0,
+    output: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot how one row's largest contributions lead from the baseline to its output.
+
+    Pass a model and X, or the result of `Model.contributions` alone. Of several outputs, the
+    row's highest is drawn, unless `output` gives the position of another.
+    """
+    if isinstance(model, Contributions) != (X is None):
+        raise TypeError("pass a model with X, or the result of model.contributions alone")
+    found = model if isinstance(model, Contributions) else require_model(model).contributions(X)
+    row = check_integer("row", row, -len(found.values), len(found.values) - 1)
+    shares, bases = found.values[row].reshape(len(found.feature_names), -1), found.base_values[row]
+    if output is None:
+        output = int(np.argmax(bases + shares.sum(axis=0)))
+    shares = shares[:, check_integer("output", output, 0, np.size(bases) - 1)]
+    order = np.argsort(-np.abs(shares), kind="stable")
+    shown, rest = np.split(order, [_MOST_STEPS + (len(order) == _MOST_STEPS + 1)])
+    labels = [found.feature_names[c] for c in shown] + [f"{len(rest)} others"] * bool(len(rest))
+    steps = np.append(shares[shown], shares[rest].sum())[: len(labels)]
+    ends = np.cumsum([np.ravel(bases)[output], *steps])
+    width, height = _room_for(labels)
+    ax = _new_axes(1, (width + 1.5, height + 0.5))[0] if ax is None else ax
+    ax.use_sticky_edges = False
+    colours = np.where(steps > 0, "tab:red", "tab:blue")
+    bars = ax.barh(range(len(steps)), steps, 0.7, ends[:-1], color=colours)
+    ax.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3)
+    ax.axvline(ends[0], color="grey", linestyle=":", label=f"baseline, {ends[0]:.4g}")
+    ax.axvline(ends[-1], color="black", linewidth=1, label=f"this row, {ends[-1]:.4g}")
+    _label_rows(ax, labels)
+    ax.margins(x=0.2)
+    ax.locator_params(axis="x", nbins=5)
+    ax.set_xlabel("output" if np.size(bases) == 1 else f"output {output}")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 
 

@@ -1,5 +1,7 @@
 """Slow, obvious NumPy oracles, and small data to feed them."""
 
+import math
+
 import numpy as np
 from scipy.linalg import orth
 from scipy.optimize import linprog
@@ -121,3 +123,26 @@ def quantile_optimum(H, y, quantile=0.5, weights=None, intercept=True):
     basis = orth(np.c_[H, np.ones(len(y))] if intercept else H)
     bounds = np.outer(weights, [quantile - 1, quantile])
     return -linprog(-y, A_eq=basis.T, b_eq=np.zeros(basis.shape[1]), bounds=bounds).fun
+
+
+def shapley_values(output, rows, background):
+    """By every coalition of columns, with the others from each row of the background."""
+    n_rows, n_columns = rows.shape
+    pairs = np.indices((n_rows, len(background))).reshape(2, -1)
+    is_frame = hasattr(rows, "iloc")
+    own, other = (part.take(p, axis=0) for part, p in zip((rows, background), pairs, strict=True))
+    worth = []
+    for coalition in range(2**n_columns):
+        is_in = (coalition >> np.arange(n_columns) & 1).astype(bool)
+        if is_frame:
+            mixed = other.assign(**{name: own[name].to_numpy() for name in own.columns[is_in]})
+        else:
+            mixed = np.where(is_in, own, other)
+        outputs = output(mixed)
+        worth.append(outputs.reshape(n_rows, -1, *outputs.shape[1:]).mean(axis=1))
+    values = np.zeros((n_columns, *worth[0].shape))
+    for coalition, column in np.ndindex(2**n_columns, n_columns):
+        if not coalition >> column & 1:
+            orders = n_columns * math.comb(n_columns - 1, coalition.bit_count())
+            values[column] += (worth[coalition | 1 << column] - worth[coalition]) / orders
+    return np.moveaxis(values, 0, 1)

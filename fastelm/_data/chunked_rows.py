@@ -22,9 +22,16 @@ def check_chunk(
     layer: Layer, task: str, encode: bool | str, position: int, *chunk: Any
 ) -> Batch | None:
     """Return a chunk's rows, with their positions where they have no groups; None if empty."""
-    X, y, weights, groups = chunk
+    X, y, weights, groups, offset = chunk
     batch = check_batch(
-        UNREAD if X is None else X, y, weights, layer, task, groups=groups, encode=encode
+        UNREAD if X is None else X,
+        y,
+        weights,
+        layer,
+        task,
+        groups=groups,
+        encode=encode,
+        offset=offset,
     )
     if groups is None:
         batch = batch._replace(groups=positions(position, len(batch.y)))
@@ -47,6 +54,7 @@ class _ChunkReader(NamedTuple):
             batch := check_chunk(self.layer, self.task, bool(self.encode), position, *chunk)
         ) is None:
             return None
+        batch = self.coding.net(batch)
         batch = self.encode(batch) if self.encode else batch
         data = Dataset.of(batch, self.coding, self.n_threads, Monitor(), folding=self.folding)
         if self.units:

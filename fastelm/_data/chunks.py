@@ -8,11 +8,11 @@ from fastelm._data.dataset import Result
 from fastelm._data.kept import Kept, Part
 from fastelm._inputs.features import no_rows_error
 
-# work(position, X, y, sample_weight, groups) on one chunk; None where the chunk has nothing to add
-Work = Callable[[int, Any, Any, Any, Any], Result | None]
+# work(position, *INPUTS) on one chunk; None where the chunk has nothing to add
+Work = Callable[..., Result | None]
 
 
-INPUTS = ("X", "y", "sample_weight", "groups")
+INPUTS = ("X", "y", "sample_weight", "groups", "offset")
 
 
 def named(*inputs: Any) -> dict[str, Any]:

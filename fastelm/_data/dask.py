@@ -135,17 +135,25 @@ class DaskChunks(Chunks):
         )
 
 
-def _unless_empty(function: Callable[[Any], Array], empty: Array, position: int, X: Any) -> Array:
+def _unless_empty(
+    function: Callable[..., Array], empty: Array, position: int, *chunk: Any
+) -> Array:
     with _naming_chunk(position):
-        return function(X) if count_rows(X) else empty
+        return function(*chunk) if count_rows(chunk[0]) else empty
 
 
-def map_dask(function: Callable[[Any], Array], X: Any, empty: Array) -> Any:
+def map_dask(function: Callable[[Any, Any], Array], X: Any, offset: Any, empty: Array) -> Any:
     """Return a lazy array of `function` on each chunk; `empty` is its result for no rows."""
     arrays = import_module("dask.array")
     shared, run = _shared(function), delayed(_unless_empty)
+    blocks, lengths = Blocks.of(_check_matrix(X))
+    offsets: list[Any] = [None] * len(blocks)
+    if offset is not None:
+        require_given("offset", offset)
+        blocks, offsets = aligned({"X": X, "offset": offset}).values()
+        lengths = lengths if len(blocks) == len(lengths) else (math.nan,) * len(blocks)
     parts = [
-        arrays.from_delayed(run(shared, empty, i, block), (length, *empty.shape[1:]), meta=empty)
-        for i, (block, length) in enumerate(zip(*Blocks.of(_check_matrix(X)), strict=True))
+        arrays.from_delayed(run(shared, empty, i, *chunk), (length, *empty.shape[1:]), meta=empty)
+        for i, (length, *chunk) in enumerate(zip(lengths, blocks, offsets, strict=True))
     ]
     return arrays.concatenate(parts, allow_unknown_chunksizes=True)

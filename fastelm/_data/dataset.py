@@ -17,6 +17,7 @@ from fastelm._runtime.monitor import Monitor
 Result = TypeVar("Result")
 
 _HEAVY_ROWS = 10
+_BY_ROW = ("X", "Y", "weights", "codes", "groups", "offsets")
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,10 @@ class Dataset:
     n_threads: int
     monitor: Monitor
     groups: Array | None = field(default=None, kw_only=True)  # or positions, given a folding
+    offsets: Array | None = field(default=None, kw_only=True)  # numbers in Y are net of them
     folding: Folding | None = field(default=None, kw_only=True)
     # Where set, Y is y / mean - 1 under a log link, whose loss bends as this power of the mean.
-    curvature_power: int | None = field(default=None, kw_only=True)
+    curvature_power: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -42,7 +44,7 @@ class Dataset:
         """`more` holds the further fields of a subclass."""
         data = object.__new__(cls)  # a frozen dataclass's own constructor is slow
         more["Y"], more["codes"], more["weights"] = coding.code(batch.y, batch.weights)
-        more["groups"] = batch.groups
+        more["groups"], more["offsets"] = batch.groups, batch.offsets
         vars(data).update(
             more, X=batch.X, feature_names=batch.feature_names, n_threads=n_threads, monitor=monitor
         )
@@ -63,6 +65,10 @@ class Dataset:
     def classifies(self) -> bool:
         return self.codes is not None
 
+    def known_scores(self, rows: slice = slice(None)) -> Array | float:
+        """What is to be added to a readout's outputs before they meet Y, as a column."""
+        return 0.0 if self.offsets is None or self.codes is None else self.offsets[rows]
+
     def reduce(self, work: Callable[["Dataset"], Result], combine: object) -> Result:
         return work(self)
 
@@ -80,6 +86,9 @@ class Dataset:
 
     def dense_rows(self, rows: Array | slice = slice(None)) -> Array:
         return read_only(np.ascontiguousarray(dense_columns(self.X[rows], slice(None))))
+
+    def columns(self, features: Array) -> Array:
+        return dense_columns(self.X, features)
 
     def busiest_columns(self) -> tuple[Array, Self]:
         """Return as many features as can be held dense, and the rows with only those."""
@@ -108,7 +117,7 @@ class Dataset:
         return read_only(np.minimum(self.weights, np.partition(self.weights, place)[place]))
 
     def take(self, rows: Array | slice) -> Self:
-        by_row = {name: getattr(self, name) for name in ("X", "Y", "weights", "codes", "groups")}
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
         parts: dict[str, Any] = {n: take_rows(a, rows) for n, a in by_row.items() if a is not None}
         return replace(self, monitor=Monitor(), **parts)
 

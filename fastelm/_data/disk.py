@@ -43,12 +43,14 @@ def row_ranges(X: Any) -> list[slice]:
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
-def map_on_disk(function: Callable[[Array], Array], X: Any) -> Array:
+def map_on_disk(function: Callable[[Array, Any], Array], X: Any, offset: Any) -> Array:
     """Apply a function of rows chunk by chunk, into one array in memory."""
     result = np.empty(0)
+    if offset is not None:
+        require_length("offset", offset, X.shape[0])
     for rows in row_ranges(X):
         with counting_rows_from(rows.start):
-            part = function(np.asarray(X[rows]))
+            part = function(np.asarray(X[rows]), slice_rows(offset, rows))
         if not rows.start:
             purpose = f"the result for {X.shape[0]:,} rows"
             require_memory(part[0].nbytes * X.shape[0], purpose, "pass a slice of X at a time")

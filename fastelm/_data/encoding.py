@@ -112,7 +112,7 @@ class _Counter(NamedTuple):
         batch = check_chunk(layer, task, True, position, *chunk)
         if batch is None:
             return None
-        values = self.draft.encoder._values(batch.X, is_new=False)
+        values, batch = self.draft.encoder._values(batch.X, is_new=False), self.coding.net(batch)
         return self.of_batch(batch, values, _folds(values, batch, self.folding))
 
 
@@ -124,10 +124,11 @@ def fit_encoder(
     folding: Folding | None,
     n_threads: int,
     rows: ChunkedRows | None = None,
+    signs: Array | None = None,
 ) -> tuple[Encoder, Batch]:
     """Return the encoder, and the sample as it reads it. Given `rows`, the means are of those."""
     draft, values = draft_encoder(
-        sample.X, evidence, sample.all_weights, coding.classes, categorical
+        sample.X, evidence, sample.all_weights, coding.classes, categorical, signs
     )
     folds = _folds(values, sample, folding)
     sources = sources_of(*((folding.n_folds, folding.is_ordered) if folding else (FOLDS, False)))

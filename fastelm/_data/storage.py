@@ -27,7 +27,7 @@ def is_chunked(X: Any) -> bool:
 
 
 def open_chunks(X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int | None) -> Chunks:
-    """`others` are y, the weights and the groups."""
+    """`others` are y, the weights, the groups and the offsets."""
     require_same_order(named(X, *others))
     if (lazy := as_dask(X)) is not None:
         return DaskChunks(lazy, others, monitor, n_threads)
@@ -37,7 +37,7 @@ def open_chunks(X: Any, others: Sequence[Any], monitor: Monitor, n_threads: int 
 
 
 def gather(*inputs: Any) -> tuple[Any, ...]:
-    """Return X, y, the weights and any groups, with in memory and known to be paired."""
+    """Return X and those of the INPUTS that follow, in memory and known to be paired."""
     for data in inputs:
         if not (data is None or type(data) is np.ndarray):
             found = {name: data for name, data in named(*inputs).items() if data is not None}
@@ -48,37 +48,44 @@ def gather(*inputs: Any) -> tuple[Any, ...]:
     return inputs
 
 
+def _on_rows(function: Callable[..., Array], n_threads: int | None, X: Any, offset: Any) -> Array:
+    if offset is None:
+        return function(X, n_threads=n_threads)
+    return function(X, offset=offset, n_threads=n_threads)
+
+
 def map_chunks(
-    function: Callable[..., Array], X: Any, layer: Layer, n_threads: int | None
+    function: Callable[..., Array], X: Any, layer: Layer, n_threads: int | None, offset: Any = None
 ) -> Array:
-    """Apply function(rows, n_threads=) to each chunk. The result is lazy for Dask."""
+    """Apply function(rows, n_threads=), with any offset=, to each chunk. For Dask it is lazy."""
     if (lazy := as_dask(X)) is None:
-        return map_on_disk(partial(function, n_threads=n_threads), X)
+        return map_on_disk(partial(_on_rows, function, n_threads), X, offset)
     if is_frame(lazy) and (names := layer._columns[0]):
         if (found := tuple(map(str, lazy.columns))) != names:
             match_columns(found, names, layer._columns[1])
     else:
         require_columns(lazy.shape[-1], layer)
     with muted():
-        empty = function(layer.encoder._usual_row() if layer.encoder else layer.center[None])[:0]
+        row = layer.encoder._usual_row() if layer.encoder else layer.center[None]
+        empty = _on_rows(function, 1, row, None if offset is None else [0])[:0]
     # Dask runs the chunks side by side, so each gets one thread.
-    result: Array = map_dask(partial(function, n_threads=n_threads or 1), lazy, empty)
+    result: Array = map_dask(partial(_on_rows, function, n_threads or 1), lazy, offset, empty)
     return result
 
 
-def _beside(function: Callable[[Any], Array], task: str, position: int, *chunk: Any) -> list[Batch]:
-    X, y, weights = chunk[:3]
-    outputs = function(X)
+def _beside(function: Callable[..., Array], task: str, position: int, *chunk: Any) -> list[Batch]:
+    X, y, weights, _, offset = chunk
+    outputs = function(X, offset=offset)
     values = check_targets(y, len(outputs), task).values
     return [Batch(outputs, values, check_weights(weights, len(outputs)))]
 
 
 def map_beside(
-    function: Callable[..., Array], X: Any, y: Any, weights: Any, task: str, n_threads: int | None
+    function: Callable[..., Array], X: Any, others: Sequence[Any], task: str, n_threads: int | None
 ) -> Batch:
-    """Return function(X, n_threads=) in the place of X, beside the checked y and weights."""
+    """Return function(X, offset=, n_threads=) in the place of X, beside the checked others."""
     if (lazy := as_dask(X)) is None:
-        return _beside(partial(function, n_threads=n_threads), task, 0, *gather(X, y, weights))[0]
-    chunks = DaskChunks(lazy, (y, weights), Monitor(), n_threads)
+        return _beside(partial(function, n_threads=n_threads), task, 0, *gather(X, *others))[0]
+    chunks = DaskChunks(lazy, others, Monitor(), n_threads)
     work = partial(_beside, partial(function, n_threads=chunks.threads_per_chunk), task)
     return Batch.join(chunks.reduce(work, operator.add))

@@ -60,7 +60,7 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
     elif problem.all_rows or problem.n_rows > VALIDATION_ROWS:
         picked = problem.validation()
         sample, shares = problem.take(picked.rows), picked.shares
-    if not problem.classifies:
+    if not problem.classifies or problem.offsets is not None:  # a sharpness would scale those
         return solution
     scores, codes, shares = judged(
         outputs_on(sample, solution) if scores is None else scores, sample.codes, shares
@@ -116,7 +116,7 @@ def outputs_of(problem: Problem, solution: Solution, X: Any) -> Array:
 
 
 def outputs_on(rows: Problem, solution: Solution) -> Array:
-    return outputs_of(rows, solution, rows.X)
+    return outputs_of(rows, solution, rows.X) + rows.known_scores()
 
 
 def _cross_fit(solver: Solver, problem: Problem) -> Array:

@@ -2,24 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._fit.calibration import calibrated, outputs_of
+from fastelm._fit.baseline import baseline_of
+from fastelm._fit.calibration import calibrated
 from fastelm._fit.clipping import gains_by_clipping
-from fastelm._fit.intervals import fit_intervals
+from fastelm._fit.held_out import report_and_intervals
 from fastelm._fit.reading import read_problem
 from fastelm._fit.settings import Settings, check_settings
 from fastelm._fit.time_series import warn_if_serial
 from fastelm._fit.watching import watched_range
 from fastelm._inputs.identifiers import notes
-from fastelm._kernels.arrays import Array, frozen_copy
+from fastelm._kernels.arrays import frozen_copy
 from fastelm._model.hidden_layer import HiddenLayer, published
 from fastelm._model.model import Model
-from fastelm._network.intervals import NEVER, Intervals
 from fastelm._network.layer import with_dropped
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
 from fastelm._nodes.schemes import RandomNodes
@@ -44,6 +43,8 @@ def fit(
     class_weight: str | Mapping[Any, float] | None = None,
     groups: Any = None,
     ordered: bool = False,
+    offset: Any = None,
+    monotone: Mapping[Any, int] | None = None,
     categorical: Sequence[str | int] | None = None,
     encode: bool | Literal["auto"] = "auto",
     dtype: DTypeLike = "float64",
@@ -84,6 +85,12 @@ def fit(
     ordered : bool
         The rows are in time order. Validation then predicts later rows from earlier ones. With
         `groups`, a group's time is that of its first row.
+    offset : array-like of shape (n_samples,), optional
+        A known term on the scale of the link: a value, a log (of an exposure or a tariff), or for
+        two classes log odds. The model fits the rest, and needs an offset for each new row.
+    monotone : dict, optional
+        From a column's name or position to 1, if the output may never fall with it, or -1, if it
+        may never rise. That holds for every input.
     categorical : sequence of str or int, optional
         The names or positions of columns whose numbers are codes.
     encode : "auto" or bool
@@ -119,8 +126,9 @@ def fit(
         ordered,
         encode,
         categorical,
+        monotone,
     )
-    return fit_rows(X, y, sample_weight, settings, groups).model
+    return fit_rows(X, y, sample_weight, settings, groups, offset).model
 
 
 class Fitted(NamedTuple):
@@ -129,12 +137,14 @@ class Fitted(NamedTuple):
     solution: Solution
 
 
-def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None) -> Fitted:
+def fit_rows(
+    X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None, offset: Any = None
+) -> Fitted:
     """`fit`, for callers that also need what the model does not keep."""
     try:
         # Once woken, BLAS's workers spin against ours. A small fit of given nodes never wakes them.
         with serial_blas if settings.chooses else nullcontext():
-            problem = read_problem(X, y, sample_weight, settings, groups)
+            problem = read_problem(X, y, sample_weight, settings, groups, offset)
             fitted = fit_problem(settings.solver, problem)
             if problem.tunes_ridge:
                 warn_if_serial(fitted.problem, fitted.solution)
@@ -143,22 +153,15 @@ def fit_rows(X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any
         settings.monitor.close()
 
 
-def _intervals(problem: Problem, solution: Solution, limits: Array | None) -> Intervals | None:
-    if solution.held_out is None:
-        return None
-    least = problem.Y.min(axis=0)
-    # A trend may lead below 0, unless y has been seen to stop there.
-    may_cross = (least > 0) & solution.hidden._extrapolates
-    floored_from = np.select([least < 0, may_cross], [NEVER, 0], -NEVER)
-    predict = partial(outputs_of, problem, solution)
-    return fit_intervals(solution.held_out, predict, limits, floored_from)
-
-
 def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -> Fitted:
     """With `base_rates`, each class's constant is calibrated whatever the solver."""
     solver = solver._for(problem)
     base_rates = base_rates or solver._calibrates_rates
     solution = calibrated(solver._fit(problem), problem, solver, base_rates)
+    if problem.signs is not None:
+        from fastelm._training.monotone import made_monotone  # its imports are slow
+
+        solution = made_monotone(problem, solution)
     if solution.lanes and not problem.monitor.has_stopped:
         from fastelm._grids import with_grids  # a fit of given size starts without it
 
@@ -168,8 +171,11 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
     # A pass that chooses nothing reads no X.
     if problem.is_regression and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
         feature_range, target_range = training_ranges(problem.X, problem.Y, problem.intercept)
-    hidden, report = solution.hidden, solution.report
     is_clipped = target_range is not None and gains_by_clipping(problem, solution, target_range)
+    report, intervals = report_and_intervals(
+        problem, solution, target_range if is_clipped else None
+    )
+    hidden = solution.hidden
     if encoder := problem.encoder:
         hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)
         report = altered(report, columns=frozen_copy(encoder.columns, None))
@@ -185,7 +191,9 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         grids=solution.grids,
         is_clipped=is_clipped,
         link="logit" if problem.is_multilabel else solution.link,
-        intervals=_intervals(problem, solution, target_range if is_clipped else None),
+        intervals=intervals,
+        baseline=baseline_of(problem),
+        takes_offset=problem.offsets is not None,
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
         feature_range=feature_range,
         target_range=target_range,

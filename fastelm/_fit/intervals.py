@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Callable
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
@@ -151,22 +150,18 @@ def _outermost(quantiles: list[Array]) -> Array:
 
 
 def fit_intervals(
-    held: HeldOut, predict: Callable[[Any], Array], limits: Array | None, floored_from: Array
+    held: HeldOut, predict: Callable[[Array], Array], floored_from: Array
 ) -> Intervals | None:
-    """The model holds what `predict` gives within any `limits`."""
+    """predict(rows) gives what the model itself makes of some of the held rows."""
     rows = np.flatnonzero(np.isfinite(held.predicted).all(axis=1))
     if len(rows := rows[spread_rows(len(rows), _MOST_ROWS)]) < 2:
         return None
-
-    def errors_of(predicted: Array) -> Array:
-        return np.asarray(Y - (predicted if limits is None else np.clip(predicted, *limits)))
-
     X, Y, predicted, shares = (part[rows] for part in held[:4])
-    errors, shares = errors_of(predicted), shares / shares.sum()
+    errors, shares = Y - predicted, shares / shares.sum()
     unit = shares @ np.abs(errors) + 1e-300
     groups = None if held.groups is None else held.groups[rows]
     sizes, n_rows = np.abs(errors) / unit, _rows_worth(np.sign(errors), shares, groups)
-    columns, ends, design = _choose_ramps(X, Y - errors, sizes, unit, shares, n_rows)
+    columns, ends, design = _choose_ramps(X, predicted, sizes, unit, shares, n_rows)
     weights, logs = np.zeros((0, len(unit))), 0 * errors
     if len(columns):
         weights, logs = _fit_sizes(design, sizes, shares)
@@ -176,12 +171,12 @@ def fit_intervals(
         samples.append((samples[0][0][is_light], (shares / own)[is_light]))
     if len(np.unique(Y)) < _TIED * Y.size:
         # Errors may tie, and then any shift between the held-out fits and the model loses them all.
-        fitted = predict(X)
+        fitted = predict(rows)
         design[:, columns >= X.shape[1]] = ramps(
-            (Y - errors_of(fitted))[:, columns[columns >= X.shape[1]] - X.shape[1]],
+            fitted[:, columns[columns >= X.shape[1]] - X.shape[1]],
             ends[:, columns >= X.shape[1]],
         )
-        scores, slack = errors_of(fitted) * np.exp(-design @ weights), _ROUNDING * unit
+        scores, slack = (Y - fitted) * np.exp(-design @ weights), _ROUNDING * unit
         samples += [(scores - slack, shares), (scores + slack, shares)]
     quantiles = [
         np.transpose([_quantiles(own, by / by.sum(), n_rows) for own in (scores / unit).T])

@@ -15,12 +15,14 @@ from fastelm._data.sample import distinct_rows
 from fastelm._data.storage import gather, is_chunked, open_chunks
 from fastelm._data.survey import survey
 from fastelm._data.tiled_rows import TiledRows
+from fastelm._fit.monotone import column_signs
 from fastelm._fit.settings import Settings
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, decide_coding
 from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.guessed_classes import warn_if_amounts
 from fastelm._inputs.identifiers import identifiers
+from fastelm._kernels.arrays import Array
 from fastelm._network.layer import for_columns, with_dropped
 from fastelm._runtime import tuned
 from fastelm._runtime.messages import muted
@@ -34,7 +36,7 @@ _MOST_HELD_FEATURES = 1 << 25  # values
 
 
 def read_problem(
-    X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None
+    X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None, offset: Any = None
 ) -> Problem:
     solver, is_folded = settings.solver, settings.ordered or groups is not None
     if is_folded and not solver._validates_on_folds:
@@ -43,11 +45,12 @@ def read_problem(
             "leave them out, or use solver='auto', 'least_squares', 'quantile' or a GLM"
         )
     if is_chunked(X):
-        chunks = open_chunks(X, (y, sample_weight, groups), settings.monitor, settings.n_threads)
+        others = y, sample_weight, groups, offset
+        chunks = open_chunks(X, others, settings.monitor, settings.n_threads)
         if solver._reads_in_parts:
             return _sampled_problem(chunks, y, settings, is_folded)
-        X, y, sample_weight, groups = chunks.load(type(solver).__name__)
-    X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
+        X, y, sample_weight, groups, offset = chunks.load(type(solver).__name__)
+    X, y, sample_weight, groups, offset = gather(X, y, sample_weight, groups, offset)
     batch = check_batch(
         X,
         y,
@@ -57,6 +60,7 @@ def read_problem(
         settings.all_threads,
         groups,
         settings.encode,
+        offset,
     )
     if not len(batch.y):
         raise no_rows_error()
@@ -65,8 +69,26 @@ def read_problem(
             f"the {type(solver).__name__} solver takes no sparse X; "
             f"pass X.toarray() ({8e-9 * math.prod(batch.X.shape):,.3g} GB)"
         )
-    coding = decide_coding(batch, settings.task, settings.class_weight)
-    return _whole_problem(batch, coding, settings, is_folded)
+    return _whole_problem(batch, _coding(batch, settings), settings, is_folded)
+
+
+def _coding(batch: Batch, settings: Settings, totals: Array | None = None) -> Coding:
+    coding = decide_coding(batch, settings.task, settings.class_weight, totals)
+    n_classes = 0 if coding.classes is None else len(coding.classes)
+    if settings.monotone and n_classes > 2:
+        raise ValueError(
+            f"monotone needs numbers or two classes, but y has {n_classes} classes; leave it out, "
+            "or pass task='regression' if they are a quantity"
+        )
+    if batch.offsets is None:
+        return coding
+    has_odds = n_classes == 2 and settings.solver._fits_by_likelihood
+    if settings.task == "multilabel" or (n_classes and not has_odds):
+        raise ValueError(
+            "offset needs numbers, or two classes with solver='auto' or 'logistic'; leave it out, "
+            "or pass task='regression' if y is a quantity"
+        )
+    return coding._replace(log_power=settings.solver._log_power)
 
 
 def _whole_problem(batch: Batch, coding: Coding, settings: Settings, is_folded: bool) -> Problem:
@@ -104,6 +126,7 @@ def _problem_of(
 ) -> Problem:
     """Fold and encode the batch, which is all of the rows unless it is a sample of `rows`."""
     folding = encoder = None
+    batch, signs = coding.net(batch), column_signs(settings.monotone, batch)
     if is_folded:
         batch = batch._replace(
             groups=positions(0, len(batch.y)) if batch.groups is None else batch.groups
@@ -120,8 +143,16 @@ def _problem_of(
             batch = encoding.read_by(encoder, folding, batch)
         else:
             encoder, batch = encoding.fit_encoder(
-                batch, coding, evidence(), settings.categorical, folding, settings.all_threads, rows
+                batch,
+                coding,
+                evidence(),
+                settings.categorical,
+                folding,
+                settings.all_threads,
+                rows,
+                signs,
             )
+            signs = signs if signs is None else encoder._feature_signs(signs)
         encode = partial(encoding.encoded, encoder, folding, is_new=bool(given))
         rows = rows and replace(rows, encode=encode)
         # Without grids a fit may make many passes, and each would encode the rows again.
@@ -135,12 +166,13 @@ def _problem_of(
         batch = batch.without(dropped)
         rows = rows and replace(rows, layer=with_dropped(rows.layer, dropped))
     problem = settings.problem(batch, coding)
-    if folding or encoder or rows or dropped:
+    if folding or encoder or rows or dropped or settings.monotone:
         problem = altered(
             problem,
             folding=folding,
             encoder=encoder,
             dropped=dropped,
+            signs=signs,
             all_rows=rows and replace(rows, folding=folding),
         )
     if is_large and (encoder or (settings.wants_grids and problem.can_be_binned)):
@@ -179,10 +211,12 @@ def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool
         for_grids=settings.wants_grids,
     )
     sample = found.sample.rows._replace(feature_names=layer.feature_names)
-    coding = decide_coding(sample, task, settings.class_weight, found.class_totals)
+    coding = _coding(sample, settings, found.class_totals)
     if chooses and len(sample.y) == found.n_rows:
         return _whole_problem(sample, coding, settings, is_folded)
     totals = np.array([found.weight]) if coding.classes is None else found.class_totals
     totals = totals if coding.class_factors is None else totals * coding.class_factors
+    if coding.log_power:  # offsets change the weights
+        totals = totals * coding.net(sample).all_weights.sum() / sample.all_weights.sum()
     rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, totals, settings.all_threads)
     return _problem_of(sample, coding, settings, is_folded, rows)

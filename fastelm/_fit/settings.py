@@ -1,12 +1,13 @@
 """Check the arguments of `fit` other than the data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastelm._fit.monotone import check_monotone
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.targets import TASKS
@@ -36,6 +37,7 @@ class Settings(NamedTuple):
     ordered: bool
     encode: bool | str
     categorical: tuple[str | int, ...] | None
+    monotone: Mapping[str | int, int] | None = None
 
     @property
     def given_layer(self) -> Layer | None:
@@ -138,6 +140,7 @@ def check_settings(
     ordered: bool = False,
     encode: bool | str = "auto",
     categorical: Any = None,
+    monotone: Any = None,
 ) -> Settings:
     hidden, solver = check_hidden(hidden), check_solver(solver)
     return Settings(
@@ -153,4 +156,5 @@ def check_settings(
         Monitor(progress, callback),
         check_flag("ordered", ordered),
         *_check_encoding(encode, categorical, hidden),
+        None if monotone is None else check_monotone(monotone, solver, hidden, n_hidden),
     )

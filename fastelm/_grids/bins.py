@@ -32,10 +32,14 @@ class Binning(NamedTuple):
 
     @classmethod
     def of(cls, X: Array, strengths: Array, scale: Array) -> Self:
-        """Every feature that varies in a sample, and sums and differences of the strongest."""
+        """Every feature that varies in a sample, and sums and differences of the strongest.
+
+        A feature of negative strength is in none of those.
+        """
         own = _edges(X)
         ranked = np.argsort(-strengths, kind="stable")
-        numbers = ranked[own[ranked, _FEWEST_PAIRED_EDGES] < np.inf][: tuned.PAIRED_FEATURES]
+        may_pair = (own[:, _FEWEST_PAIRED_EDGES] < np.inf) & (strengths >= 0)
+        numbers = ranked[may_pair[ranked]][: tuned.PAIRED_FEATURES]
         pairs = np.array(2 * list(itertools.combinations(numbers, 2)), np.int32).reshape(-1, 2)
         with np.errstate(all="ignore"):
             factors = np.divide(*scale[pairs.T]) * np.repeat([1, -1], len(pairs) // 2)

@@ -47,7 +47,7 @@ class Cutter:
         first = int(rng.integers(len(shard.scores) - self.n_rows + 1))
         rows = slice(first, first + self.n_rows)
         loss_terms(
-            self._objective.loss.code,
+            self._objective.loss.key,
             shard.scores[rows],
             read_only(shard.targets[rows]),
             self._terms,

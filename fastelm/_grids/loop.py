@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._grids.cutter import Cutter
-from fastelm._grids.objective import Objective
+from fastelm._grids.monotone import hold_monotone
 from fastelm._grids.rows import BinnedRows
 from fastelm._grids.shards import NO_CUTS, Grid, Start, next_sums
 from fastelm._kernels.arrays import Array
@@ -26,9 +26,12 @@ from fastelm._training.problem import Problem
 _CUT_OPERATIONS = 200  # what a row costs for each cut, counted in BLAS operations
 
 
-def _solved(sums: Array, objective: Objective, step: float) -> Array:
+def _solved(sums: Array, cuts: Array, start: Start, step: float) -> Array:
+    objective = start.objective
     values, curvature = np.empty((*sums.shape[:2], LANES), np.float32), objective.curvature
     nested_ridge(sums, np.float32(tuned.RIDGE * curvature), values)
+    if start.signs is not None:
+        hold_monotone(cuts, start.signs, sums, values)
     largest = math.inf if objective.loss.code == SQUARED else tuned.LARGEST_LOG_STEP
     shorten(values, largest, step, tuned.ROUNDING / math.sqrt(curvature))
     return values
@@ -48,12 +51,12 @@ def _depth(problem: Problem) -> int:
 
 
 def _fit_round(
-    rows: BinnedRows, objective: Objective, grown: Grown, cuts: list[Array], steps: list[float]
+    rows: BinnedRows, start: Start, grown: Grown, cuts: list[Array], steps: list[float]
 ) -> Grown:
     grids = [grown.pending]
     for own, step in zip(cuts, steps, strict=True):
-        sums = rows.kept.sum(partial(next_sums, objective.loss.code, grids[-1], own))
-        grids.append(Grid(own, _solved(sums, objective, step)))
+        sums = rows.kept.sum(partial(next_sums, start.objective.loss.key, grids[-1], own))
+        grids.append(Grid(own, _solved(sums, own, start, step)))
         grown.cuts.append(own)
         grown.values.append(grids[-1].values[:, :, -1].copy())
     pending = rows.caught_up(grids[1:])
@@ -86,7 +89,7 @@ def grow(
     cuts = on_demand(operator.call, cutter.tasks(size), n_threads)
     for rounds, own in enumerate(np.minimum(steps / effort**0.5, 1).tolist(), 1):
         cutter.count_wins(cuts)
-        fit = partial(_fit_round, rows, objective, grown, cuts, own)
+        fit = partial(_fit_round, rows, start, grown, cuts, own)
         tasks: list[Callable[[], Any]] = [fit, *cutter.tasks(size)]
         grown, *cuts = on_demand(operator.call, tasks, n_threads)
         best = rounds if grown.losses[-1] < grown.losses[best] else best

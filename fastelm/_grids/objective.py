@@ -43,7 +43,7 @@ class Objective(NamedTuple):
         if self.loss.code == lanes.SQUARED:
             return self.scores(Y)
         targets = Y / np.exp(self.origin)  # float32 must not take a positive amount for 0
-        return np.asarray(np.maximum(targets, 1e-30) if self.loss.code == lanes.GAMMA else targets)
+        return np.asarray(np.maximum(targets, 1e-30) if self.loss.power == 2 else targets)
 
     def losses(self, scores: Array, targets: Array) -> Array:
         """Return each row's loss. Both arrays are (n_rows, n_outputs)."""

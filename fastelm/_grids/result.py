@@ -31,7 +31,7 @@ def with_grids(solution: Solution, lanes: Lanes) -> Solution:
     with serial_blas:
         start = start_of(problem, lanes, solution)
         judge = Judge(start, problem.held_rows(tuned.JUDGED_ROWS))
-        constant = judge.loss(np.broadcast_to(start.objective.null, judge.smooth.shape))
+        constant = judge.loss(start.null_scores(judge.rows.data))
         if not (len(start.binning.counts) and constant > 0 and np.isfinite(judge.smooth).all()):
             return solution
 
@@ -80,7 +80,7 @@ def with_grids(solution: Solution, lanes: Lanes) -> Solution:
 def _level(kept: Kept[Shard], start: Start, grown: Grown, weights: Array) -> Array:
     """Return the shift of the logs that makes the totals of all the rows come out right."""
     actual, expected = kept.sum(
-        partial(level_sums, start.objective.loss.code, grown.pending, weights)
+        partial(level_sums, start.objective.loss.key, grown.pending, weights)
     )
     return np.asarray(np.log(actual / expected))
 

@@ -33,14 +33,17 @@ def start_of(problem: Problem, lanes: Lanes, solution: Solution) -> Start:
     X = problem.X[spread_rows(problem.n_rows, tuned.EDGE_ROWS)]
     relevance = getattr(solution.report, "feature_relevance", None)
     is_moderate = np.linalg.norm(whole[0] / objective.unit, axis=0).max() < _SINGLE_WEIGHTS
+    strengths, signs = np.zeros(X.shape[1]) if relevance is None else relevance, problem.signs
+    binning = Binning.of(X, strengths if signs is None else strengths - 2 * signs**2, layer.scale)
     return Start(
-        Binning.of(X, np.zeros(X.shape[1]) if relevance is None else relevance, layer.scale),
+        binning,
         objective,
         Mapper(layer, np.float32 if is_moderate else problem.dtype),
         weights,
         intercept,
         problem.folding.trains(LANES),
         1.0 if layer._extrapolates else tuned.SMOOTH_SHARE,
+        None if signs is None else signs[binning.pairs[:, 0]],
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from fastelm._inputs.expected import Expected
 from fastelm._inputs.features import check_features, check_groups, check_weights
 from fastelm._inputs.numbers import NotNumbersError
+from fastelm._inputs.offsets import check_offsets
 from fastelm._inputs.targets import check_targets
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import SparseRows, stack_rows, take_rows
@@ -27,6 +28,7 @@ class Batch(NamedTuple):
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical y
     is_in_one_form: bool = False  # whether any copies of rows have been merged
     groups: Array | None = None
+    offsets: Array | None = None
 
     @property
     def is_raw(self) -> bool:
@@ -38,8 +40,8 @@ class Batch(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Batch":
         weights = None if self.weights is None else take_rows(self.weights, rows)
-        groups = None if self.groups is None else self.groups[rows]
-        return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:-1], groups)
+        more = (None if part is None else part[rows] for part in self[-2:])
+        return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:-2], *more)
 
     def without(self, columns: Sequence[int]) -> "Batch":
         """Return the rows with 0 in these columns, so that nothing is learnt of them."""
@@ -56,8 +58,11 @@ class Batch(NamedTuple):
         y, weights = read_only(np.concatenate([part.y for part in parts])), None
         if any(part.weights is not None for part in parts):
             weights = read_only(np.concatenate([part.all_weights for part in parts]))
-        labels = [part.groups for part in parts if part.groups is not None]
-        return Batch(X, y, weights, *parts[0][3:-1], np.concatenate(labels) if labels else None)
+        more = (
+            None if own[0] is None else np.concatenate(own)
+            for own in zip(*(part[-2:] for part in parts), strict=True)
+        )
+        return Batch(X, y, weights, *parts[0][3:-2], *more)
 
 
 def _check_rows(
@@ -88,6 +93,7 @@ def check_batch(
     n_threads: int = 1,
     groups: Any = None,
     encode: bool | str = False,
+    offset: Any = None,
 ) -> Batch:
     """Check rows, and drop those of weight 0. X stays a raw table if it is to be encoded."""
     X, names = _check_rows(X, y, layer, n_threads, encode)
@@ -95,7 +101,8 @@ def check_batch(
     weights = check_weights(sample_weight, n_samples)
     values, flat, categorical, order = check_targets(y, n_samples, task)
     groups = None if groups is None else check_groups(groups, n_samples)
-    batch = Batch(X, values, weights, names, flat, categorical, order, False, groups)
+    offsets = None if offset is None else check_offsets(offset, n_samples)
+    batch = Batch(X, values, weights, names, flat, categorical, order, False, groups, offsets)
     if layer and layer.feature_names and not names:  # a frame's are 0 already
         batch = batch.without(layer._columns[1])
     return batch if weights is None or weights.all() else batch.take(np.flatnonzero(weights))

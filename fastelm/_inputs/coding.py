@@ -7,6 +7,7 @@ import numpy as np
 
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.identifiers import Evidence
+from fastelm._inputs.offsets import require_suitable, with_offsets
 from fastelm._inputs.targets import check_targets, holds_labels, require_known
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._runtime.checks import check_choice, check_number
@@ -24,6 +25,21 @@ class Coding(NamedTuple):
 
     classes: Array | None = None
     class_factors: Array | None = None  # by which each class's weights are multiplied
+    log_power: float | None = None  # under a log link, that of the mean in the variance
+
+    def net(self, batch: Batch) -> Batch:
+        """Take any offsets out of numbers. The loss on the rows that result is the same."""
+        if (offsets := batch.offsets) is None:
+            return batch
+        n_outputs = 1 if self.classes is not None else batch.y[0].size
+        require_suitable(offsets, n_outputs, bool(self.log_power))
+        if self.classes is not None:
+            return batch
+        Y, weights = batch.y.reshape(len(offsets), -1), batch.weights
+        if self.log_power:
+            weights = read_only(batch.all_weights * np.exp((2 - self.log_power) * offsets[:, 0]))
+        Y = with_offsets(Y, -offsets, "log" if self.log_power else "identity")
+        return batch._replace(y=Y.reshape(batch.y.shape), weights=weights)
 
     def code(self, y: Array, weights: Array | None) -> tuple[Array, Array | None, Array | None]:
         """Return Y, each row's class from 0, and the row weights; None where all are 1."""

@@ -1,7 +1,7 @@
 """Four fits of one grid at once, in the lanes of a vector. Everything is float32.
 
 Scores and values are (n, n_outputs, 4). Terms and sums are (n, n_outputs, 2, 4): the loss's slope
-and its curvature. Class targets are 0 or 1.
+and its curvature. Class targets are 0 or 1. A loss is its code, and under a log link its power.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from fastelm._kernels.jit import inline, kernel
 from fastelm._kernels.vectors import four, larger, load_four, store
 
 LANES = 4
-SQUARED, BINOMIAL, MULTINOMIAL, POISSON, GAMMA = range(5)
+SQUARED, BINOMIAL, MULTINOMIAL, LOG = range(4)
 _TILE_VALUES, _LEAST_TILE = 2048, 256
 
 
@@ -38,10 +38,12 @@ def _softmax(scores: Array, n_outputs: int, means: Array) -> None:
 
 
 @kernel
-def loss_terms(loss: int, scores: Array, Y: Array, terms: Array) -> None:
+def loss_terms(key: tuple[int, float], scores: Array, Y: Array, terms: Array) -> None:
     """Fill the start of `terms` for these rows."""
     flat, targets, one = scores.reshape(-1), Y.reshape(-1), four(f32(1))
+    loss, power = key[0], f32(key[1])
     means = flat if loss == SQUARED else np.empty_like(flat)
+    gains = np.empty_like(flat) if loss == LOG else flat
     if loss == BINOMIAL:
         for place in range(len(flat)):
             means[place] = short_sigmoid32(flat[place])
@@ -50,14 +52,16 @@ def loss_terms(loss: int, scores: Array, Y: Array, terms: Array) -> None:
     elif loss != SQUARED:
         for place in range(len(flat)):
             means[place] = growth32(flat[place])
+            gains[place] = growth32((f32(1) - power) * flat[place])
     for place in range(len(targets)):
         mean, target = load_four(means, LANES * place), four(targets[place])
         slope, curvature = mean - target, one
-        if loss == GAMMA:
-            curvature = target / mean
-            slope = one - curvature
-        elif loss == POISSON:
-            curvature = mean
+        if loss == LOG:
+            gain = load_four(gains, LANES * place)
+            slope, curvature = (
+                gain * slope,
+                gain * (four(f32(2) - power) * mean + four(power - f32(1)) * target),
+            )
         elif loss != SQUARED:
             curvature = mean * (one - mean)
         store(terms, 2 * LANES * place, slope)
@@ -88,7 +92,7 @@ def _add_terms(cells: Array, terms: Array, weights: Array, sums: Array) -> None:
 
 @kernel
 def add_and_sum(
-    loss: int,
+    loss: tuple[int, float],
     bins: Array,
     Y: Array,
     weights: Array,

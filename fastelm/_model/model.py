@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastelm._data.storage import is_chunked, map_beside, map_chunks
+from fastelm._data.storage import gather, is_chunked, map_beside, map_chunks
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.features import (
     as_clean_features,
@@ -15,8 +15,10 @@ from fastelm._inputs.features import (
     no_rows_error,
 )
 from fastelm._inputs.numbers import require_finite
+from fastelm._inputs.offsets import check_offsets, require_suitable, with_offsets
+from fastelm._inputs.pairing import require_same_order
 from fastelm._inputs.targets import require_comparable
-from fastelm._kernels.arrays import Array, frozen_copy
+from fastelm._kernels.arrays import Array
 from fastelm._kernels.rows import all_finite
 from fastelm._model.files import formats
 from fastelm._model.files.archive import read_archive, write_archive
@@ -25,10 +27,10 @@ from fastelm._model.files.migrations import restore, with_header
 from fastelm._model.files.schema import Entries, pack, unpack
 from fastelm._model.hidden_layer import HiddenLayer, layer_from
 from fastelm._model.transform import read_along, transform, without_overflow
+from fastelm._model.validity import checked_fields
 from fastelm._network.derivatives import Gradient
 from fastelm._network.grids import Grids
 from fastelm._network.intervals import Intervals
-from fastelm._network.links import LINKS
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.ranges import (
     FEWEST_RANGE_ROWS,
@@ -38,12 +40,14 @@ from fastelm._network.ranges import (
     widened,
 )
 from fastelm._network.response import Response
-from fastelm._runtime.checks import check_choice, check_number, check_parameter
 from fastelm._runtime.records import cached, public
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import report_type
 from fastelm._training.report import Report
 from fastelm._validation.metrics import r_squared
+
+if TYPE_CHECKING:
+    from fastelm._model.contributions import ColumnShares, Contributions
 
 
 @public
@@ -52,7 +56,8 @@ class Model:
     """A fitted ELM, made by `fit` or `load`. It is immutable and safe to call from many threads.
 
     Its outputs are ``transform(X) @ output_weights + intercept``. Methods take X as `fit` does,
-    and `n_threads`, which defaults to all cores. A Dask X gives a lazy Dask array.
+    and `n_threads`, which defaults to all cores. A Dask X gives a lazy Dask array. A model
+    that was fitted with an `offset` needs one.
 
     Attributes
     ----------
@@ -85,6 +90,9 @@ class Model:
         is for a multilabel task, where each output is the score of one label against its absence.
     intervals : object or None
         The calibration for `predict_interval`. Set it to None in a copy with other weights.
+    baseline : ndarray of shape (n_rows, n_features), or None
+        Made-up rows of features, against which `contributions` are measured.
+    takes_offset : bool
     """
 
     hidden: HiddenLayer
@@ -102,44 +110,11 @@ class Model:
     intervals: Intervals | None = None
     grids: Grids | None = None
     watched_range: Array | None = None
+    baseline: Array | None = None
+    takes_offset: bool = False
 
     def __post_init__(self) -> None:
-        outputs = np.shape(self.output_weights)[1:2]
-        if self.classes is not None:
-            classes = frozen_copy(self.classes, None)
-            if classes.ndim != 1 or len(classes) < 2 or not (classes[:-1] < classes[1:]).all():
-                raise ValueError("classes must be two or more distinct labels in sorted order")
-            outputs = () if len(classes) == 2 else (len(classes),)
-            vars(self).update(classes=classes)
-        if outputs == (0,):
-            raise ValueError("output_weights must have at least one column")
-        check_choice("dtype", self.dtype, ("float64", "float32"))
-        check_choice("link", self.link, LINKS if self.classes is None else LINKS[:1])
-        sharpness: float | Array
-        if self.link == "logit" and np.ndim(self.sharpness):
-            sharpness = check_parameter("sharpness", self.sharpness, outputs)
-            check_number("sharpness", sharpness.min(), 0, strict=True)
-        else:
-            sharpness = check_number("sharpness", self.sharpness, 0, strict=True)
-        vars(self).update(
-            sharpness=sharpness,
-            output_weights=check_parameter(
-                "output_weights", self.output_weights, (self.n_hidden, *outputs)
-            ),
-            intercept=check_parameter("intercept", self.intercept, outputs),
-        )
-        if (grids := self.grids) and not (
-            grids.pairs.max() < self.hidden.n_features
-            and grids.smooth_shares.shape in ((1,), (self.intercept.size,))
-        ):
-            raise ValueError("the grids do not match the features or the outputs")
-        widths = {"feature_range": self.hidden.n_features, "target_range": self.intercept.size}
-        for name, width in {**widths, "watched_range": self.hidden.n_features}.items():
-            # A model that `dataclasses.replace` has given another shape has no use for them.
-            fits = np.shape(getattr(self, name)) == (2, width)
-            vars(self)[name] = check_parameter(name, getattr(self, name)) if fits else None
-        if self.intervals and not (self.classes is None and self.intervals.suits(*widths.values())):
-            vars(self)["intervals"] = None
+        vars(self).update(checked_fields(self))
 
     @cached
     def _network(self) -> Network:
@@ -183,12 +158,29 @@ class Model:
         checked = as_clean_features(X, self.hidden)
         return check_features(X, self.hidden, n_threads)[0] if checked is None else checked
 
-    def _outputs(self, X: Any, n_threads: int | None) -> Array:
+    def _offsets(self, offset: Any, X: Any, n_rows: int) -> Array | None:
+        if (offset is None) == self.takes_offset:
+            raise ValueError(
+                "this model was fitted with an offset; pass offset=, with one for each row"
+                if self.takes_offset
+                else "this model was fitted without an offset; leave it out, or pass one to fit"
+            )
+        if offset is None:
+            return None
+        require_same_order({"X": X, "offset": offset})
+        offsets = check_offsets(offset, n_rows)
+        require_suitable(offsets, self.intercept.size, self.link == "log")
+        return offsets
+
+    def _outputs(self, X: Any, offset: Any, n_threads: int | None) -> Array:
         n_threads = resolve_threads(n_threads)
-        return self._outputs_of(self._features(X, n_threads), n_threads)
+        outputs = self._outputs_of(self._features(X, n_threads), n_threads)
+        if offset is None and not self.takes_offset:
+            return outputs
+        return with_offsets(outputs, self._offsets(offset, X, len(outputs)), self.link)
 
     def _outputs_of(self, features: Any, n_threads: int) -> Array:
-        """Return the scores of classes, or the predicted values; 2-D."""
+        """Return the scores of classes, or the predicted values, without offsets; 2-D."""
         if not isinstance(features, np.ndarray):
             return self._checked_outputs(features, n_threads)[0]
         if (outputs := self._network.outputs_of_few(features)) is not None:
@@ -215,29 +207,36 @@ class Model:
         ranges = widened(self.feature_range, n_rows), widened(self.target_range, n_rows)
         return outputs, warn_of_strays(features, outputs, ranges, names, is_tuned)
 
-    def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
+    def decision_function(
+        self, X: Any, *, offset: Any = None, n_threads: int | None = None
+    ) -> Array:
         """Return the readout's raw outputs.
 
         There is one column per class, except that two classes share a 1-D score that is positive
         for ``classes[1]``. For regression this equals `predict`, or with a log link its log.
         """
         if is_chunked(X):
-            return map_chunks(self.decision_function, X, self.hidden, n_threads)
-        if self.link != "log":
-            return self._response.shaped(self._outputs(X, n_threads))
-        outputs = self._network.outputs(
-            check_features(X, self.hidden)[0], resolve_threads(n_threads)
-        )
-        return self._response.shaped(without_overflow(outputs))
+            return map_chunks(self.decision_function, X, self.hidden, n_threads, offset)
+        features = self._features(X, n_threads := resolve_threads(n_threads))
+        scores = self._scores_of(features, n_threads)
+        offsets = self._offsets(offset, X, len(scores))
+        return self._response.shaped(with_offsets(scores, offsets, "identity"))
 
-    def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
+    def _scores_of(self, features: Any, n_threads: int) -> Array:
+        if self.link != "log":
+            return self._outputs_of(features, n_threads)
+        if isinstance(features, np.ndarray):
+            require_finite("X", features)
+        return without_overflow(self._network.outputs(features, n_threads))
+
+    def predict(self, X: Any, *, offset: Any = None, n_threads: int | None = None) -> Array:
         """Return predicted values, or for classification the predicted labels."""
         if is_chunked(X):
-            return map_chunks(self.predict, X, self.hidden, n_threads)
-        return self._response.predictions(self._outputs(X, n_threads))
+            return map_chunks(self.predict, X, self.hidden, n_threads, offset)
+        return self._response.predictions(self._outputs(X, offset, n_threads))
 
     def predict_interval(
-        self, X: Any, coverage: float = 0.9, *, n_threads: int | None = None
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_threads: int | None = None
     ) -> tuple[Array, Array]:
         """Return (low, high), each shaped like the predictions, between which new y's will lie.
 
@@ -246,26 +245,44 @@ class Model:
         or as `groups` and `ordered` say. Rows count by their `sample_weight`, and each output is
         covered by itself.
         """
+        levels = self._calibration("predict_interval").ends_of(coverage)
+        bounds = self._quantiles(levels, X, offset=offset, n_threads=n_threads)
+        return bounds[:, 0], bounds[:, 1]
+
+    def predict_quantiles(
+        self, X: Any, levels: Sequence[float], *, offset: Any = None, n_threads: int | None = None
+    ) -> Array:
+        """Return the values below which these shares of new y's will lie. They never cross.
+
+        The shape is (n_samples, n_levels), and then any outputs. They come from the calibration of
+        `predict_interval`, and hold as it does.
+        """
+        checked = self._calibration("predict_quantiles").checked_levels(levels)
+        return self._quantiles(checked, X, offset=offset, n_threads=n_threads)
+
+    def _calibration(self, method: str) -> Intervals:
         if self.task != "regression":
-            raise ValueError("predict_interval needs a regression model; use predict_proba")
+            raise ValueError(f"{method} needs a regression model; use predict_proba")
         if self.intervals is None:
             raise ValueError(
                 "this model has no calibration for intervals; fit it again on two or more rows, "
                 "with the default solver, or with least squares or a GLM and ridge='auto'"
             )
-        bounds = self._bounds(X, coverage=coverage, n_threads=n_threads)
-        return bounds[:, 0], bounds[:, 1]
+        return self.intervals
 
-    def _bounds(self, X: Any, *, coverage: float, n_threads: int | None = None) -> Array:
+    def _quantiles(
+        self, levels: Array, X: Any, *, offset: Any = None, n_threads: int | None = None
+    ) -> Array:
         if is_chunked(X):
-            return map_chunks(partial(self._bounds, coverage=coverage), X, self.hidden, n_threads)
+            return map_chunks(partial(self._quantiles, levels), X, self.hidden, n_threads, offset)
         assert self.intervals is not None
         features = self._features(X, n_threads := resolve_threads(n_threads))
-        bounds = self.intervals.bounds(features, self._outputs_of(features, n_threads), coverage)
-        self._response.keep_sign(bounds)
-        return np.moveaxis(bounds, 0, 1).reshape(-1, 2, *self.intercept.shape)
+        outputs = self._outputs_of(features, n_threads)
+        outputs = with_offsets(outputs, self._offsets(offset, X, len(outputs)), self.link)
+        bounds = self.intervals.at(features, outputs, levels)
+        return np.moveaxis(bounds, 0, 1).reshape(-1, len(levels), *self.intercept.shape)
 
-    def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
+    def predict_proba(self, X: Any, *, offset: Any = None, n_threads: int | None = None) -> Array:
         """Return the probability of each class, in the order of `classes`, or of each label."""
         if self.task == "regression":
             raise ValueError(
@@ -273,11 +290,16 @@ class Model:
                 "fit with task='classification'"
             )
         if is_chunked(X):
-            return map_chunks(self.predict_proba, X, self.hidden, n_threads)
-        return self._response.probabilities(self._outputs(X, n_threads))
+            return map_chunks(self.predict_proba, X, self.hidden, n_threads, offset)
+        return self._response.probabilities(self._outputs(X, offset, n_threads))
 
     def gradient(
-        self, X: Any, columns: Sequence[str | int] | None = None, *, n_threads: int | None = None
+        self,
+        X: Any,
+        columns: Sequence[str | int] | None = None,
+        *,
+        offset: Any = None,
+        n_threads: int | None = None,
     ) -> Array:
         """Return the derivatives of the predictions by the columns of X, in their own units.
 
@@ -290,7 +312,9 @@ class Model:
         dates have no derivative.
         """
         if is_chunked(X):
-            return map_chunks(partial(self.gradient, columns=columns), X, self.hidden, n_threads)
+            return map_chunks(
+                partial(self.gradient, columns=columns), X, self.hidden, n_threads, offset
+            )
         layer, n_threads = self.hidden, resolve_threads(n_threads)
         if columns is None and not layer.encoder:
             features = self._features(X, n_threads)
@@ -308,8 +332,9 @@ class Model:
             slopes = self._gradient(features, n_threads)[:, :, [d.feature for d in along]]
             for column, direction in enumerate(along):
                 slopes[:, :, column] *= direction.slope[:, None] * layer.scale[direction.feature]
+        offsets = self._offsets(offset, X, len(slopes))
         if not self._response.is_plain:
-            slopes = self._response.slopes(self._outputs_of(features, n_threads), slopes)
+            slopes = self._response.slopes(self._outputs_of(features, n_threads), offsets, slopes)
         return without_overflow(slopes[:, 0] if self.output_weights.ndim == 1 else slopes)
 
     @cached
@@ -317,12 +342,43 @@ class Model:
         shares = self.grids.smooth_shares if self.grids else 1.0
         return Gradient(self._network.mapper, self._network.output_weights / shares)
 
+    def contributions(
+        self, X: Any, *, offset: Any = None, n_threads: int | None = None
+    ) -> "Contributions":
+        """Return each column's share in each row's `decision_function`.
+
+        The shares add up exactly, and a column that the model ignores gets 0. They approximate
+        Shapley values against the `baseline`. All of X is read into memory.
+        """
+        from fastelm._model.contributions import Contributions  # few programs need its imports
+
+        X, *_, offset = gather(X, None, None, None, offset)
+        features = self._features(X, n_threads := resolve_threads(n_threads))
+        values = self._shares(features, self._scores_of(features, n_threads), n_threads)
+        base = np.tile(self._shares.base, (len(values), 1))
+        base = with_offsets(base, self._offsets(offset, X, len(base)), "identity")
+        names = self.feature_names or [f"x{column}" for column in range(values.shape[1])]
+        values = values.reshape(*values.shape[:2], *self.intercept.shape)
+        return Contributions(values, self._response.shaped(base), list(names))
+
+    @cached
+    def _shares(self) -> "ColumnShares":
+        from fastelm._model.contributions import ColumnShares
+
+        return ColumnShares(self.hidden, self._network, self.intercept, self.baseline)
+
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, n_threads: int | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        n_threads: int | None = None,
     ) -> float:
         """Return the share of rows that are wholly right, or R² averaged over the outputs."""
         predicted, values, weights, *_ = map_beside(
-            self.predict, X, y, sample_weight, self.task, n_threads
+            self.predict, X, (y, sample_weight, None, offset), self.task, n_threads
         )
         return self._score_of(predicted, values, weights)
 
@@ -393,6 +449,7 @@ def _fields_from(entries: Entries) -> dict[str, Any]:
         "hidden": layer_from(values["hidden"]),
         "report": report,
         "is_clipped": bool(values["is_clipped"]),
+        "takes_offset": bool(values["takes_offset"]),
         "link": values["link"] or "identity",
         "intervals": values["intervals"] and Intervals(**values["intervals"]),
         "grids": values["grids"] and Grids(**values["grids"]),

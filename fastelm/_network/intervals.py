@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,19 +61,33 @@ class Intervals:
             (self.columns < n_features + n_outputs).all()
         )
 
-    def bounds(self, X: Array | SparseRows, predicted: Array, coverage: float) -> Array:
-        """Return the lower and the upper bounds, stacked."""
-        tail = (1 - check_number("coverage", coverage, 0, 1 - 2 * LEVELS[0], strict=True)) / 2
+    def _warn_of_tail(self, tail: float, wanted: str) -> None:
         if tail * (self.n_rows + 1) < 1 - 1e-9:
             warn(
-                f"a coverage of {coverage:g} needs {math.ceil(1 / tail - 1 - 1e-9):,} rows to "
-                f"calibrate on, but "
-                f"the model had {self.n_rows:,.0f}; the bounds assume normal tails, and may be "
-                f"too narrow"
+                f"{wanted} needs {math.ceil(1 / tail - 1 - 1e-9):,} rows to calibrate on, but the "
+                f"model had {self.n_rows:,.0f}; the bounds assume normal tails, and may be too "
+                "narrow"
             )
+
+    def ends_of(self, coverage: float) -> Array:
+        """Return the two levels between which so much lies."""
+        tail = (1 - check_number("coverage", coverage, 0, 1 - 2 * LEVELS[0], strict=True)) / 2
+        self._warn_of_tail(tail, f"a coverage of {coverage:g}")
+        return np.array([tail, 1 - tail])
+
+    def checked_levels(self, levels: Any) -> Array:
+        if np.ndim(levels) != 1 or not len(levels):
+            raise ValueError(f"levels must be a sequence such as [0.1, 0.5, 0.9], got {levels!r}")
+        found = np.array([check_number("levels", q, LEVELS[0], LEVELS[-1]) for q in levels])
+        tails = np.minimum(found, 1 - found)
+        self._warn_of_tail(tails.min(), f"a level of {found[tails.argmin()]:g}")
+        return found
+
+    def at(self, X: Array | SparseRows, predicted: Array, levels: Array) -> Array:
+        """Return the quantiles of y, (n_levels, n_rows, n_outputs)."""
         own, of_outputs = np.split(self.columns, [self.columns.searchsorted(X.shape[1])])
         values = np.hstack([dense_columns(X, own), predicted[:, of_outputs - X.shape[1]]])
         sizes = np.exp(ramps(values, self.ends) @ self.weights)
-        ends = np.transpose([np.interp([tail, 1 - tail], LEVELS, q) for q in self.quantiles.T])
+        ends = np.transpose([np.interp(levels, LEVELS, q) for q in self.quantiles.T])
         bounds = predicted + sizes * ends[:, None]
         return np.where((bounds < 0) & (predicted >= self.floored_from), 0.0, bounds)

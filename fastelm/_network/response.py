@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastelm._inputs.offsets import with_offsets
 from fastelm._kernels.arrays import Array
 from fastelm._network.links import linked
 from fastelm._network.probabilities import (
@@ -57,18 +58,12 @@ class Response(NamedTuple):
         """Whether the outputs are the predictions."""
         return self.link == "identity" and self.classes is None and self.limits is None
 
-    def slopes(self, outputs: Array, slopes: Array) -> Array:
+    def slopes(self, outputs: Array, offsets: Array | None, slopes: Array) -> Array:
         """Given the readout's slopes, return those of the values or the probabilities."""
+        whole = with_offsets(outputs, offsets, self.link)
         if self.classes is not None or self.link == "logit":
-            return probability_slopes(outputs, slopes, self.sharpness, self.link == "logit")
-        gains = outputs if self.link == "log" else np.ones(outputs.shape)
+            return probability_slopes(whole, slopes, self.sharpness, self.link == "logit")
+        gains = whole if self.link == "log" else np.ones(outputs.shape)
         if self.limits is not None:
             gains = gains * ((self.limits[0] < outputs) & (outputs < self.limits[1]))
         return np.asarray(slopes * gains[:, :, None])
-
-    def keep_sign(self, bounds: Array) -> None:
-        """Raise an interval's bounds to 0, where y cannot be negative."""
-        if self.link == "log":
-            np.maximum(bounds, 0, out=bounds)
-        elif self.limits is not None:
-            np.maximum(bounds, np.where(self.limits[0] < 0, -np.inf, 0), out=bounds)

@@ -14,7 +14,12 @@ _FLAT = 60.0  # beyond this, an exponential is as good as 0, and would soon be d
 
 class Loss(ABC):
     code: int  # by which the kernels of grids know it
+    power = 0.0  # under a log link, that of the mean to which the variance is proportional
     is_shift_free = False  # whether adding one number to all the outputs changes nothing
+
+    @property
+    def key(self) -> tuple[int, float]:
+        return self.code, self.power
 
     @abstractmethod
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
@@ -106,7 +111,7 @@ class Multinomial(Loss):
 class Poisson(Loss):
     """Half the deviance, μ - y + y·log(y / μ), for μ = exp(η); its terms need float64."""
 
-    code = lanes.POISSON
+    code, power = lanes.LOG, 1.0
 
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         slopes = np.exp(outputs, dtype=np.float64) - Y
@@ -120,7 +125,7 @@ class Poisson(Loss):
 class Gamma(Loss):
     """Half the deviance, y / μ - 1 - log(y / μ), for μ = exp(η)."""
 
-    code = lanes.GAMMA
+    code, power = lanes.LOG, 2.0
 
     def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
         logs = np.log(Y, dtype=np.float64) - outputs
@@ -129,6 +134,30 @@ class Gamma(Loss):
 
     def curvatures(self, outputs: Array, Y: Array) -> Array:
         return np.asarray(np.exp(np.log(Y, dtype=np.float64) - outputs))
+
+
+class Tweedie(Loss):
+    """Half the deviance, for a power p between 1 and 2, and μ = exp(η)."""
+
+    code = lanes.LOG
+
+    def __init__(self, power: float) -> None:
+        self.power = float(power)
+
+    def _parts(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
+        """Return μ^(2 - p) and y·μ^(1 - p)."""
+        logs = outputs.astype(np.float64)
+        return np.exp((2 - self.power) * logs), Y * np.exp((1 - self.power) * logs)
+
+    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
+        (rising, falling), p = self._parts(outputs, Y), self.power
+        least = Y.astype(np.float64) ** (2 - p)
+        losses = (rising - least) / (2 - p) + (falling - least) / (p - 1)
+        return losses.sum(axis=1), (rising - falling).astype(outputs.dtype)
+
+    def curvatures(self, outputs: Array, Y: Array) -> Array:
+        rising, falling = self._parts(outputs, Y)
+        return np.asarray((2 - self.power) * rising + (self.power - 1) * falling)
 
 
 @dataclass(frozen=True)

@@ -113,3 +113,13 @@ WORDS_SIGNIFICANT = 2.5  # standard errors by which they must foretell the other
 WORD_RIDGE = 20.0  # in rows, where words explain nothing
 WORD_STEPS = 4, 8  # of conjugate gradients, before and after the ridge is set
 MARKED_WORDS = 12  # the commonest get a feature each, so that nodes can combine them
+
+# Monotone fits
+MONOTONE_ROWS = 8000  # on which the nearest monotone fit is found; its target has no noise
+MONOTONE_KNOTS = (0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)  # quantiles, for steps
+MONOTONE_RIDGE = 0.3  # of the free fit's, which has been held back once already
+
+# Contributions
+BASELINE_ROWS, BASELINE_SAMPLE = 32, 512  # made-up rows, with the quantiles of so many real ones
+PATHS_A_GRID = 8  # the errors of hundreds of grids cancel
+STAGES = 3  # of a path through smooth nodes; each costs as much as the baseline has rows

@@ -30,7 +30,7 @@ SOLVERS = {
     "prune": "Prune",
 }
 _FOLDERS = SOLVERS | {"auto": "Auto", "glm": "GLM"}
-LOG_FAMILIES = ("poisson", "gamma")
+LOG_FAMILIES = ("poisson", "gamma", "tweedie")
 FAMILIES = ("logistic", *LOG_FAMILIES)  # each names a GLM, which suits only some targets
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from fastelm._data.sample import spread_rows
 from fastelm._data.storage import gather
 from fastelm._inputs.features import check_dense_features, check_weights
+from fastelm._inputs.offsets import with_offsets
 from fastelm._inputs.tables.levels import LevelReader, spelling_of
 from fastelm._inputs.tables.table import as_levels
 from fastelm._inputs.targets import check_targets
@@ -129,6 +130,7 @@ def importance(
     n_repeats: int = 5,
     scoring: Callable[..., float] | None = None,
     sample_weight: Any = None,
+    offset: Any = None,
     rng: int | np.random.Generator | None = 0,
     n_threads: int | None = None,
 ) -> Importance:
@@ -140,7 +142,7 @@ def importance(
     Parameters
     ----------
     model : Model
-    X, y, sample_weight : array-like
+    X, y, sample_weight, offset : array-like
         As for `Model.score`.
     n_repeats : int
         The shuffles of each column.
@@ -154,7 +156,7 @@ def importance(
     check_integer("n_repeats", n_repeats, 1)
     if not (scoring is None or callable(scoring)) or hasattr(scoring, "_score_func"):
         raise TypeError(f"scoring must be a function of y and the predictions, got {scoring!r}")
-    X, y, sample_weight = gather(X, y, sample_weight)
+    X, y, sample_weight, _, offset = gather(X, y, sample_weight, None, offset)
     columns = Columns(model, X, n_threads)
     n_rows, n_outputs = columns.outputs.shape
     values, weights = (
@@ -165,7 +167,10 @@ def importance(
         32.0 * n_repeats * n_rows * (n_outputs + 4), "the shuffles", "pass fewer rows or repeats"
     )
 
+    offsets = model._offsets(offset, X, n_rows)
+
     def score(outputs: Array) -> float:
+        outputs = with_offsets(outputs, offsets, model.link)
         if scoring is None:
             return model._score_of(model._response.predictions(outputs), values, weights)
         predicted = (
@@ -260,7 +265,8 @@ def columns_for_effects(model: Model, X: Any, n_threads: int | None = None) -> C
 def effect(model: Model, X: Any, column: str | int, *, n_threads: int | None = None) -> Effect:
     """Return the partial dependence on one column, by name or position, over 1,000 rows of X.
 
-    It describes the model, not causes, and may combine values that never occur together.
+    It describes the model, not causes, and may combine values that never occur together. Any
+    offset is taken as 0.
     """
     columns = columns_for_effects(model, X, n_threads)
     return effect_in(columns, place_of("column", column, columns.names, len(columns.names)))

@@ -67,6 +67,7 @@ class Problem(Dataset):
     is_multilabel: bool = False  # Y is then ±1, and there are no codes
     effort: float = 1.0
     wants_grids: bool = False
+    signs: Array | None = None  # for each feature: 1 if outputs may not fall with it, -1, or 0
 
     @property
     def rng(self) -> np.random.Generator:
@@ -218,10 +219,11 @@ class HeldOut(NamedTuple):
     shares: Array
     groups: Array | None = None
     weights: Array | None = None  # the rows' own, which are part of their shares
+    offsets: Array | None = None
 
     @classmethod
     def of(cls, rows: Dataset, predicted: Array, shares: Array) -> Self:
-        return cls(rows.X, rows.Y, predicted, shares, rows.groups, rows.weights)
+        return cls(rows.X, rows.Y, predicted, shares, rows.groups, rows.weights, rows.offsets)
 
     def errors(self) -> Array:
         """Return each output's RMSE."""
@@ -252,5 +254,6 @@ class Solution(NamedTuple):
     sharpness: float | Array | None = None  # None where it is still to be calibrated
     link: str = "identity"
     held_out: HeldOut | None = None  # in the caller's units
+    loss: Loss | None = None  # unless it is squared error
     lanes: Lanes | None = None  # where grids may follow
     grids: Grids | None = None  # their columns follow the nodes in `output_weights`

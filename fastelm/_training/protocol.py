@@ -20,6 +20,12 @@ class Solver(ABC):
     _takes_sparse: ClassVar[bool] = True
     _validates_on_folds: ClassVar[bool] = False  # whether it honours `groups` and `ordered`
     _calibrates_rates: ClassVar[bool] = False  # whether calibration may move each class's constant
+    _fits_by_likelihood: ClassVar[bool] = False  # so that the scores of classes are log odds
+
+    @property
+    def _log_power(self) -> float | None:
+        """Under a log link, the power of the mean with which the variance goes."""
+        return None
 
     @property
     def _effort(self) -> float:

@@ -79,6 +79,9 @@ def in_one_form(
     columns = X.values if batch.is_raw else X.T
     is_level = np.array([f.has_levels for f in X.forms] if batch.is_raw else [False] * len(columns))
     is_level[list(declared)] = True
+    if batch.offsets is not None:  # they are part of a row's setting
+        columns = np.vstack([columns, batch.offsets.T])
+        is_level = np.pad(is_level, (0, batch.offsets.shape[1]))
     used = [column for column in range(len(columns)) if column not in ignored]
     if not declared and _all_differ(columns[used[0]]):  # no row repeats, which is quick to see
         return batch

@@ -74,6 +74,7 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     A model with an encoder has instead one input of shape (n_samples,) for each column that it
     uses, under the column's name: strings for text, and else numbers, with NaN or "" for a blank.
     Durations are seconds, and dates are seconds since 1970 on the clock of their time zone.
+    A model that was fitted with an offset also has the input "offset", of shape (n_samples,).
 
     Parameters
     ----------
@@ -103,7 +104,12 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     value = _add_nodes(graph, layer, scaled)
     if model.grids:
         value = graph.apply("Concat", value, add_grids(graph, model.grids, features), axis=1)
-    weights, intercept = model.output_weights, model.intercept
+    weights, intercept, offset = model.output_weights, model.intercept, None
+    if model.takes_offset:
+        if any(declared.name == "offset" for declared in inputs):
+            raise ValueError("ONNX needs the name 'offset' for the offsets; rename that column")
+        inputs.append(declare(offset := "offset", np.float64))
+        offset = offset if weights.ndim == 1 else graph.apply("Reshape", offset, [-1, 1])
     if model.task == "multilabel":
         scores = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
         whole = helper.np_dtype_to_tensor_dtype(np.dtype(np.int64))
@@ -122,6 +128,10 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
         if model.is_clipped and model.target_range is not None:
             low, high = model.target_range.reshape(2, *intercept.shape)
             value = graph.apply("Min", graph.apply("Max", value, low), high)
+        if offset and model.link == "log":
+            value = graph.apply("Mul", value, graph.apply("Exp", offset))
+        elif offset:
+            value = graph.apply("Add", value, offset)
         graph.apply("Identity", value, name="predictions")
         outputs = [declare("predictions", np.float64, *weights.shape[1:])]
     else:
@@ -129,6 +139,9 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
             weights, intercept = np.outer(weights, [-1, 1]), intercept * np.array([-1, 1])
         labels = _label_tensor(model.classes)
         scores = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
+        if offset:
+            known = graph.apply("Mul", graph.apply("Reshape", offset, [-1, 1]), [-1.0, 1.0])
+            scores = graph.apply("Add", scores, known)
         graph.apply(
             "Gather", labels, graph.apply("ArgMax", scores, axis=1, keepdims=0), name="labels"
         )

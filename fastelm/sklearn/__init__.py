@@ -32,6 +32,7 @@ with needs_extra("sklearn", "scikit-learn"):
         RegressorMixin,
         TransformerMixin,
     )
+    from sklearn.metrics import accuracy_score, r2_score
     from sklearn.utils import multiclass
     from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if
@@ -55,12 +56,17 @@ class ELMRegressor(RegressorMixin, Predictor):
     Attributes
     ----------
     model_ : fastelm.Model
+    feature_importances_ : ndarray
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> Self:
+        X, y, sample_weight, groups, offset = gather(X, y, sample_weight, groups, offset)
         options = {"accept_sparse": self._sparse_form(), "multi_output": True, "y_numeric": True}
-        self._fit(*self._validated(X, y, sample_weight, **options), groups, task="regression")
+        self._fit(
+            *self._validated(X, y, sample_weight, **options), groups, offset, task="regression"
+        )
         return self
 
     @available_if(_can_stream)
@@ -70,14 +76,21 @@ class ELMRegressor(RegressorMixin, Predictor):
         self._update(*self._validated(X, y, sample_weight, **options), task="regression")
         return self
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, offset: Any = None
+    ) -> tuple[Array, Array]:
         """Return (low, high), as `fastelm.Model.predict_interval` does."""
-        X = self._checked(X)
-        return self.model_.predict_interval(X, coverage, n_threads=self.n_threads)
+        low, high = self._asked("predict_interval", X, offset, coverage)
+        return low, high
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def predict_quantiles(self, X: Any, levels: Any, offset: Any = None) -> Array:
+        """Return a column for each level, as `fastelm.Model.predict_quantiles` does."""
+        quantiles: Array = self._asked("predict_quantiles", X, offset, levels)
+        return quantiles
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Return R²."""
-        return float(super().score(*gather(X, y, sample_weight)))
+        return self._score(r2_score, X, y, sample_weight, offset)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -95,6 +108,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
     ----------
     classes_ : ndarray
     model_ : fastelm.Model
+    feature_importances_ : ndarray
     """
 
     def __init__(
@@ -111,6 +125,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
         ordered: bool = False,
         categorical: Any = None,
         encode: Any = "auto",
+        monotone: Any = None,
     ) -> None:
         super().__init__(
             n_hidden,
@@ -123,6 +138,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
             ordered=ordered,
             categorical=categorical,
             encode=encode,
+            monotone=monotone,
         )
         self.class_weight = class_weight
 
@@ -144,15 +160,19 @@ class ELMClassifier(ClassifierMixin, Predictor):
             self.model_.classes, dtype=object if labels.dtype == object else None
         )
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        X, y, sample_weight, groups = gather(X, y, sample_weight, groups)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> Self:
+        X, y, sample_weight, groups, offset = gather(X, y, sample_weight, groups, offset)
         is_multilabel = multiclass.is_multilabel(y)
         X, y, weights = self._validated(
             X, y, sample_weight, accept_sparse=self._sparse_form(), multi_output=is_multilabel
         )
         check_classification_targets(y)
         if is_multilabel:
-            self._fit(X, y, weights, groups, task="multilabel", class_weight=self.class_weight)
+            self._fit(
+                X, y, weights, groups, offset, task="multilabel", class_weight=self.class_weight
+            )
             self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
             return self
         labels = np.unique(y)
@@ -162,10 +182,10 @@ class ELMClassifier(ClassifierMixin, Predictor):
         weighed = labels if weights is None else np.unique(y[weights > 0])
         if len(weighed) == 1 < len(labels):
             self._keep(certain_of(weighed[0], np.array(labels.tolist()), X))
-            self._stream = None
+            self._stream = self._some_rows = None
         else:
             by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight
-            self._fit(X, y, weights, groups, task="classification", class_weight=by_name)
+            self._fit(X, y, weights, groups, offset, task="classification", class_weight=by_name)
         self._keep_classes(labels)
         self.classes_ = labels
         return self
@@ -195,26 +215,26 @@ class ELMClassifier(ClassifierMixin, Predictor):
         self._keep_classes(labels)
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Return the accuracy."""
-        return float(super().score(*gather(X, y, sample_weight)))
+        return self._score(accuracy_score, X, y, sample_weight, offset)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         """Return the predicted labels."""
-        labels = super().predict(X)
+        labels = super().predict(X, offset)
         return labels.astype(
             self._label_type if labels.ndim == 2 else self.classes_.dtype, copy=False
         )
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """Return each class's probability, in the order of `classes_`."""
-        X = self._checked(X)
-        return self.model_.predict_proba(X, n_threads=self.n_threads)
+        probabilities: Array = self._asked("predict_proba", X, offset)
+        return probabilities
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
         """Return each class's score; two classes share one."""
-        X = self._checked(X)
-        return self.model_.decision_function(X, n_threads=self.n_threads)
+        scores: Array = self._asked("decision_function", X, offset)
+        return scores
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,18 +7,21 @@ from typing import Any, Self
 import numpy as np
 
 from fastelm._data.dask_blocks import is_frame
+from fastelm._data.sample import spread_rows
 from fastelm._data.storage import gather
 from fastelm._fit.entry import fit_rows
 from fastelm._fit.settings import check_settings
 from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.frames import Frame, as_frame, match_columns
 from fastelm._inputs.numbers import NotNumbersError
+from fastelm._inputs.pairing import require_same_order
 from fastelm._inputs.records import as_named_rows
-from fastelm._kernels.arrays import Array
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._model.model import Model
 from fastelm._network.layer import Layer, same_nodes
 from fastelm._nodes.schemes import RandomNodes, check_hidden
 from fastelm._runtime.extras import needs_extra
+from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import SOLVERS, check_solver, solver_type
 from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
@@ -31,6 +34,7 @@ with needs_extra("sklearn", "scikit-learn"):
     from sklearn.utils import check_array, check_random_state, check_X_y
     from sklearn.utils.validation import check_is_fitted, validate_data
 
+_IMPORTANCE_ROWS = 200
 _SETTINGS_OBJECTS = {"solver": check_solver, "hidden": check_hidden}
 
 
@@ -170,7 +174,10 @@ def _same(first: object, second: object) -> bool:
 
 
 class Predictor(Estimator):
-    ordered = False  # an older pickle has none of its own
+    # An older pickle has none of these.
+    ordered = False
+    monotone: Any = None
+    _some_rows: Any = None
 
     def __init__(
         self,
@@ -185,8 +192,9 @@ class Predictor(Estimator):
         ordered: bool = False,
         categorical: Any = None,
         encode: Any = "auto",
+        monotone: Any = None,
     ) -> None:
-        self.categorical, self.encode = categorical, encode
+        self.categorical, self.encode, self.monotone = categorical, encode, monotone
         self.n_hidden, self.solver, self.hidden = n_hidden, solver, hidden
         self.intercept, self.dtype, self.ordered = intercept, dtype, ordered
         self.random_state, self.n_threads = random_state, n_threads
@@ -217,15 +225,20 @@ class Predictor(Estimator):
             X, y = validate_data(self, X, y, **options)
         return X, y, row_weights(sample_weight, X)
 
-    def _fit(self, X: Any, y: Array, sample_weight: Any, groups: Any, **settings: Any) -> None:
+    def _fit(
+        self, X: Any, y: Array, sample_weight: Any, groups: Any, offset: Any, **settings: Any
+    ) -> None:
         checked = check_settings(
             self.solver,
             dtype=self.dtype,
             ordered=self.ordered,
+            monotone=self.monotone,
             **settings,
             **self._shared_settings(),
         )
-        fitted, solver = fit_rows(self._named(X), y, sample_weight, checked, groups), checked.solver
+        fitted = fit_rows(self._named(X), y, sample_weight, checked, groups, offset)
+        solver, rows = checked.solver, fitted.problem
+        self._some_rows = rows.X[spread_rows(rows.n_rows, _IMPORTANCE_ROWS)]
         self._stream = (
             stream_after(fitted, solver, self.n_threads)
             if isinstance(solver, Auto | LeastSquares) and not fitted.problem.is_multilabel
@@ -237,6 +250,8 @@ class Predictor(Estimator):
     def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
         if np.dtype(self.dtype) != np.float64:
             raise ValueError("partial_fit works in float64 only; set dtype='float64'")
+        if self.monotone:
+            raise ValueError("partial_fit cannot keep a model monotone; call fit on all the rows")
         current = self._model_settings()
         if not hasattr(self, "model_"):
             if self.ordered:
@@ -254,7 +269,7 @@ class Predictor(Estimator):
         elif self._stream is None:
             raise ValueError(
                 "partial_fit can follow only a least-squares fit of dense X, not one of a single "
-                "class or of several labels a row"
+                "class, of several labels a row, with an offset, or monotone"
             )
         elif changed := [n for n in current if not _same(current[n], self._first_settings[n])]:
             raise ValueError(
@@ -263,12 +278,33 @@ class Predictor(Estimator):
         else:
             stream = self._stream
         self._keep(stream.update(self._named(X), y, sample_weight).model())
-        self._stream, self._first_settings = stream, current
+        self._stream, self._first_settings, self._some_rows = stream, current, None
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         """Return the predicted values or labels."""
+        predicted: Array = self._asked("predict", X, offset)
+        return predicted
+
+    def _asked(self, method: str, X: Any, offset: Any, *arguments: Any) -> Any:
+        require_same_order({"X": X, "offset": offset})
         X = self._checked(X)
-        return self.model_.predict(X, n_threads=self.n_threads)
+        return getattr(self.model_, method)(X, *arguments, offset=offset, n_threads=self.n_threads)
+
+    def _score(self, metric: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+        X, y, sample_weight, _, offset = gather(X, y, sample_weight, None, offset)
+        return float(metric(y, self.predict(X, offset), sample_weight=sample_weight))
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's mean absolute contribution to some training rows, as a share of all."""
+        check_is_fitted(self)
+        model, n_threads = self.model_, resolve_threads(self.n_threads)
+        if (rows := model.baseline if self._some_rows is None else self._some_rows) is None:
+            raise AttributeError("feature_importances_ needs rows of the data; call fit")
+        rows = read_only(rows) if isinstance(rows, np.ndarray) else rows
+        shares = model._shares(rows, model._network.outputs(rows, n_threads), n_threads)
+        sizes = np.abs(shares).sum(axis=(0, 2))
+        return np.asarray(sizes / (sizes.sum() or 1))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")

@@ -18,11 +18,15 @@ from tests.reference import grid_sums
 f32 = np.float32
 # Each loss's slope and curvature, given the scores and the targets.
 TERMS = {
-    lanes.SQUARED: lambda s, y: (s - y, np.ones_like(s)),
-    lanes.BINOMIAL: lambda s, y: (expit(s) - y, expit(s) * expit(-s)),
-    lanes.MULTINOMIAL: lambda s, y: (softmax(s, 1) - y, softmax(s, 1) * (1 - softmax(s, 1))),
-    lanes.POISSON: lambda s, y: (np.exp(s) - y, np.exp(s)),
-    lanes.GAMMA: lambda s, y: (1 - y * np.exp(-s), y * np.exp(-s)),
+    (lanes.SQUARED, 0.0): lambda s, y: (s - y, np.ones_like(s)),
+    (lanes.BINOMIAL, 0.0): lambda s, y: (expit(s) - y, expit(s) * expit(-s)),
+    (lanes.MULTINOMIAL, 0.0): lambda s, y: (softmax(s, 1) - y, softmax(s, 1) * (1 - softmax(s, 1))),
+    (lanes.LOG, 1.0): lambda s, y: (np.exp(s) - y, np.exp(s)),
+    (lanes.LOG, 1.5): lambda s, y: (
+        np.exp(s / 2) - y / np.exp(s / 2),
+        (np.exp(s) + y) / 2 / np.exp(s / 2),
+    ),
+    (lanes.LOG, 2.0): lambda s, y: (1 - y * np.exp(-s), y * np.exp(-s)),
 }
 
 

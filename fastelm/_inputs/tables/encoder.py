@@ -255,6 +255,17 @@ class Encoder:
         is_amount = [kind in (("number", "number"), ("number", "duration")) for kind in kinds]
         return np.repeat(is_amount, [len(recipe.names) for recipe in self._recipes])
 
+    def _feature_signs(self, signs: Array) -> Array:
+        """Given the constrained columns' signs, return those of the first feature of each."""
+        columns = self._feature_columns[0]
+        return np.asarray(signs[columns] * (np.diff(columns, prepend=-1) > 0))
+
+    @cached
+    def _feature_columns(self) -> Array:
+        """The two columns of which each feature is made, which are the same for most."""
+        pairs = [(r.column, r.column if r.minus < 0 else r.minus) for r in self._recipes]
+        return np.repeat(pairs, [len(recipe.names) for recipe in self._recipes], axis=0).T
+
     def _smooth_columns(self) -> list[str | int]:
         """The columns that are read as one number, with no target means of their values."""
         stepped = {recipe.column for recipe in self._recipes if recipe.operation in LOOKUPS}

@@ -199,19 +199,29 @@ def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weight
 
 
 def draft_encoder(
-    table: Table, evidence: Evidence, weights: Array, classes: Array | None, categorical: Any
+    table: Table,
+    evidence: Evidence,
+    weights: Array,
+    classes: Array | None,
+    categorical: Any,
+    signs: Array | None,
 ) -> tuple[Draft, Array]:
-    """Return the draft, and the table's values as it reads them."""
+    """Return the draft, and the table's values as it reads them. `signs` are by column."""
+    monotone = () if signs is None else np.flatnonzero(signs).tolist()
     targets = Targets.for_outputs(Y := evidence.Y, classes)
     evidence = evidence._replace(Y=Y[:, targets.leading])
     readers, values = readers_for(table, categorical, evidence, lambda: targets.of(Y))
     names = table.names or [f"x{column}" for column in range(len(readers))]
-    if not (recipes := list(recipes_for(names, readers, values, targets.names))):
+    if not (recipes := list(recipes_for(names, readers, values, targets.names, monotone))):
         listed = "; ".join(f"{reader.label} is {reader.note}" for reader in readers[:5])
         raise ValueError(f"X has no column to learn from: {listed}")
     for column in {
         recipe.column for recipe in recipes if recipe.operation == "blank" and not recipe.row
     }:
         readers[column] = replace(readers[column], note=f"{readers[column].note}; blanks flagged")
+    for column in monotone:
+        way = "fall" if np.asarray(signs)[column] > 0 else "rise"
+        note = f"{readers[column].note}; the output cannot {way} with it"
+        readers[column] = replace(readers[column], note=note)
     encoder = Encoder._of(table.names, readers, recipes, np.empty((2, 0)))
     return _drafted(encoder, targets, values, Y, weights), values

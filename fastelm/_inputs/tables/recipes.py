@@ -1,6 +1,6 @@
 """Choose the features of each column."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -157,6 +157,22 @@ def _measure(name: str, column: int, cells: Array, row: int = 0) -> Iterator[Rec
         yield Recipe("blank", column, [f"{name} blank"], row=row)
 
 
+def _in_order(name: str, column: int, reader: Reader, cells: Array) -> Iterator[Recipe]:
+    """Yield one feature that never falls with the column, and then any flag for blanks."""
+    if not isinstance(reader, LevelReader):
+        yield from () if np.isnan(cells).all() else _measure(name, column, cells)
+        return
+    if not reader.order:
+        raise ValueError(
+            f"monotone names {reader.label}, which is read as a category without an order; "
+            "convert it to numbers, or to an ordered categorical"
+        )
+    counts = np.bincount(cells[cells >= 0].astype(np.intp), minlength=len(reader.levels))
+    yield _rank(name, column, reader, counts)
+    if "" in reader.places:
+        yield Recipe("rank", column, [f"{name} blank"], [float(not s) for s in reader.levels])
+
+
 def _text(
     name: str, column: int, reader: TextReader, more: Array, means: list[str]
 ) -> Iterator[Recipe]:
@@ -171,11 +187,18 @@ def _text(
 
 
 def recipes_for(
-    names: Sequence[str], readers: list[Reader], values: Array, means: list[str]
+    names: Sequence[str],
+    readers: list[Reader],
+    values: Array,
+    means: list[str],
+    monotone: Container[int],
 ) -> Iterator[Recipe]:
     """`means` names the target means that a level gets."""
     more = values[len(readers) :]
     for column, (name, reader, cells) in enumerate(zip(names, readers, values, strict=False)):
+        if column in monotone:
+            yield from _in_order(name, column, reader, cells)
+            continue
         if isinstance(reader, TextReader):
             yield from _text(name, column, reader, more, means)
             more = more[reader.n_more :]
@@ -188,7 +211,7 @@ def recipes_for(
                 yield from _month(name, column, known, means)
             elif keys := _repeated_values(known):
                 yield Recipe("bin", column, [f"{name} {mean}" for mean in means], keys)
-    dates = [column for column, reader in enumerate(readers) if reader.kind == "date"]
+    dates = [c for c, reader in enumerate(readers) if reader.kind == "date" and c not in monotone]
     for first, second in list(pairwise(dates))[:_MOST_GAPS]:
         gaps = values[second] - values[first]
         if len(gaps := gaps[~np.isnan(gaps)]):

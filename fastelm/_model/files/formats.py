@@ -56,7 +56,7 @@ _RIDGE_REPORT: Schema = {
 }
 _REPORTS: dict[str, Schema] = {
     "least_squares": {**_RIDGE_REPORT, "rank": Maybe(_COUNT), "rounding_ridge": Maybe(_NUMBER)},
-    "glm": {**_RIDGE_REPORT, "family": _TEXT},
+    "glm": {**_RIDGE_REPORT, "family": _TEXT, "power": Maybe(_NUMBER)},
     "incremental": {
         "rank": _COUNT,
         "ridge": _NUMBER,
@@ -113,6 +113,8 @@ def model_schema(solver: object, task: object) -> Schema:
         "hidden": _LAYER,
         "grids": Maybe(_GRIDS),
         "watched_range": Maybe(_MATRIX),
+        "baseline": Maybe(_MATRIX),
+        "takes_offset": Maybe(_FLAG),
         "report": {**_REPORT, **_REPORTS[solver]},
     }
 

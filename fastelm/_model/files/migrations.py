@@ -9,6 +9,7 @@ import numpy as np
 
 from fastelm._model.files import formats
 from fastelm._model.files.schema import Entries
+from fastelm._network.intervals import NEVER
 from fastelm._runtime.records import public
 from fastelm._runtime.version import VERSION
 
@@ -34,6 +35,8 @@ def had_trend(layer: Mapping[str, Any]) -> bool:
 def _record_decisions(kind: str, entries: Entries) -> None:
     entries["fastelm_version"] = "0.1.0"
     _name_zones(entries)
+    if "intervals.quantiles" in entries:
+        _floor_intervals(entries)
     if kind == formats.STREAM:
         entries["keeps_row_numbers"] = True
     for prefix in ("hidden", "layer", "given"):
@@ -42,6 +45,14 @@ def _record_decisions(kind: str, entries: Entries) -> None:
         }
         if all(part is not None for part in layer.values()):
             entries[f"{prefix}.follows_trend"] = had_trend(layer)
+
+
+def _floor_intervals(entries: Entries) -> None:
+    """In format 2, bounds stopped at 0 under a log link, or if a y never below it was clipped."""
+    stops = np.full(np.shape(entries["intervals.quantiles"])[1], str(entries.get("link")) == "log")
+    if entries.get("is_clipped") and "target_range" in entries:
+        stops |= entries["target_range"][0] >= 0
+    entries["intervals.floored_from"] = np.where(stops, -NEVER, NEVER)
 
 
 def _name_zones(entries: Entries) -> None:

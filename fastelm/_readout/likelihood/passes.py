@@ -72,6 +72,13 @@ def _outputs(readouts: Array, tile: Array) -> Array:
     return np.asarray((readouts.reshape(-1, len(tile)) @ tile).reshape(*readouts.shape[:2], -1))
 
 
+def _scores(readouts: Array, tile: Array, data: Dataset, rows: slice) -> Array:
+    scores = _outputs(readouts, tile)
+    if data.offsets is not None:
+        scores += np.transpose(data.known_scores(rows))
+    return scores
+
+
 def _add_pairs(first: tuple[Any, Array], second: tuple[Any, Array]) -> tuple[Any, Array]:
     return first[0] + second[0], np.add(first[1], second[1], out=first[1])
 
@@ -85,7 +92,7 @@ def _evaluate(
     weights, readouts = weights.astype(tiles.mapper.dtype), readouts.astype(tiles.mapper.dtype)
 
     def work(rows: slice, tile: Array, Y: Array) -> tuple[float, Array]:
-        losses, slopes = loss.terms(_outputs(readouts, tile), Y)
+        losses, slopes = loss.terms(_scores(readouts, tile, data, rows), Y)
         slopes *= weights[:, None, rows]
         value = float((losses * weights[:, rows]).sum(dtype=np.float64))
         return value, slopes.reshape(-1, tile.shape[1]) @ tile.T
@@ -111,7 +118,8 @@ def _curvature(
     readouts, weights = readout[None].astype(tiles.mapper.dtype), data.all_weights()
 
     def work(rows: slice, tile: Array, Y: Array) -> tuple[list[Array], Array]:
-        curvatures = (loss.curvatures(_outputs(readouts, tile), Y)[0] + 1e-20) * weights[rows]
+        curvatures = loss.curvatures(_scores(readouts, tile, data, rows), Y)[0]
+        curvatures = (curvatures + 1e-20) * weights[rows]
         return [curvatures if apart else curvatures.mean(axis=0)[None]], curvatures.sum(axis=1)
 
     by_tile, totals = tiles.reduce(work, _add_pairs, data)

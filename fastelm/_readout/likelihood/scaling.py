@@ -10,7 +10,7 @@ _LEAST_GAIN = 1e-3  # too little to move a probability, but it keeps the order o
 
 @np.errstate(over="ignore", invalid="ignore")  # a step that overflows is shortened
 def fit_scaling(
-    loss: Loss, parts: Array, Y: Array, weights: Array, trust: float, offset: float = 0.0
+    loss: Loss, parts: Array, Y: Array, weights: Array, trust: float, offset: Array | float = 0.0
 ) -> Array:
     """Return the a > 0 and b for which offset + a · scores + b · shifts has the least loss.
 

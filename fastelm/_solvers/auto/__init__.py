@@ -38,6 +38,7 @@ class Auto(Solver):
     _reads_in_parts: ClassVar[bool] = True
     _looks_at_rows: ClassVar[bool] = True
     _validates_on_folds: ClassVar[bool] = True
+    _fits_by_likelihood: ClassVar[bool] = True
 
     ridge: Literal["auto"] | float = "auto"
     _: KW_ONLY
@@ -71,6 +72,7 @@ class Auto(Solver):
         is_affordable = problem.Y.shape[1] <= MANY_CLASSES and size <= max(
             _MOST_LOGISTIC_NODES, problem.n_samples
         )
+        is_affordable |= problem.offsets is not None
         if problem.is_multilabel or (problem.classifies and is_affordable):
             from fastelm._solvers.glm import GLM  # regression starts without it
 

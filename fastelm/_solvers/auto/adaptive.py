@@ -17,6 +17,8 @@ class AdaptiveLeastSquares(LeastSquares):
 
     def _best_solution(self, problem: Problem, drawn: Drawn | None) -> Solution:
         solutions = [super()._best_solution(problem, drawn)]
+        if problem.signs is not None:  # the constraint would undo what those nodes gain
+            return solutions[0]
         for smoother in surrogate.smoother_layers(problem, solutions[0]):
             solutions.append(LeastSquares()._best_solution(problem, smoother))
             if surrogate.is_enough(solutions[-1]):

@@ -9,7 +9,13 @@ from fastelm._network.links import linked
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._readout.likelihood.search import exactly, search_ridge, search_steps
 from fastelm._runtime import tuned
-from fastelm._runtime.checks import check_choice, check_flag, check_parameter, check_ridge
+from fastelm._runtime.checks import (
+    check_choice,
+    check_flag,
+    check_number,
+    check_parameter,
+    check_ridge,
+)
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
 from fastelm._solvers import FAMILIES
@@ -18,6 +24,7 @@ from fastelm._solvers.glm.likelihood import Likelihood
 from fastelm._solvers.glm.log_link import LogLink
 from fastelm._solvers.glm.logistic import Logistic
 from fastelm._solvers.glm.multilabel import Multilabel
+from fastelm._solvers.glm.offset_logistic import OffsetLogistic
 from fastelm._training.problem import HeldOut, Lanes, Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._training.ridge_report import RidgeReport
@@ -48,11 +55,14 @@ class GLMReport(RidgeReport):
     Attributes
     ----------
     family : str
+    power : float or None
+        That of a Tweedie fit.
     method : {"lbfgs"}
     """
 
     solver: ClassVar[str] = "glm"
     family: str
+    power: float | None = None
 
 
 @public
@@ -62,31 +72,46 @@ class GLM(Solver):
 
     Parameters
     ----------
-    family : {"logistic", "poisson", "gamma"}
+    family : {"logistic", "poisson", "gamma", "tweedie"}
         "logistic" is for classes, or several labels; its scores are log odds. "poisson" is for
-        counts and rates, and "gamma" for positive amounts. Their scores are logs, and `predict`
-        gives the mean.
+        counts and rates, "gamma" for positive amounts, and "tweedie" for amounts that are often 0.
+        Their scores are logs, and `predict` gives the mean.
     ridge : "auto" or float
         λ. In scikit-learn it is 1/C of `LogisticRegression`, or the total weight times the `alpha`
-        of `PoissonRegressor` and `GammaRegressor`. "auto" chooses it by the loss on held-out rows,
+        of `TweedieRegressor` and its kin. "auto" chooses it by the loss on held-out rows,
         stops once further steps are lost in the noise, and calibrates the result.
     grids : bool
         As in `Auto`.
+    power : float
+        For "tweedie": the variance goes with this power of the mean, between 1 and 2.
     """
 
     _reads_in_parts: ClassVar[bool] = True
     _looks_at_rows: ClassVar[bool] = True
     _validates_on_folds: ClassVar[bool] = True
+    _fits_by_likelihood: ClassVar[bool] = True
 
-    family: Literal["logistic", "poisson", "gamma"]
+    family: Literal["logistic", "poisson", "gamma", "tweedie"]
     ridge: Literal["auto"] | float = "auto"
     _: KW_ONLY
     grids: bool = True
+    power: float = 1.5
 
     def __post_init__(self) -> None:
         check_choice("family", self.family, FAMILIES)
         check_ridge(self.ridge)
         check_flag("grids", self.grids)
+        if not 1 < check_number("power", self.power, -np.inf) < 2:
+            raise ValueError(
+                f"power must lie between 1 and 2, got {self.power}; 1 is the family 'poisson', and "
+                "2 is 'gamma'"
+            )
+        if self.power != GLM.power and self.family != "tweedie":
+            raise ValueError(f"power is for 'tweedie', not {self.family!r}; leave it out")
+
+    @property
+    def _log_power(self) -> float | None:
+        return {"poisson": 1.0, "gamma": 2.0, "tweedie": float(self.power)}.get(self.family)
 
     @property
     def _wants_grids(self) -> bool:
@@ -105,8 +130,10 @@ class GLM(Solver):
         return "regression"
 
     def _family_for(self, problem: Problem) -> Family:
-        if self.family != "logistic":
-            return LogLink(problem, self.family)
+        if self._log_power:
+            return LogLink(problem, self.family, self._log_power)
+        if problem.classifies and problem.offsets is not None:
+            return OffsetLogistic(problem)
         return Multilabel(problem) if problem.is_multilabel else Logistic(problem)
 
     def _solve(self, problem: Problem) -> Solution:
@@ -169,6 +196,7 @@ class GLM(Solver):
             objective=history[-1],
             history=np.array(history),
             family=self.family,
+            power=self._log_power if self.family == "tweedie" else None,
             nodes=source.summary() if source else "given",
             feature_relevance=source.relevance() if source else None,
             ridge=ridge,
@@ -189,4 +217,5 @@ class GLM(Solver):
             link=family.link,
             held_out=held_out,
             lanes=lanes,
+            loss=family.loss,
         )

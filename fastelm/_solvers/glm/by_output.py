@@ -22,6 +22,7 @@ class ByOutput(Family):
         for own, y, null in zip(scores.T, judged.data.Y.T, self.null, strict=True):
             evidence = weights / self._dispersion(own, y, weights)
             parts = np.array([own[None] - null, level])
-            found.append(fit_scaling(self.loss, parts, y[None], evidence, trust, null))
+            known = null + np.ravel(judged.data.known_scores())
+            found.append(fit_scaling(self.loss, parts, y[None], evidence, trust, known))
         gains, shifts = np.transpose(found)
         return Scaling(gains, shifts + self.null * (1 - gains))

@@ -68,7 +68,7 @@ class Family(ABC):
         """Return what the report gives as `estimated_error`."""
 
     def mean_loss(self, scores: Array, judged: Judged) -> float:
-        return self.loss.mean(scores, judged.data.Y, judged.shares)
+        return self.loss.mean(scores + judged.data.known_scores(), judged.data.Y, judged.shares)
 
     def finished(self, passes: Passes, readout: Array) -> Array:
         """Return a scaled readout as the model is to have it."""

@@ -10,7 +10,7 @@ from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._network.links import linked
 from fastelm._readout.likelihood.passes import Passes
-from fastelm._readout.losses import Gamma, Poisson
+from fastelm._readout.losses import Gamma, Poisson, Tweedie
 from fastelm._runtime.records import altered
 from fastelm._solvers.glm.by_output import ByOutput
 from fastelm._solvers.glm.family import Judged, Scaling
@@ -21,14 +21,12 @@ from fastelm._validation.metrics import rmse
 _NUDGE, _MOST_STEPS = 0.01, 40
 
 
-def _start_rows(power: int, floor: Array, mean: Array, data: Dataset) -> Dataset:
+def _start_rows(power: float, floor: Array, mean: Array, data: Dataset) -> Dataset:
     """Return log y, weighted by the loss's curvature there. `floor` lifts counts of 0."""
-    lifted = data.Y + floor
-    weights = (
-        read_only(data.all_weights() * (lifted / mean).mean(axis=1) * mean.mean())
-        if power
-        else data.weights
-    )
+    lifted, weights = data.Y + floor, data.weights
+    if power:
+        gains = ((lifted / mean).mean(axis=1) * mean.mean()) ** power
+        weights = read_only(data.all_weights() * gains)
     return altered(data, Y=read_only(np.log(lifted)), weights=weights)
 
 
@@ -36,14 +34,18 @@ class LogLink(ByOutput):
     link = "log"
     judged_rows = 12_000  # where most counts are 0, a row tells little
 
-    def __init__(self, problem: Problem, name: str) -> None:
+    def __init__(self, problem: Problem, name: str, power: float) -> None:
         super().__init__(problem)
         # A sample of rows on disk has the least y of all.
-        Y, is_poisson = problem.Y, name == "poisson"
-        if (least := Y.min()) < 0 or (least == 0 and not is_poisson):
-            count = np.count_nonzero(Y < 0 if is_poisson else Y <= 0)
-            needs = "counts or rates of at least 0" if is_poisson else "positive amounts"
-            remedy = "solver='poisson', which allows 0" if least == 0 else "solver='least_squares'"
+        Y, allows_zero = problem.Y, power < 2
+        if (least := Y.min()) < 0 or (least == 0 and not allows_zero):
+            count = np.count_nonzero(Y < 0 if allows_zero else Y <= 0)
+            needs = "counts or rates of at least 0" if allows_zero else "positive amounts"
+            remedy = (
+                "solver='poisson', which allows 0 as 'tweedie' does"
+                if least == 0
+                else "solver='least_squares'"
+            )
             raise ValueError(
                 f"the {name} solver needs {needs}, but y has {least:g}"
                 f"{f' among {count:,} such values' * int(count > 1)}; drop those rows, or use "
@@ -56,7 +58,10 @@ class LogLink(ByOutput):
                 f"1e-100 and "
                 f"1e100, but y has a mean of {self._mean.min():g} and reaches {Y.max():g}"
             )
-        self.loss, self._power = (Poisson(), 1) if is_poisson else (Gamma(), 0)
+        self.loss, self._power = (
+            {1.0: Poisson(), 2.0: Gamma()}.get(power, Tweedie(power)),
+            2 - power,
+        )
         self.null = np.log(self._mean) * problem.intercept
         self.fits_float32 = bool(Y[Y > 0].min() > 1e-12 and Y.max() < 1e12)
 
@@ -65,7 +70,8 @@ class LogLink(ByOutput):
         return altered(units.applied_to(self.problem), curvature_power=self._power)
 
     def for_start(self, rows: Rows) -> Rows:
-        floor = np.array([np.quantile(y[y > 0], 0.1) / 2 for y in self.problem.Y.T]) * self._power
+        floor = np.array([np.quantile(y[y > 0], 0.1) / 2 for y in self.problem.Y.T])
+        floor *= self._power > 0
         return rows.changed(partial(_start_rows, self._power, floor, self._mean))
 
     def _dispersion(self, scores: Array, Y: Array, shares: Array) -> float:
