@@ -27,6 +27,7 @@ nav:
   - Overview: index.md
   - Guides:
       - guides/csv-to-onnx.md
+      - guides/credit.md
       - guides/rare-events.md
       - guides/counts.md
       - guides/forecasting.md

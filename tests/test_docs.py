@@ -1,5 +1,6 @@
 """The manual's code and the example scripts run."""
 
+import doctest
 import re
 import runpy
 from pathlib import Path
@@ -7,6 +8,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+import fastelm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -18,6 +21,7 @@ PAGES = [
 GUIDES = {
     "csv-to-onnx": lambda g: np.allclose(g.prices, g.model.predict(g.new)),
     "rare-events": lambda g: np.allclose(g.said[1:], g.seen[1:], rtol=0.4),
+    "credit": lambda g: g.rises and np.allclose(g.served, g.model.predict_proba(g.new)),
     "counts": lambda g: np.isclose(g.expected_claims.sum(), g.claims.sum(), rtol=0.005),
     "forecasting": lambda g: 0.7 < g.model.report.estimated_error / g.error < 1.6,
     "intervals": lambda g: 0.87 < g.covered < 0.93,
@@ -45,8 +49,24 @@ def test_a_pages_code_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     exec(compile("\n".join(blocks), str(page), "exec"), names := {"__name__": "__main__"})
     if page.parent.name == "guides":
         assert GUIDES[page.stem](SimpleNamespace(**names))
-        (shown,) = re.findall(r"figures/(\w+\.png)", page.read_text("utf-8"))
-        assert (tmp_path / shown).exists()
+        shown = re.findall(r"figures/(\w+\.png)", page.read_text("utf-8"))
+        assert set(shown) == {picture.name for picture in tmp_path.glob("*.png")}
+
+
+DOCUMENTED = [
+    value
+    for module in (fastelm, fastelm.diagnostics, fastelm.onnx, fastelm.sklearn)
+    for name in module.__all__
+    if ">>>" in (value := getattr(module, name)).__doc__
+]
+
+
+@pytest.mark.parametrize("value", DOCUMENTED, ids=lambda value: value.__name__)
+def test_a_docstrings_example_gives_what_it_shows(value, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"np": np, "fastelm": fastelm}
+    example = doctest.DocTestParser().get_doctest(value.__doc__, names, value.__name__, None, 0)
+    assert not doctest.DocTestRunner().run(example).failed
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("docs/examples/*.py")), ids=lambda s: s.stem)

@@ -110,6 +110,17 @@ def fit(
     Returns
     -------
     Model
+
+    References
+    ----------
+    Huang, Zhu and Siew (2006). Extreme learning machine: theory and applications.
+
+    Examples
+    --------
+    >>> table = {"plan": ["basic", "plus"] * 20, "age": range(20, 60)}
+    >>> model = fastelm.fit(table, [10.0, 25.0] * 20, task="regression", rng=0)
+    >>> model.predict({"plan": "plus", "age": 33}).round()
+    array([25.])
     """
     settings = check_settings(
         solver,

@@ -35,6 +35,7 @@ def start_of(problem: Problem, lanes: Lanes, solution: Solution) -> Start:
     is_moderate = np.linalg.norm(whole[0] / objective.unit, axis=0).max() < _SINGLE_WEIGHTS
     strengths, signs = np.zeros(X.shape[1]) if relevance is None else relevance, problem.signs
     binning = Binning.of(X, strengths if signs is None else strengths - 2 * signs**2, layer.scale)
+    share = tuned.SMOOTH_SHARE if signs is None else tuned.MONOTONE_SHARE
     return Start(
         binning,
         objective,
@@ -42,7 +43,7 @@ def start_of(problem: Problem, lanes: Lanes, solution: Solution) -> Start:
         weights,
         intercept,
         problem.folding.trains(LANES),
-        1.0 if layer._extrapolates else tuned.SMOOTH_SHARE,
+        1.0 if layer._extrapolates else share,
         None if signs is None else signs[binning.pairs[:, 0]],
     )
 

@@ -33,6 +33,17 @@ class Contributions:
         `decision_function`.
     feature_names : list of str
         Those of the columns.
+
+    References
+    ----------
+    Sundararajan, Taly and Yan (2017). Axiomatic attribution for deep networks.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> found = fastelm.fit(X, 3 * X[:, 1], rng=0).contributions([[1, 1]])
+    >>> np.abs(found.values).round()
+    array([[0., 3.]])
     """
 
     values: Array

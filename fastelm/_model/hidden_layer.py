@@ -34,6 +34,11 @@ class HiddenLayer(Layer):
     follows_trend : bool
         Whether some nodes are so gentle that they carry a trend beyond the rows. A model on such a
         layer, or on direct links, is not held within the range of y.
+
+    Examples
+    --------
+    >>> fastelm.HiddenLayer([[1.0, -1.0]], [0, 0], "relu").transform([[2.0]])
+    array([[2., 0.]])
     """
 
     def transform(

@@ -93,6 +93,13 @@ class Model:
     baseline : ndarray of shape (n_rows, n_features), or None
         Made-up rows of features, against which `contributions` are measured.
     takes_offset : bool
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = fastelm.fit(X, X[:, 0] > 0, rng=0)
+    >>> model.predict([[2, 0], [-2, 0]])
+    array([ True, False])
     """
 
     hidden: HiddenLayer
@@ -464,5 +471,12 @@ def load(path: FilePath) -> Model:
     ------
     FileFormatError
         A ValueError: the file is damaged, foreign, or from a newer release.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> fastelm.fit(X, X[:, 0], n_hidden=5).save("model.npz")
+    >>> fastelm.load("model.npz").n_hidden
+    5
     """
     return read_archive(path, formats.MODEL, lambda entries: Model(**_fields_from(entries)))

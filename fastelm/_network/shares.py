@@ -73,7 +73,7 @@ def _stages(players: Array, n_paths: int) -> Array:
     distinct, places = np.unique(players, return_inverse=True)
     ranks = np.random.default_rng(0).random((n_paths, len(distinct))).argsort(axis=1)
     ranks[1::2] = len(distinct) - 1 - ranks[:-1:2]  # an order and its reverse cancel their errors
-    count = min(tuned.STAGES, len(distinct))
+    count = min(tuned.STAGES[len(players) > tuned.STAGED_FEATURES], len(distinct))
     return np.asarray(
         ranks[:, places] * count // len(distinct) < np.arange(1, count)[:, None, None]
     )

@@ -49,6 +49,13 @@ class RandomNodes:
     direct : bool
         Also wire each scaled feature to the readout (RVFL). The links follow the `n_hidden` nodes,
         and count in the model's `n_hidden`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> nodes = fastelm.RandomNodes("normal", "tanh")
+    >>> fastelm.fit(X, X[:, 0], hidden=nodes, n_hidden=8).hidden
+    HiddenLayer(n_features=2, n_hidden=8, activation='tanh')
     """
 
     scheme: str = "auto"

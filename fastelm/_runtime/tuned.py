@@ -1,8 +1,8 @@
 """The tuned numbers of the default fit, each with its reason.
 
-They were set on the raw and numeric tables of the comparison with gradient boosting, and those for
-targets without noise on the tuning functions of the comparison of surrogates. Limits of precision
-and memory, and sizes that only suit a cache, stand beside the code that they bound.
+They were set on the raw, numeric and text tables of the comparison with gradient boosting; those for
+clean targets and monotone fits, on made-up functions. Limits of precision and memory, and sizes
+that only suit a cache, stand beside the code that they bound.
 """
 
 # The size of the smooth layer
@@ -117,9 +117,10 @@ MARKED_WORDS = 12  # the commonest get a feature each, so that nodes can combine
 # Monotone fits
 MONOTONE_ROWS = 8000  # on which the nearest monotone fit is found; its target has no noise
 MONOTONE_KNOTS = (0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1)  # quantiles, for steps
+MONOTONE_SHARE = 0.05  # of the smooth fit; grids that only rise cannot undo its blurred steps
 MONOTONE_RIDGE = 0.3  # of the free fit's, which has been held back once already
 
 # Contributions
 BASELINE_ROWS, BASELINE_SAMPLE = 32, 512  # made-up rows, with the quantiles of so many real ones
 PATHS_A_GRID = 8  # the errors of hundreds of grids cancel
-STAGES = 3  # of a path through smooth nodes; each costs as much as the baseline has rows
+STAGES, STAGED_FEATURES = (4, 2), 8  # of a path through smooth nodes; with more, they cost more

@@ -56,6 +56,13 @@ class Stream:
         any encoder and an automatic task.
         A run of identical rows at the start does not count. A warning
         follows if later rows lie far outside their range, or vary in a column that was constant.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> stream = fastelm.Stream(n_hidden=10).update(X[:100], X[:100, 0])
+    >>> stream.update(X[100:], X[100:, 0]).model().score(X, X[:, 0]) > 0.99
+    True
     """
 
     def __init__(

@@ -152,6 +152,13 @@ def importance(
         By default, `Model.score`.
     rng : int or numpy.random.Generator
     n_threads : int, optional
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = fastelm.fit(X[:200], X[:200, 1], rng=0)
+    >>> fastelm.diagnostics.importance(model, X[200:], X[200:, 1]).importances_mean.round() > 0
+    array([False,  True])
     """
     check_integer("n_repeats", n_repeats, 1)
     if not (scoring is None or callable(scoring)) or hasattr(scoring, "_score_func"):
@@ -267,6 +274,13 @@ def effect(model: Model, X: Any, column: str | int, *, n_threads: int | None = N
 
     It describes the model, not causes, and may combine values that never occur together. Any
     offset is taken as 0.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> found = fastelm.diagnostics.effect(fastelm.fit(X, 2 * X[:, 0], rng=0), X, 0)
+    >>> np.allclose(found.average, 2 * found.values, atol=0.01)
+    True
     """
     columns = columns_for_effects(model, X, n_threads)
     return effect_in(columns, place_of("column", column, columns.names, len(columns.names)))

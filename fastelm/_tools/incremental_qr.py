@@ -35,6 +35,13 @@ class IncrementalQR:
     y : array of shape (n_samples,) or (n_samples, n_outputs)
     n_threads : int, optional
         By default, all cores.
+
+    Examples
+    --------
+    >>> qr = fastelm.IncrementalQR([1.0, 3.0, 5.0])
+    >>> _ = qr.add([[1.0, 0.0], [1.0, 1.0], [1.0, 2.0]])
+    >>> qr.solve().round(6)
+    array([1., 2.])
     """
 
     def __init__(self, y: Any, *, n_threads: int | None = None) -> None:

@@ -29,6 +29,11 @@ def sigmoid(x: ArrayLike, out: Array | None = None, *, n_threads: int | None = N
         Receives the result, and must have its shape and type. It may be `x` itself.
     n_threads : int, optional
         By default, all cores.
+
+    Examples
+    --------
+    >>> fastelm.sigmoid(np.zeros(2))
+    array([0.5, 0.5])
     """
     values = np.asarray(x)
     if values.dtype.kind not in "biuf":

@@ -8,6 +8,13 @@ import numpy as np
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._runtime.records import public
 
+_FIRST = ("estimated_error", "family", "power", "nodes", "smooth_gain", "grid_gain", "dropped")
+_MEANINGS = {
+    "estimated_error": "  (on held-out rows: the RMSE, or the share of wrong labels)",
+    "smooth_gain": "  (the share of a constant's loss that those nodes remove)",
+    "grid_gain": "  (the further share that grids remove)",
+}
+
 
 @public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,15 +55,17 @@ class Report:
 
     def __repr__(self) -> str:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        width = max(map(len, values))
-        lines = [
-            f"  {name:<{width}}  {_brief(value)}"
+        columns = () if (found := values.pop("columns")) is None else found.tolist()
+        dropped = [line.partition(": dropped: ")[0] for line in columns if ": dropped: " in line]
+        values["dropped"], width = ", ".join(dropped) or None, max(map(len, values))
+        lines = {
+            name: f"  {name:<{width}}  {_brief(value)}{_MEANINGS.get(name, '')}"
             for name, value in values.items()
-            if value is not None and name != "columns"
-        ]
-        if self.columns is not None:
-            lines += ["  columns", *(f"    {column}" for column in self.columns)]
-        return "\n".join([type(self).__name__, *lines])
+            if value is not None
+        }
+        first = [lines.pop(name) for name in _FIRST if name in lines]
+        read = ["  columns", *(f"    {column}" for column in columns)] if columns else []
+        return "\n".join([type(self).__name__, *first, *read, *lines.values()])
 
 
 def _brief(value: object) -> str:

@@ -83,6 +83,11 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     input_dtype : {"float64", "float32"}, optional
         The type of X; by default the model's `dtype`. "float32" is refused if it would blur a
         column, as it does time stamps and long codes.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> fastelm.onnx.export(fastelm.fit(X, X[:, 0], n_hidden=5), "model.onnx")
     """
     layer, graph = require_model(model).hidden, Graph()
     input_dtype = check_dtype("input_dtype", model.dtype if input_dtype is None else input_dtype)

@@ -57,6 +57,12 @@ class ELMRegressor(RegressorMixin, Predictor):
     ----------
     model_ : fastelm.Model
     feature_importances_ : ndarray
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> fastelm.sklearn.ELMRegressor(random_state=0).fit(X, X[:, 1]).feature_importances_.round()
+    array([0., 1.])
     """
 
     def fit(
@@ -109,6 +115,12 @@ class ELMClassifier(ClassifierMixin, Predictor):
     classes_ : ndarray
     model_ : fastelm.Model
     feature_importances_ : ndarray
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> fastelm.sklearn.ELMClassifier(random_state=0).fit(X, X[:, 1] > 0).predict([[0, 2]])
+    array([ True])
     """
 
     def __init__(

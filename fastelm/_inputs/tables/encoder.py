@@ -50,6 +50,12 @@ class Encoder:
     ----------
     names : tuple of str or None
         The raw columns' names, if they came in a frame.
+
+    Examples
+    --------
+    >>> model = fastelm.fit({"town": ["Ely", "Hull"] * 5}, [1.5, 2.5] * 5)
+    >>> model.hidden.encoder.feature_names
+    ('town=ely',)
     """
 
     names: tuple[str, ...] | None

@@ -33,6 +33,17 @@ class Auto(Solver):
     grids : bool
         Whether to add grids of threshold nodes where held-out rows bear them out. They come only
         with ``hidden="auto"``, no `n_hidden` and an automatic ridge.
+
+    References
+    ----------
+    Huang and Chen (2008). Enhanced random search based incremental extreme learning machine.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.sin(X[:, 0])
+    >>> fastelm.fit(X, y, solver=fastelm.Auto(effort=0.5), rng=0).score(X, y) > 0.9
+    True
     """
 
     _reads_in_parts: ClassVar[bool] = True

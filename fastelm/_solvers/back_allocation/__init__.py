@@ -96,6 +96,13 @@ class BackAllocation(Solver):
     rtol : float
         Stop when a round lowers the loss by less than this fraction.
     max_rounds : int
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = X[:, 0] > X[:, 1]
+    >>> fastelm.fit(X, y, solver=fastelm.BackAllocation(), n_hidden=2, rng=0).score(X, y) > 0.9
+    True
     """
 
     _takes_sparse: ClassVar[bool] = False

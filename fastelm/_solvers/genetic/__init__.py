@@ -80,6 +80,13 @@ class Genetic(Solver):
         The number of bits exchanged; by default the cut is random.
     patience : int, optional
         Stop after this many generations without improvement.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.sin(X[:, 0])
+    >>> fastelm.fit(X, y, solver=fastelm.Genetic(), n_hidden=8, rng=0).score(X, y) > 0.9
+    True
     """
 
     population: int = 50

@@ -84,6 +84,13 @@ class GLM(Solver):
         As in `Auto`.
     power : float
         For "tweedie": the variance goes with this power of the mean, between 1 and 2.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.maximum(X[:, 0], 0)
+    >>> fastelm.fit(X, y, solver=fastelm.GLM("tweedie", power=1.3), rng=0).score(X, y) > 0.9
+    True
     """
 
     _reads_in_parts: ClassVar[bool] = True

@@ -73,6 +73,13 @@ class Incremental(Solver):
         Stop once the validation error has ceased to improve, and keep the best size.
     candidates : int
         Draw this many nodes at each step, and keep the one that lowers the objective most.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.sin(X[:, 0])
+    >>> fastelm.fit(X, y, solver=fastelm.Incremental(tol=0.1), rng=0).score(X, y) > 0.9
+    True
     """
 
     ridge: Literal["auto"] | float = "auto"

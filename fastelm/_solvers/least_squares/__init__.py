@@ -51,6 +51,13 @@ class LeastSquares(Solver):
         "fast" computes H in float32 and sums its products as 16-bit integers, up to three times as
         fast. That acts like a ridge of 4e-8 times a node's sum of squares about its mean, and a
         smaller λ is raised to that. It suits noisy targets, not those wanted to four digits.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.sin(X[:, 0])
+    >>> fastelm.fit(X, y, solver=fastelm.LeastSquares(1e-3), n_hidden=30, rng=0).score(X, y) > 0.9
+    True
     """
 
     _reads_in_parts: ClassVar[bool] = True

@@ -66,6 +66,17 @@ class Prune(Solver):
     ----------
     ridge : "auto" or float
         λ. "auto" takes it from a least-squares fit of the wide layer.
+
+    References
+    ----------
+    Miche et al. (2010). OP-ELM: optimally pruned extreme learning machine.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.sin(X[:, 0])
+    >>> fastelm.fit(X, y, solver=fastelm.Prune(), n_hidden=50, rng=0).score(X, y) > 0.9
+    True
     """
 
     ridge: Literal["auto"] | float = "auto"

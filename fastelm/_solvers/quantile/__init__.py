@@ -67,6 +67,17 @@ class Quantile(Solver):
         τ, strictly between 0 and 1.
     ridge : "auto" or float
         λ. "auto" chooses it for each output, by this loss on held-out rows.
+
+    References
+    ----------
+    Portnoy and Koenker (1997). The Gaussian hare and the Laplacian tortoise.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.sin(X[:, 0])
+    >>> fastelm.fit(X, y, solver=fastelm.Quantile(0.5), rng=0).score(X, y) > 0.9
+    True
     """
 
     _validates_on_folds: ClassVar[bool] = True

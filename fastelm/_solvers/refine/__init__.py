@@ -69,6 +69,13 @@ class Refine(Solver):
         Stop when rounds lower the loss by less than this fraction each.
     max_rounds : int, optional
         By default 100 for Levenberg-Marquardt and 500 for L-BFGS.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> y = np.sin(X[:, 0])
+    >>> fastelm.fit(X, y, solver=fastelm.Refine(), n_hidden=4, rng=0).score(X, y) > 0.9
+    True
     """
 
     _takes_sparse: ClassVar[bool] = False
