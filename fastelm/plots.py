@@ -195,13 +195,15 @@ def contributions(
     ax.use_sticky_edges = False
     colours = np.where(steps > 0, "tab:red", "tab:blue")
     bars = ax.barh(range(len(steps)), steps, 0.7, ends[:-1], color=colours)
-    ax.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=3)
-    ax.axvline(ends[0], color="grey", linestyle=":", label=f"baseline, {ends[0]:.4g}")
-    ax.axvline(ends[-1], color="black", linewidth=1, label=f"this row, {ends[-1]:.4g}")
+    digits = max(0, 2 - int(np.floor(np.log10(np.abs(steps).max() or 1))))
+    form, backing = f",.{digits}f" if digits < 7 else ".3g", {"color": "white", "pad": 0.5}
+    ax.bar_label(bars, [format(step, f"+{form}") for step in steps], padding=3, bbox=backing)
+    ax.axvline(ends[0], color="grey", linestyle=":", label=f"baseline, {ends[0]:{form}}")
+    ax.axvline(ends[-1], color="black", linewidth=1, label=f"this row, {ends[-1]:{form}}")
     _label_rows(ax, labels)
-    ax.margins(x=0.2)
+    ax.margins(x=0.3)
     ax.locator_params(axis="x", nbins=5)
-    ax.set_xlabel("output" if np.size(bases) == 1 else f"output {output}")
+    ax.set_xlabel("decision_function" + f", output {output}" * (np.size(bases) > 1))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 

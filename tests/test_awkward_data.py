@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from sklearn.ensemble import ExtraTreesRegressor
 
 import fastelm
-from asv_bench.compare.awkward import N_TEST_ROWS, awkward_table
 from fastelm import Stream
+from tests.awkward_tables import N_TEST_ROWS, awkward_table
 
 
 def signal(X):

@@ -55,8 +55,8 @@ def test_they_add_up_and_are_near_shapley_values(fitted):
     assert_allclose(found.values.sum(axis=1) + found.base_values, outputs, rtol=0, atol=1e-9)
     with pytest.MonkeyPatch.context() as patch:  # mixed rows are no new batch
         patch.setattr("fastelm._model.model.warn_if_moved", lambda *_: None)
-        exact = shapley_values(model.decision_function, rows[:12], rows[5::10])
-    assert np.corrcoef(found.values[:12].ravel(), exact.ravel())[0, 1] > 0.95
+        exact = shapley_values(model.decision_function, rows[:30], rows[5::10])
+    assert np.corrcoef(found.values[:30].ravel(), exact.ravel())[0, 1] > 0.95
     assert_allclose(found.base_values[0], outputs.mean(axis=0), atol=0.4 * outputs.std())
 
 

@@ -147,3 +147,15 @@ def test_estimators_take_it_and_will_not_lose_it():
     for estimator in (classifier, ELMRegressor(monotone={0: 1})):
         with pytest.raises(ValueError, match="monotone"):
             estimator.partial_fit(X[:9], WAVY[:9] > 0)
+
+
+def test_the_order_of_instants_holds_when_the_clocks_go_back():
+    times = {"t": pd.date_range("2021-10-30 20:00", periods=400, freq="2min", tz="Europe/Berlin")}
+    model = fastelm.fit(table := pd.DataFrame(times), np.arange(400) / 30, monotone={"t": 1}, rng=0)
+    assert np.diff(model.predict(table)).min() > -1e-10
+
+
+@pytest.mark.parametrize("n_rows", [1, 30])
+def test_rows_that_are_all_alike_get_their_mean(n_rows):
+    model = fastelm.fit(np.ones((n_rows, 2)), y := np.arange(n_rows) + 0.5, monotone={0: 1})
+    assert model.predict([[1, 1]]) == pytest.approx(y.mean())

@@ -189,3 +189,20 @@ def test_quantiles_hold_and_never_cross(rng):
     for bad in (0.5, [], [0.5, 1], [50]):
         with pytest.raises(ValueError, match="levels"):
             model.predict_quantiles(X, bad)
+
+
+def test_short_exposures_are_covered_where_most_counts_are_zero(rng):
+    offset = np.log(np.where(rng.random(6000) < 0.1, rng.uniform(0.02, 0.5, 6000), 1))
+    y = rng.poisson(0.12 * np.exp(offset + TRUTH / 4))
+    model = fastelm.fit(X[SEEN], y[SEEN], offset=offset[SEEN], solver="poisson", rng=0)
+    low, high = model.predict_interval(X, offset=offset)
+    assert np.mean(((low <= y) & (y <= high))[offset < 0]) > 0.9
+    assert not model.predict_quantiles(X, [0.1, 0.5], offset=offset).any()
+
+
+def test_each_output_has_its_offset_in_onnx(tmp_path):
+    rows, offset = X[:300, :2], X[:300, 2:].copy()
+    model = fastelm.fit(rows, rows + offset, offset=offset, n_hidden=20, rng=0)
+    fastelm.onnx.export(model, path := tmp_path / "model")
+    (found,) = onnxruntime.InferenceSession(path).run(None, {"X": rows.copy(), "offset": offset})
+    assert_allclose(found, rows + offset, atol=0.01)

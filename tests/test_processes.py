@@ -265,7 +265,7 @@ long_fits = {
     "back_allocation": (fastelm.BackAllocation(method="alternation", rtol=0, max_rounds=10**6), 20),
     "refine": (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
     "prune": (fastelm.Prune(), 1500),
-    **{family: (family, 2000) for family in ("logistic", "poisson", "gamma")},
+    **{family: (family, 2000) for family in ("logistic", "poisson", "gamma", "tweedie")},
 }
 for name in EVERY_SOLVER:
     solver, size = long_fits[name]

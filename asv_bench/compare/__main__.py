@@ -1,8 +1,9 @@
-"""Compare fastelm with its peers side by side, and print the Markdown tables of the docs."""
+"""Compare fastelm with its peers side by side. A run of all the tables rewrites the manual's."""
 
 import argparse
 import importlib
 import platform
+import re
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,58 +11,63 @@ import numba
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threads are limited)
 from threadpoolctl import threadpool_info
 
-from asv_bench.compare.harness import print_table
+from asv_bench.compare import chart
+from asv_bench.compare.harness import printed_table
 
 TABLES = (
-    "peers",
-    "floors",
-    "least_squares",
-    "fast",
-    "fast_accuracy",
-    "wide",
-    "shapes",
-    "threads",
     "boosting",
-    "effort",
-    "defaults",
-    "raw_tables",
-    "small_tables",
-    "logistic",
-    "counts",
+    "scale",
+    "sign_off",
     "intervals",
-    "importance",
-    "surrogates",
-    "gradient",
-    "prune",
-    "awkward",
-    "incremental",
-    "genetic",
-    "quantile",
-    "back_allocation",
-    "refine",
-    "large_data",
+    "counts",
+    "given_nodes",
     "start_up",
+    "small_tables",
+    "other_boosters",
+    "effort",
+    "surrogates",
+    "large_data",
+    "papers",
 )
+PACKAGES = ("numpy", "scipy", "numba", "lightgbm", "catboost", "hpelm")
+
+
+def machine() -> str:
+    kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
+    return (
+        f"{numba.config.NUMBA_NUM_THREADS} cores (BLAS kernels: {', '.join(sorted(kernels))}), "
+        f"Python {platform.python_version()}, {', '.join(f'{p} {version(p)}' for p in PACKAGES)}."
+    )
+
+
+def write_manual(parts: dict[str, str]) -> None:
+    """Each part stands between two comments that have its name."""
+    page = chart.PAGE.read_text("utf-8")
+    for name, text in parts.items():
+        mark = f"<!-- {name} -->"
+        before, _, after = re.split(mark, page)
+        page = f"{before}{mark}\n\n{text}\n\n{mark}{after}"
+    chart.PAGE.write_text(page, "utf-8")
+    chart.draw(parts["boosting"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m asv_bench.compare", description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; default: all")
+    parser.add_argument("tables", nargs="*", help=f"print only some of {', '.join(TABLES)}")
     parser.add_argument(
-        "--data", type=Path, help="a folder with paper/, tabular/, raw/ and tabarena/ CSV files"
+        "--data", type=Path, required=True, help="a folder with tabular/, raw/, tabarena/ and text/"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):
         parser.error(f"unknown tables: {', '.join(sorted(unknown))}")
-
-    n_threads = numba.config.NUMBA_NUM_THREADS
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
-    kernels = {pool.get("architecture") or pool["internal_api"] for pool in threadpool_info()}
-    print(f"{n_threads} cores, Python {platform.python_version()}, {libraries}, BLAS {kernels}")
+    parts = {"machine": machine()}
+    print(parts["machine"])
     for name in arguments.tables or TABLES:
         table = importlib.import_module(f"asv_bench.compare.{name}")
         print(f"\n### {name}\n")
-        print_table(table.COLUMNS, table.rows(arguments.data))
+        parts[name] = printed_table(table.COLUMNS, table.rows(arguments.data))
+    if not arguments.tables:
+        write_manual(parts)
 
 
 if __name__ == "__main__":

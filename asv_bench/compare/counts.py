@@ -1,97 +1,50 @@
-"""Counts and costs, against LightGBM with the same objective and a plain GLM. It needs --data."""
+"""Counts and costs, against LightGBM with the same objective."""
 
 import warnings
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import lightgbm
 import numpy as np
-import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import GammaRegressor, PoissonRegressor
-from sklearn.metrics import mean_gamma_deviance, mean_poisson_deviance
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.metrics import mean_tweedie_deviance
 
-import fastelm
-from asv_bench.compare.harness import Row, Threaded, duration, race
+from asv_bench.compare.harness import Row
 from asv_bench.compare.tables import RawTable, tables
 
-COLUMNS = (
-    "table",
-    "family",
-    "deviance",
-    "÷ LightGBM's",
-    "÷ a plain GLM's",
-    "fit time",
-    "÷ LightGBM's",
-)
-# Each table's family, and its column of exposures.
-CASES = {
-    "bike_hourly": ("poisson", None),
-    "mtpl_claims": ("poisson", "expo"),
-    "injury_claims": ("gamma", None),
-    "king_county": ("gamma", None),
-}
-_PLAIN = {
-    "poisson": (PoissonRegressor, mean_poisson_deviance),
-    "gamma": (GammaRegressor, mean_gamma_deviance),
-}
+POWERS = {"poisson": 1, "tweedie": 1.5, "gamma": 2}
+COLUMNS = ("table", *POWERS)
+# Each table's column of exposures.
+EXPOSURES = {"bike_hourly": None, "mtpl_claims": "expo", "injury_claims": None, "king_county": None}
 
 
-def fit_plain(
-    family: str, alpha: float, X: pd.DataFrame, y: np.ndarray, weights: np.ndarray
-) -> Any:
-    columns = make_column_transformer(
-        (
-            OneHotEncoder(handle_unknown="ignore", max_categories=100, sparse_output=False),
-            make_column_selector(dtype_include="category"),
-        ),
-        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
-    )
-    model = make_pipeline(columns, _PLAIN[family][0](alpha=alpha, solver="newton-cholesky"))
-    return model.fit(X, y, **{f"{model.steps[-1][0]}__sample_weight": weights})
-
-
-def measure(table: RawTable, family: str, exposure: str | None) -> Row:
-    weights = table.X.pop(exposure).to_numpy() if exposure else np.ones(len(table.y))
-    y, coded, found = table.y.to_numpy() / weights, table.for_lightgbm(), []
-    for seed in range(3):
+def deviance_ratio(table: RawTable, offset: np.ndarray | None, family: str) -> float:
+    coded, y, found = table.for_lightgbm(), table.y.to_numpy(), []
+    known = np.zeros(len(y)) if offset is None else offset
+    for seed in range(2):
         train, test = table.split(seed)
-        X, A, rest = table.X.iloc[train], coded.iloc[train], (y[train], weights[train])
-        settings = {"solver": family, "categorical": table.codes, "rng": seed}
-        ours = partial(fastelm.fit, X, y[train], sample_weight=weights[train], **settings)
-
-        def theirs(n_threads: int, data: tuple = (A, *rest)) -> Any:
-            return lightgbm.LGBMRegressor(objective=family, verbose=-1, n_jobs=n_threads).fit(*data)
-
-        peers = [theirs(2), *(fit_plain(family, alpha, A, *rest) for alpha in (1e-5, 1e-3, 1e-2))]
-        predicted = [
-            ours().predict(table.X.iloc[test]),
-            *(m.predict(coded.iloc[test]) for m in peers),
-        ]
-        found.append(
-            [_PLAIN[family][1](y[test], p, sample_weight=weights[test]) for p in predicted]
+        seen, new = (None if offset is None else offset[rows] for rows in (train, test))
+        ours = table._replace(task="regression").fit_ours(
+            table.X.iloc[train], y[train], seed, family, offset=seen
         )
-    own, boosted, *plain = np.mean(found, axis=0)
-    times, _ = race({"fastelm": ours, "LightGBM": Threaded(theirs)}, 3, warm_up=False)
-    return (
-        table.name,
-        family,
-        f"{own:.3g}",
-        f"{own / boosted:.3f}",
-        f"{own / min(plain):.3f}",
-        duration(times["fastelm"]),
-        f"{times['fastelm'] / times['LightGBM']:.2f}",
-    )
+        level = np.log(
+            y[train].sum() / np.exp(known[train]).sum()
+        )  # an init_score replaces its own
+        theirs = lightgbm.LGBMRegressor(objective=family, verbose=-1)
+        theirs.fit(coded.iloc[train], y[train], init_score=known[train] + level)
+        both = (
+            ours.predict(table.X.iloc[test], offset=new),
+            theirs.predict(coded.iloc[test]) * np.exp(known[test] + level),
+        )
+        found.append([mean_tweedie_deviance(y[test], p, power=POWERS[family]) for p in both])
+    return float(np.divide(*np.mean(found, axis=0)))
 
 
-def rows(data: Path | None) -> Iterator[Row]:
-    for table in tables(data) if data else ():
-        if table.name in CASES:
+def rows(data: Path) -> Iterator[Row]:
+    for table in tables(data):
+        if table.name in EXPOSURES:
+            column = EXPOSURES[table.name]
+            offset = np.log(table.X.pop(column).to_numpy()) if column else None
+            families = [name for name in POWERS if name != "gamma" or table.y.min() > 0]
             with warnings.catch_warnings(action="ignore"):
-                row = measure(table, *CASES[table.name])
-            yield row
+                ratios = {name: f"{deviance_ratio(table, offset, name):.3f}" for name in families}
+            yield table.name, *(ratios.get(name, "") for name in POWERS)

@@ -1,17 +1,18 @@
 """Time contenders in turn, check their answers, and format the result."""
 
+import itertools
 import statistics
 import subprocess
 import sys
 import time
-import tracemalloc
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 COLUMNS = ("work", "fastelm", "against", "theirs", "ratio")
@@ -123,24 +124,32 @@ def within(work: str, times: Times, floor: str, ours: str = "fastelm") -> Row:
     return (*faster(work, times, floor, ours)[:-1], f"{times[ours] / times[floor]:.2f}× the time")
 
 
-def peak_bytes(code: str) -> int:
-    """Run `code` in a new process, and return that process's peak resident memory (Linux)."""
-    report = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+def in_new_process(code: str) -> list[float]:
+    """Return the numbers that `code` prints, and last its peak resident memory in GB (Linux)."""
+    report = "\nprint(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1e6)"
     root = Path(__file__).parents[2]
     output = subprocess.check_output([sys.executable, "-c", code + report], cwd=root)
-    return 1024 * int(output.split()[-1])
+    return list(map(float, output.split()))
 
 
-def traced_bytes(run: Callable[[], Any]) -> int:
-    tracemalloc.start()
-    try:
-        run()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+def summaries(title: str, ratios: Any) -> Iterator[Row]:
+    """Sum up ratios, (n_tables, n_columns), of which the lower is the better."""
+    yield f"**{title}: geometric mean**", *(f"**{mean:.3f}**" for mean in gmean(ratios))
+    yield "median", *map("{:.3f}".format, np.median(ratios, axis=0))
+    yield "worst", *map("{:.2f}".format, np.max(ratios, axis=0))
+    yield f"lost, of {len(ratios)}", *map(str, np.sum(np.array(ratios) > 1, axis=0))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
-    print("| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-    for row in rows:
-        print("| " + " | ".join(row) + " |", flush=True)
+def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    """For what takes too long to repeat."""
+    started = time.perf_counter()
+    return call(), time.perf_counter() - started
+
+
+def printed_table(columns: Sequence[str], rows: Iterable[Row]) -> str:
+    """Print the rows in Markdown as they come, and return the whole."""
+    lines = []
+    for row in itertools.chain([columns, ["---"] * len(columns)], rows):
+        print(line := f"| {' | '.join(row)} |", flush=True)
+        lines.append(line)
+    return "\n".join(lines)

@@ -1,21 +1,25 @@
-"""90% prediction intervals, against split-conformal LightGBM. It needs --data."""
+"""90% prediction intervals, against split-conformal LightGBM; and how well quantiles hold."""
 
 import math
 import warnings
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
-from asv_bench.compare.harness import Row, race
+from asv_bench.compare.harness import Row
 from asv_bench.compare.tables import RawTable, numeric_tables, tables
-from fastelm._fit.entry import _intervals, fit_rows
-from fastelm._fit.settings import check_settings
 
-COLUMNS = ("set", "covered", "LightGBM's", "interval score ÷ LightGBM's", "time added to the fit")
+COLUMNS = (
+    "set",
+    "covered",
+    "LightGBM's",
+    "interval score ÷ LightGBM's",
+    "the quantiles' largest miss",
+)
+_LEVELS = np.array([0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95])
 _MISSED = 0.1
 
 
@@ -33,42 +37,31 @@ def split_conformal(table: RawTable, X: pd.DataFrame, y: pd.Series, new: pd.Data
 
 
 def measure(table: RawTable) -> list[float]:
-    coded, found = table.for_lightgbm(), []
+    coded, found, below = table.for_lightgbm(), [], []
     for seed in range(3):
         train, test = table.split(seed)
         X, y, truth = table.X.iloc[train], table.y.iloc[train], table.y.iloc[test].to_numpy()
+        model, new = table.fit_ours(X, y, seed), table.X.iloc[test]
         both = (
-            table.fit_ours(X, y, seed).predict_interval(table.X.iloc[test], 1 - _MISSED),
+            model.predict_interval(new, 1 - _MISSED),
             split_conformal(table, coded.iloc[train], y, coded.iloc[test]),
         )
         found.append(
             [[np.mean((a <= truth) & (truth <= b)), interval_score(a, b, truth)] for a, b in both]
         )
+        quantiles = model.predict_quantiles(new, _LEVELS).T
+        below.append([(truth < quantiles).mean(axis=1), (truth <= quantiles).mean(axis=1)])
     (ours, score), (theirs, peer_score) = np.mean(found, axis=0)
-    settings = check_settings("auto", None, "auto", table.task, True, categorical=table.codes)
-    _, problem, solution = fit_rows(X, y, None, settings)
-    calls = {
-        "calibration": partial(_intervals, problem, solution, None),
-        "fastelm": partial(table.fit_ours, X, y, 0),
-    }
-    times, _ = race(calls, 3, own=calls, warm_up=False)
-    return [
-        ours,
-        theirs,
-        score / peer_score,
-        times["calibration"] / (times["fastelm"] - times["calibration"]),
-    ]
+    misses = np.abs(np.clip(_LEVELS, *np.mean(below, axis=0)) - _LEVELS)  # ties count either way
+    return [ours, theirs, score / peer_score, misses.max()]
 
 
-def rows(data: Path | None) -> Iterator[Row]:
-    if data is None:
-        return
-    found = []
+def rows(data: Path) -> Iterator[Row]:
+    found, forms = [], ("{:.1%}", "{:.1%}", "{:.2f}", "{:.1%}")
     for table in (*numeric_tables(data), *tables(data)):
         if table.task == "regression":
             with warnings.catch_warnings(action="ignore"):
-                found.append(figures := measure(table))
-            yield table.name, *map(str.format, ("{:.1%}", "{:.1%}", "{:.2f}", "{:.1%}"), figures)
-    for title, summary in (("geometric mean", gmean), ("median", np.median), ("worst", np.max)):
-        score, added = summary(found, axis=0)[2:]
-        yield f"**{title}**", "", "", f"{score:.2f}", f"{added:.1%}"
+                found.append(measure(table))
+            yield table.name, *map(str.format, forms, found[-1])
+    for title, summary in (("geometric mean", gmean), ("median", np.median)):
+        yield f"**{title}**", *map(str.format, forms, summary(found, axis=0))

@@ -90,7 +90,7 @@ def own_figures(table: RawTable) -> np.ndarray:
     return np.mean(found, axis=0)
 
 
-def rows(data: Path | None) -> Iterator[Row]:
+def rows(data: Path) -> Iterator[Row]:
     for half, title in enumerate(("tuned on", "set aside")):
         found, n_refused = [], 0
         for table in small_tables(half):

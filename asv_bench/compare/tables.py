@@ -4,7 +4,7 @@ They need --data, with raw/index.csv listing each table's task, date columns and
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ class RawTable(NamedTuple):
     y: pd.Series
     task: str
     codes: list[str]
+    texts: Sequence[str] = ()
 
     def split(self, seed: int) -> list[np.ndarray]:
         strata = self.y if self.task == "classification" else None
@@ -42,16 +43,18 @@ class RawTable(NamedTuple):
         return X
 
     def fit_ours(
-        self, X: pd.DataFrame, y: pd.Series, seed: int, solver: Any = "auto"
+        self, X: pd.DataFrame, y: pd.Series, seed: int, solver: Any = "auto", **more: Any
     ) -> fastelm.Model:
         with warnings.catch_warnings(action="ignore"):
             return fastelm.fit(
-                X, y, solver=solver, task=self.task, categorical=self.codes, rng=seed
+                X, y, solver=solver, task=self.task, categorical=self.codes, rng=seed, **more
             )
 
-    def fit_lightgbm(self, X: pd.DataFrame, y: pd.Series, seed: int, n_threads: int) -> Any:
+    def fit_lightgbm(
+        self, X: pd.DataFrame, y: pd.Series, seed: int, n_threads: int, **more: Any
+    ) -> Any:
         kind = lightgbm.LGBMRegressor if self.task == "regression" else lightgbm.LGBMClassifier
-        return kind(random_state=seed, verbose=-1, n_jobs=n_threads).fit(X, y)
+        return kind(random_state=seed, verbose=-1, n_jobs=n_threads, **more).fit(X, y)
 
     def error(self, model: Any, X: pd.DataFrame, y: pd.Series) -> float:
         with warnings.catch_warnings(action="ignore"):
@@ -67,9 +70,11 @@ def tables(data: Path, folder: str = "raw") -> Iterator[RawTable]:
             for name in filter(None, entry.date_columns.split(";")):
                 X[name] = pd.to_datetime(X[name])
         y = X.pop("target")
-        yield RawTable(
-            entry.name, X, y, entry.task, list(filter(None, entry.numeric_codes.split(";")))
+        codes, texts = (
+            list(filter(None, getattr(entry, part, "").split(";")))
+            for part in ("numeric_codes", "text_columns")
         )
+        yield RawTable(entry.name, X, y, entry.task, codes, texts)
 
 
 def numeric_tables(data: Path) -> Iterator[RawTable]:

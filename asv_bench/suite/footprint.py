@@ -63,3 +63,15 @@ class Memory:
     def peakmem_incremental(self, n_samples: int) -> None:
         """On a tenth of the rows, because Q is as large as H."""
         workloads.grow(self.X[::10], self.y[::10], 200)
+
+
+class RawMemory:
+    """A default fit of 500,000 raw rows."""
+
+    timeout = 300
+
+    def setup_cache(self) -> None:
+        workloads.raw_table(50_000)
+
+    def peakmem_fit(self) -> None:
+        fastelm.fit(*inputs.raw_table(500_000), rng=0)

@@ -83,3 +83,21 @@ def for_family(family: str, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
         "gamma": rng.gamma(2, mean / 2),
     }
     return X, outcomes[family]
+
+
+def wide(n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """5,000 rows, in which two dozen features matter."""
+    rng = np.random.default_rng(9)
+    X = rng.standard_normal((5000, n_features))
+    y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3:23].sum(axis=1) / 4
+    return X, y + 0.3 * rng.standard_normal(len(X))
+
+
+def named_items(n_samples: int) -> tuple[dict[str, list[str]], np.ndarray]:
+    """Names of five words out of 2,000, which add to the target, and a weight with its unit."""
+    rng = np.random.default_rng(10)
+    words = np.array(["".join(word) for word in rng.choice(list("aeioklmnprst"), (2000, 6))])
+    picks, grams = rng.zipf(1.3, (n_samples, 5)) % 2000, rng.integers(900, size=n_samples)
+    table = {"name": list(map(" ".join, words[picks])), "weight": [f"{g} g" for g in grams]}
+    y = rng.standard_normal(2000)[picks].sum(axis=1) + grams / 300
+    return table, y + 0.5 * rng.standard_normal(n_samples)

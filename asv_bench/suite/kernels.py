@@ -1,4 +1,4 @@
-"""The kernels, each through the thinnest public call that reaches it."""
+"""The kernels, each through the thinnest call that reaches it."""
 
 from functools import partial
 
@@ -62,3 +62,11 @@ class BackAllocation(_Timed):
         ("projection", "alternation"),
         THREADS,
     )
+
+
+class Grids(_Timed):
+    """Choosing one grid's cuts, and summing the rows in its cells; each beside its floor."""
+
+    workload = workloads.grid_kernel
+    param_names = ("name", "floor")
+    params = (("choose_cuts", "add_and_sum"), (False, True))

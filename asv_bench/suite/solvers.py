@@ -107,6 +107,41 @@ class RawTable(_Timed):
     params = ((2000, 20_000),)
 
 
+class ManyRows(_Timed):
+    """One call on a raw table, by the threads that it has."""
+
+    workload = partial(workloads.default_of, "raw_table")
+    param_names = ("size", "n_threads")
+    params = ((50_000, 500_000), THREADS)
+    rounds, repeat = 1, 2
+
+
+class ManyColumns(ManyRows):
+    workload = partial(workloads.default_of, "wide")
+    param_names = ("size",)
+    params = ((200, 2000),)
+
+
+class Words(ManyColumns):
+    workload = partial(workloads.default_of, "named_items")
+    params = ((3000, 30_000),)
+
+
+class RawQuestions(_Timed):
+    workload = workloads.raw_question
+    param_names = ("name", "n_samples")
+    params = (("predict", "contributions"), (1, 2000))
+
+
+class SmallAutomaticFit(_TimedOften):
+    """150 rows and 20 given nodes."""
+
+    workload = partial(workloads.fit, (150, 4, 20))
+    param_names = ("ridge",)
+    params = (("auto",),)
+    rounds, repeat = 1, 2
+
+
 class GLM(_Timed):
     workload = workloads.glm
     param_names = ("family", "ridge")

@@ -172,3 +172,41 @@ def question(name: str, n_samples: int = 10_000) -> Call:
     if name == "importance":
         return functools.partial(fastelm.diagnostics.importance, model, X, y, rng=0, n_threads=1)
     return functools.partial(getattr(model, name), X, n_threads=1)
+
+
+@prepared
+def default_of(table: str, size: int, n_threads: int | None = None) -> Call:
+    """`table` names a function of `inputs`."""
+    X, y = getattr(inputs, table)(size)
+    return functools.partial(fastelm.fit, X, y, rng=0, n_threads=n_threads)
+
+
+@prepared
+def raw_question(name: str, n_samples: int) -> Call:
+    """What is asked of a default model of a raw table, on one thread."""
+    X, y = inputs.raw_table(5000)
+    return functools.partial(getattr(fastelm.fit(X, y, rng=0), name), X[:n_samples], n_threads=1)
+
+
+@prepared
+def grid_kernel(name: str, floor: bool = False) -> Call:
+    """One grid of 12 cuts on 20,000 rows. Its `floor` copies as many bytes as it must read."""
+    from fastelm._grids.shards import Grid, Shard, next_sums  # an earlier release has no grids
+    from fastelm._kernels import cuts, lanes
+    from fastelm._kernels.arrays import read_only
+
+    rng, n_rows, depth = np.random.default_rng(11), 20_000, 12
+    if floor:
+        a_row = depth * (cuts.CANDIDATES + 6) if name == "choose_cuts" else 2 * depth + 36
+        return np.ones(n_rows * a_row, np.uint8).copy
+    bins = read_only(rng.integers(256, size=(30, n_rows), dtype=np.uint8))
+    weights, chosen = np.ones((n_rows, 4), np.float32), rng.integers([30, 255], size=(depth, 2))
+    Y = (bins[3] > 99).astype(np.float32)[:, None]
+    if name == "add_and_sum":
+        shard = Shard(bins, Y, weights, Y, np.zeros((n_rows, 1, 4), np.float32))
+        last = Grid(chosen, np.zeros((2**depth, 1, 4), np.float32))
+        return functools.partial(next_sums, (lanes.BINOMIAL, 0.0), last, chosen, [shard])
+    cuts.pack_terms(Y[:, 0] - Y.mean(), weights[:, 0].copy(), words := np.empty(n_rows, np.int32))
+    draws = rng.random((depth, cuts.CANDIDATES, 4))
+    settings = np.full(30, 255), np.arange(1.0, 31), draws, np.float32(5), chosen
+    return functools.partial(cuts.choose_cuts, bins, 0, words, *settings)

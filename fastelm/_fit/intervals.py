@@ -184,4 +184,7 @@ def fit_intervals(
     ]
     # The few groups that were held out also chose the nodes and the ridge.
     unit = unit * (1 + _CHOICES * (1 / n_rows - shares @ shares))
-    return Intervals(columns, ends, weights, unit * _outermost(quantiles), n_rows, floored_from)
+    has_gap = (Y == 0).any(axis=0) & Y.any(axis=0) & (Y >= 0).all(axis=0)
+    gaps = np.where(has_gap, np.where(Y > 0, Y, np.inf).min(axis=0) / 2, 0)
+    table = unit * _outermost(quantiles)
+    return Intervals(columns, ends, weights, table, n_rows, floored_from, gaps)

@@ -35,6 +35,7 @@ class Intervals:
     quantiles: Array  # (len(LEVELS), n_outputs)
     n_rows: float  # as many of equal weight as the quantiles are worth
     floored_from: Array | None = None  # for each output, the prediction from which bounds stop at 0
+    zero_below: Array | None = None  # where y is often 0, a lower bound under this would miss it
 
     def __post_init__(self) -> None:
         size, n_outputs = len(self.columns), np.shape(self.quantiles)[-1]
@@ -49,6 +50,8 @@ class Intervals:
         vars(self)["columns"] = frozen_copy(self.columns, np.intp)
         limits = np.full(n_outputs, NEVER) if self.floored_from is None else self.floored_from
         vars(self)["floored_from"] = check_parameter("floored_from", limits, (n_outputs,))
+        gaps = np.zeros(n_outputs) if self.zero_below is None else self.zero_below
+        vars(self)["zero_below"] = check_parameter("zero_below", gaps, (n_outputs,))
         rising = np.append(0, self.columns), self.quantiles
         if (
             any((part[1:] < part[:-1]).any() for part in rising)
@@ -90,4 +93,5 @@ class Intervals:
         sizes = np.exp(ramps(values, self.ends) @ self.weights)
         ends = np.transpose([np.interp(levels, LEVELS, q) for q in self.quantiles.T])
         bounds = predicted + sizes * ends[:, None]
-        return np.where((bounds < 0) & (predicted >= self.floored_from), 0.0, bounds)
+        least = (levels <= 0.5)[:, None, None] * np.asarray(self.zero_below)
+        return np.where((bounds < least) & (predicted >= self.floored_from), 0.0, bounds)

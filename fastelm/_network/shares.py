@@ -14,7 +14,7 @@ from fastelm._network.mapping import Mapper, Network
 from fastelm._runtime import tuned
 
 _TILE_VALUES = 50_000
-_ORDERS = 256
+_ORDERS = 1024  # half are the reverse of the others
 
 
 class _Paths:
@@ -30,10 +30,8 @@ class _Paths:
         self._starts, self._values = (held[0] + factor * held[1] > threshold) @ bits, grids._table
         self.base = self._values[paths[:, :1, 0] // tuned.PATHS_A_GRID, self._starts]
         self.base = self.base.mean(axis=1, dtype=np.float64).sum(axis=0)
-        times, orders = (
-            rng.random((_ORDERS, players.max() + 1)),
-            rng.integers(_ORDERS, size=paths.shape),
-        )
+        times = rng.random((_ORDERS // 2, players.max() + 1), np.float32)
+        times, orders = np.vstack([times, -times]), rng.integers(_ORDERS, size=paths.shape)
         when = times[orders, players[first]], times[orders, players[second]]
         # A cut on two features is met twice, at first with the other still as in the baseline.
         waits = (when[0] <= when[1]) & (factor != 0), when[0] > when[1]

@@ -1,8 +1,8 @@
 """The tuned numbers of the default fit, each with its reason.
 
-They were set on the raw, numeric and text tables of the comparison with gradient boosting; those for
-clean targets and monotone fits, on made-up functions. Limits of precision and memory, and sizes
-that only suit a cache, stand beside the code that they bound.
+They were set on the raw, numeric and text tables of the comparison with gradient boosting; those
+for clean targets and monotone fits, on made-up functions. Limits of precision and memory, and
+sizes that only suit a cache, stand beside the code that they bound.
 """
 
 # The size of the smooth layer

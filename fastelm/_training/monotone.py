@@ -90,10 +90,13 @@ def _shift(loss: Loss, rows: Dataset, before: Array, after: Array) -> Array:
     return shift
 
 
-def _with_errors(old: Solution, new: Solution, rows: Dataset, scores: Array) -> Solution:
+def _with_errors(
+    old: Solution, new: Solution, rows: Dataset, scores: Array, is_regression: bool
+) -> Solution:
     """Held-out outputs move as the fit has. An error rate is at least that of the `scores`."""
     report: Any = old.report
-    if held := old.held_out:
+    error = report.estimated_error
+    if error is not None and (held := old.held_out):
         before, after = (
             Network(Mapper(fit.hidden), *fit[1:3]).outputs(held.X, 1) for fit in (old, new)
         )
@@ -103,10 +106,10 @@ def _with_errors(old: Solution, new: Solution, rows: Dataset, scores: Array) -> 
         )
         errors = [rmse(*judged(own, held.Y, held.shares)) for own in (held.predicted, moved)]
         new = new._replace(held_out=held._replace(predicted=moved))
-        error = report.estimated_error * errors[1] / errors[0] if errors[0] else errors[1]
-    else:
+        error = error * errors[1] / errors[0] if errors[0] else errors[1]
+    elif error is not None and not is_regression:
         rate, truth = (error_rate, rows.codes) if rows.classifies else (label_error_rate, rows.Y)
-        error = max(report.estimated_error, rate(scores, np.asarray(truth), rows.weights))
+        error = max(error, rate(scores, np.asarray(truth), rows.weights))
     nodes = f"{new.hidden.n_hidden} monotone or free, from {report.nodes}"
     return new._replace(report=replace(report, estimated_error=error, nodes=nodes))
 
@@ -155,4 +158,4 @@ def made_monotone(problem: Problem, solution: Solution) -> Solution:
         summary=None,
         lanes=lanes and lanes._replace(readouts=others),
     )
-    return _with_errors(solution, new, rows, after)
+    return _with_errors(solution, new, rows, after, problem.is_regression)

@@ -74,7 +74,7 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     A model with an encoder has instead one input of shape (n_samples,) for each column that it
     uses, under the column's name: strings for text, and else numbers, with NaN or "" for a blank.
     Durations are seconds, and dates are seconds since 1970 on the clock of their time zone.
-    A model that was fitted with an offset also has the input "offset", of shape (n_samples,).
+    A model that was fitted with an offset also has the input "offset", shaped like the scores.
 
     Parameters
     ----------
@@ -113,8 +113,7 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
     if model.takes_offset:
         if any(declared.name == "offset" for declared in inputs):
             raise ValueError("ONNX needs the name 'offset' for the offsets; rename that column")
-        inputs.append(declare(offset := "offset", np.float64))
-        offset = offset if weights.ndim == 1 else graph.apply("Reshape", offset, [-1, 1])
+        inputs.append(declare(offset := "offset", np.float64, *weights.shape[1:]))
     if model.task == "multilabel":
         scores = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
         whole = helper.np_dtype_to_tensor_dtype(np.dtype(np.int64))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._inputs.tables.cells import PLACEHOLDERS
-from fastelm._inputs.tables.texts import TextReader, number_pattern, unit_of
+from fastelm._inputs.tables.texts import TextReader, number_pattern, number_pieces, unit_of
 from fastelm._inputs.tables.tokens import MOST_CHARACTERS, TOKEN, folded
 from fastelm._runtime.extras import needs_extra
 from fastelm.onnx._graph import RUNTIME_DOMAIN, Graph
@@ -16,7 +16,7 @@ with needs_extra("onnx", "onnx"):
     from onnx import TensorProto
 
 _PADDING = "#"
-_NUMBER_PIECES = 8  # a sign, five groups, a mark and a fraction
+_NUMBER_PIECES = 11  # a sign, five groups, a mark, a fraction, and an exponent's three
 
 
 def _text(value: Any) -> Any:
@@ -45,8 +45,9 @@ def _number(graph: Graph, word: str, is_found: str, mark: str) -> str:
     is_valid = graph.apply("RegexFullMatch", word, pattern=number_pattern(mark).pattern)
     is_valid = graph.apply("And", is_found, is_valid)
     word = graph.apply("Where", is_valid, word, _text("0"))
-    pieces = _matches(graph, word, rf"\d+|[-{mark}]", _NUMBER_PIECES)
-    for old, new in ((mark, "."), (_PADDING, "")):
+    pattern, spelt = number_pieces(mark)
+    pieces = _matches(graph, word, pattern, _NUMBER_PIECES)
+    for old, new in (spelt | {_PADDING: ""}).items():
         pieces = graph.apply("Where", graph.apply("Equal", pieces, _text(old)), _text(new), pieces)
     digits = _columns(graph, pieces, 0, 1)
     for place in range(1, _NUMBER_PIECES):

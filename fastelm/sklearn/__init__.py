@@ -4,6 +4,7 @@ The settings of a solver or a `RandomNodes` are nested parameters, so a search c
 ``solver__ridge`` or ``hidden__activation``.
 """
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -193,7 +194,8 @@ class ELMClassifier(ClassifierMixin, Predictor):
         weights = self._class_weighted(y, weights)
         weighed = labels if weights is None else np.unique(y[weights > 0])
         if len(weighed) == 1 < len(labels):
-            self._keep(certain_of(weighed[0], np.array(labels.tolist()), X))
+            model = certain_of(weighed[0], np.array(labels.tolist()), X)
+            self._keep(dataclasses.replace(model, takes_offset=offset is not None))
             self._stream = self._some_rows = None
         else:
             by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight

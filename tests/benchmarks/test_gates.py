@@ -109,3 +109,42 @@ def test_default_fit(gate):
     X, y = inputs.regression(2500, 8)
     model = gate(lambda: fastelm.fit(X[:1500], y[:1500], rng=0, n_threads=1))
     assert model.score(X[1500:], y[1500:]) > 0.9
+
+
+def test_small_automatic_fit(gate):
+    assert gate(workloads.fit((150, 4, 20), "auto"), calls=5).report.estimated_error < 0.5
+
+
+def test_raw_fit(gate):
+    assert gate(workloads.default_of("raw_table", 2000, 1)).report.estimated_error < 0.6
+
+
+def test_text_fit(gate):
+    assert gate(workloads.default_of("named_items", 1500, 1)).report.estimated_error < 1.3
+
+
+def test_wide_fit(gate):
+    X, y = inputs.wide(300)
+    model = gate(lambda: fastelm.fit(X[:700], y[:700], rng=0, n_threads=1))
+    assert model.score(X[700:], y[700:]) > 0.2
+
+
+def test_predict_raw_rows(gate):
+    assert (
+        np.std(gate(workloads.raw_question("predict", 2000)) - inputs.raw_table(5000)[1][:2000])
+        < 0.5
+    )
+
+
+def test_predict_one_raw_row(gate):
+    assert gate(workloads.raw_question("predict", 1), calls=50).shape == (1,)
+
+
+def test_choose_cuts(gate):
+    gate(call := workloads.grid_kernel("choose_cuts"), calls=10)
+    assert 3 in call.args[-1][:, 0]  # the column that y follows
+
+
+def test_grid_sums(gate):
+    sums = gate(workloads.grid_kernel("add_and_sum"), calls=20)
+    assert_allclose(sums[:, 0, 1].sum(axis=0), 20_000 / 4)  # each row's curvature at odds of 1

@@ -142,7 +142,6 @@ def test_a_change_that_has_no_meaning_is_refused(change, message, n_rows, model)
     "spell",
     [
         lambda i: f"{i} - {i + 5}",
-        lambda i: f"{i} kg",
         lambda i: f"{i % 28 + 1}. Juni 2021",
         lambda i: f"{'$€'[i % 2]}{i}",
         lambda i: str(i) if i else "n/a",

@@ -106,7 +106,7 @@ def test_words_are_learnt_in_any_script_and_case_and_go_to_onnx(script, tmp_path
     assert_allclose(in_onnx(onnxruntime.InferenceSession(path), both), model.predict(both))
 
 
-MARKS = ["1", "200", ",5", ".25", "-", "kg", "G", "gs", "n/a", *"é山\n\t#'/ "]
+MARKS = ["1", "200", ",5", ".25", "-", "−", "e", "kg", "G", "gs", "n/a", *"é山\n\t#'/ "]
 PIECES = [*X["name"][0].split(), *MARKS]
 CELLS = st.lists(st.sampled_from([*PIECES, "x" * 990]), max_size=12).map("".join)
 
@@ -130,6 +130,10 @@ def test_words_survive_files_pickles_and_other_frames(model, tmp_path):
     ("written", "numbers"),
     [
         ("{:,.1f} kmpl", {"1,234.5 KMPL": 1234.5, "-3kmpl": -3, "7 km/kg": None}),
+        (
+            "{:.2f} kg",
+            {".5 kg": 0.5, "−5 kg": -5, "-.5kg": -0.5, "2.5E+1 kg": 25, "1 1/2 kg": None},
+        ),
         ("{:.0f} days", {"1 day": 1, "1 200 days": 1200, "3 weeks": None}),
         ("german", {"1.234,5 m²": 1234.5, "7,25 m²": 7.25}),
     ],

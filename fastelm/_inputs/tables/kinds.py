@@ -46,7 +46,7 @@ def declared_columns(categorical: Any, layout: Layout) -> set[int]:
     return found
 
 
-def _warn_of_ranges(label: str, cells: Sequence[Stored]) -> None:
+def _warn_of_ranges(label: str, cells: Sequence[Stored], has_units: bool) -> None:
     texts = list(map(spelling_of, cells[probed(len(cells), 300)]))
     if sum(map(bool, map(_NUMBER_FIRST.match, texts))) < max(FEWEST_MEASURES, len(texts) / 2):
         return
@@ -54,7 +54,12 @@ def _warn_of_ranges(label: str, cells: Sequence[Stored]) -> None:
     common = {s for s, _ in Counter(shapes).most_common(40) if _WITH_UNIT_OR_RANGE.fullmatch(s)}
     alike = [text for text, shape in zip(texts, shapes, strict=True) if shape in common]
     odd = [text for text in alike if number_in(text) is None]
-    if odd and len(alike) >= max(FEWEST_MEASURES, len(texts) / 2) and len(common) < len(alike):
+    odd = [text for text in odd if text[-1].isdigit() or not has_units]
+    if (
+        len(odd) > has_units * len(alike) / 2
+        and len(alike) >= max(FEWEST_MEASURES, len(texts) / 2)
+        and len(common) < len(alike)
+    ):
         warn(
             f"{label} holds text like {odd[0]!r}, which begins with a number but is neither an "
             "amount nor a date, so its order is lost; convert it first, or name the column in "
@@ -137,6 +142,6 @@ def readers_for(
                 readers[column], own = found[0], found[1].take(text.rows, axis=1)
                 values[column] = own[0]
                 more.append(own[1:])
-            if form.kind == "text" and not (found and found[0].units):
-                _warn_of_ranges(reader.label, form.levels)
+            if form.kind == "text":
+                _warn_of_ranges(reader.label, form.levels, bool(found and found[0].units))
     return readers, np.vstack([values, *more]) if more else values

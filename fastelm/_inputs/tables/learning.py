@@ -11,6 +11,7 @@ from fastelm._inputs.identifiers import Evidence
 from fastelm._inputs.tables.encoder import Encoder
 from fastelm._inputs.tables.kinds import readers_for
 from fastelm._inputs.tables.means import Effects, Targets, is_jagged, mean_table
+from fastelm._inputs.tables.readers import DateReader
 from fastelm._inputs.tables.recipes import Recipe, recipes_for
 from fastelm._inputs.tables.strays import Strays, settled
 from fastelm._inputs.tables.table import Table
@@ -211,6 +212,10 @@ def draft_encoder(
     targets = Targets.for_outputs(Y := evidence.Y, classes)
     evidence = evidence._replace(Y=Y[:, targets.leading])
     readers, values = readers_for(table, categorical, evidence, lambda: targets.of(Y))
+    for column in monotone:
+        if isinstance(reader := readers[column], DateReader) and reader.zone:  # clocks go back
+            readers[column] = reader = replace(reader, zone="UTC")
+            values[column] = reader.values_of(table.values[column], table.forms[column])
     names = table.names or [f"x{column}" for column in range(len(readers))]
     if not (recipes := list(recipes_for(names, readers, values, targets.names, monotone))):
         listed = "; ".join(f"{reader.label} is {reader.note}" for reader in readers[:5])

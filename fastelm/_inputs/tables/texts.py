@@ -10,7 +10,7 @@ import numpy as np
 
 from fastelm._inputs.tables.cells import Cell, is_placeholder
 from fastelm._inputs.tables.levels import LevelReader, spelling_of
-from fastelm._inputs.tables.tokens import GROUP_SPACES, Tokens
+from fastelm._inputs.tables.tokens import GROUP_SPACES, MINUSES, Tokens
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.encoding import TERMS_A_VALUE
 from fastelm._runtime.records import cached
@@ -32,13 +32,21 @@ def unit_of(word: str) -> str:
 def number_pattern(mark: str) -> re.Pattern[str]:
     groups = "'" + GROUP_SPACES + ("," if mark == "." else ".")
     whole = rf"\d{{1,15}}|\d{{1,3}}(?:[{groups}]\d{{2,3}}){{0,3}}[{groups}]\d{{3}}"
-    return re.compile(rf"-?(?:{whole})(?:[{mark}]\d{{1,15}})?", re.ASCII)
+    fraction = rf"[{mark}]\d{{1,15}}"
+    digits = rf"(?:{whole})(?:{fraction})?|{fraction}"
+    return re.compile(rf"[{MINUSES}]?(?:{digits})(?:e[-+]?\d\d?)?", re.ASCII)
+
+
+def number_pieces(mark: str) -> tuple[str, dict[str, str]]:
+    """Return a pattern for the pieces that make a number, and how a program spells some."""
+    return rf"\d+|[{MINUSES}e{mark}]", dict.fromkeys(MINUSES, "-") | {mark: "."}
 
 
 def _number(word: str, mark: str) -> float:
     if not number_pattern(mark).fullmatch(word):
         return math.nan
-    return float(re.sub(rf"[^-\d{mark}]", "", word).replace(mark, "."))
+    pattern, spelt = number_pieces(mark)
+    return float("".join([spelt.get(piece, piece) for piece in re.findall(pattern, word)]))
 
 
 def with_units(tokens: Tokens) -> Array:

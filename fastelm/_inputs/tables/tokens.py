@@ -23,11 +23,11 @@ _NO_LETTER = (
     "\\x00-@\\[-`{-\xb1\xb4\xb6-\xbf\xd7\xf7\u060c\u061b\u061f\u06d4\u0964\u0965\u2000-\u2bff"
     "\u2e00-\u303f\ufe00-\ufe6f\ufeff\uff00-\uff0f\uff1a-\uff20"
 )
-GROUP_SPACES = " \xa0\u202f"
+GROUP_SPACES, MINUSES = " \xa0\u202f", "-−–"
 TOKEN = "|".join(
     [
-        rf"^-?\d{{1,3}}(?:[{GROUP_SPACES}]\d{{3}})+(?:[.,]\d+|\b)",  # 1 200, at the start of a cell
-        r"(?:\B-)?\d+(?:[.,']\d+)*",
+        rf"^[{MINUSES}]?\d{{1,3}}(?:[{GROUP_SPACES}]\d{{3}})+(?:[.,]\d+|\b)",  # 1 200, if first
+        rf"(?:\B[{MINUSES}])?(?:\B[.,])?\d+(?:[.,'/]\d+)*(?:e[-+]?\d\d?\b)?",
         r"[a-z]{1,4}/[a-z]{1,3}\b",  # km/h
         f"[^{_NO_LETTER}{_SINGLE}]+",
         f"[{_SINGLE}]",

@@ -107,6 +107,7 @@ def model_schema(solver: object, task: object) -> Schema:
                 "weights": _MATRIX,
                 "quantiles": _MATRIX,
                 "floored_from": Maybe(_VECTOR),
+                "zero_below": Maybe(_VECTOR),
                 "n_rows": _NUMBER,
             }
         ),

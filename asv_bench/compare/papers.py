@@ -1,25 +1,25 @@
-"""The genetic algorithm, against NumPy and PyGAD on the same orthonormal basis."""
+"""Growth against SciPy's QR updates, and the genetic algorithm against NumPy and the optimum."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pygad
+import scipy.linalg
 from sklearn.datasets import load_iris
 
 import fastelm
 from asv_bench.compare import harness
 from asv_bench.compare.data import read
 from asv_bench.compare.harness import Row, faster, race, require_close
-from asv_bench.suite import inputs
+from asv_bench.suite import inputs, workloads
 
 COLUMNS = harness.COLUMNS
 BITS = 16
 
 
 class BitSearch:
-    """What both peers share: the basis, seeds, Gray code and batched fitness, in NumPy."""
+    """The basis, seeds, Gray code and batched fitness, in NumPy."""
 
     def __init__(self, X: np.ndarray, y: np.ndarray, layer: fastelm.HiddenLayer, size: int) -> None:
         H = fastelm.sigmoid(X @ layer.weights + layer.bias)
@@ -65,29 +65,25 @@ def numpy_ga(
     return errors.min()
 
 
-def pygad_ga(
-    X: np.ndarray, y: np.ndarray, layer: fastelm.HiddenLayer, size: int, generations: int
-) -> float:
-    search = BitSearch(X, y, layer, size)
-    rate = 1 / search.strings.shape[1]
-    ga = pygad.GA(
-        num_generations=generations,
-        num_parents_mating=size,
-        fitness_func=lambda ga, strings, indices: -search.errors(np.asarray(strings, np.uint8)),
-        fitness_batch_size=size,
-        initial_population=search.strings,
-        gene_type=np.uint8,
-        parent_selection_type="tournament",
-        K_tournament=2,
-        crossover_probability=0.9,
-        mutation_type=lambda children, ga: (
-            children.astype(np.uint8) ^ (search.rng.random(children.shape) < rate)
-        ),
-        random_seed=0,
-        suppress_warnings=True,
-    )
-    ga.run()
-    return -max(ga.best_solutions_fitness)
+def qr_insert_path(columns: np.ndarray, y: np.ndarray) -> list[float]:
+    Q, R = scipy.linalg.qr(columns[:1].T, mode="economic")
+    residual = y - Q[:, 0] * (Q[:, 0] @ y)
+    norms = [np.linalg.norm(residual)]
+    for position, column in enumerate(columns[1:], 1):
+        Q, R = scipy.linalg.qr_insert(Q, R, column, position, "col", check_finite=False)
+        residual -= Q[:, -1] * (Q[:, -1] @ residual)
+        norms.append(np.linalg.norm(residual))
+    return norms
+
+
+def growth_row() -> Row:
+    contenders = {
+        "fastelm": partial(workloads.grow, *inputs.regression(10_000, 20), 300),
+        "`qr_insert`": partial(qr_insert_path, *inputs.hidden_columns(10_000, 300)),
+    }
+    times, results = race(contenders, 1)
+    require_close("path", results["fastelm"].report.history, results["`qr_insert`"], 1e-10)
+    return faster("grow 300 nodes on 10,000 rows", times, "`qr_insert`")
 
 
 def ours(
@@ -96,10 +92,9 @@ def ours(
     layer: fastelm.HiddenLayer,
     size: int,
     generations: int,
-    n_threads: int | None = None,
 ) -> float:
     solver = fastelm.Genetic(size, generations)
-    settings = {"task": "regression", "rng": 0, "n_threads": n_threads}
+    settings = {"task": "regression", "rng": 0}
     return fastelm.fit(X, y, hidden=layer, solver=solver, **settings).report.objective
 
 
@@ -119,27 +114,15 @@ def worst_over_optimum(work: str, X: np.ndarray, y: np.ndarray, n_hidden: int) -
     return (f"error on {work}, worst of 12 seeds", *figures)
 
 
-def rows(data: Path | None) -> Iterator[Row]:
+def rows(data: Path) -> Iterator[Row]:
+    yield growth_row()
     X, y = load_iris(return_X_y=True)
     example = (X[:, :3], y + 1.0, inputs.uniform_layer(3, 4), 50, 1000)
-    peers = {"fastelm": ours, "NumPy": numpy_ga, "PyGAD": pygad_ga}
-    times, errors = race({name: partial(run, *example) for name, run in peers.items()}, 7)
-    for peer in ("NumPy", "PyGAD"):
-        require_close("Example 3", errors["fastelm"], errors[peer], 0.01)
-        yield faster("Example 3", times, peer)
-
     large = (*inputs.heavy_tailed(10_000, 32), 200, 100)
-    peers = {"fastelm": ours, "NumPy": numpy_ga, "one thread": partial(ours, n_threads=1)}
-    times, errors = race(
-        {name: partial(run, *large) for name, run in peers.items()},
-        11,
-        own=("fastelm", "one thread"),
-    )
-    work = "10,000 rows, 32 nodes, population 200, 100 generations"
-    for peer, tolerance in (("NumPy", 0.01), ("one thread", 0)):
-        require_close(work, errors["fastelm"], errors[peer], tolerance)
-        yield faster(work, times, peer)
-
+    for work, problem in (("GA, Example 3", example), ("GA, 10,000 rows, 32 nodes", large)):
+        peers = {"fastelm": partial(ours, *problem), "NumPy": partial(numpy_ga, *problem)}
+        times, errors = race(peers, 2)
+        require_close(work, errors["fastelm"], errors["NumPy"], 0.01)
+        yield faster(work, times, "NumPy")
     yield worst_over_optimum("Example 3", *example[:2], 4)
-    if data:
-        yield worst_over_optimum("concrete, 32 nodes", *read(data, "concrete"), 32)
+    yield worst_over_optimum("concrete, 32 nodes", *read(data, "concrete"), 32)

@@ -1,26 +1,11 @@
-"""The default fit on random awkward tables: it must be no worse than the mean, or say so."""
+"""Seeded random tables, each with one or two faults that real ones have."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-import fastelm
-from asv_bench.compare.data import rmse
-from asv_bench.compare.harness import Row
-
-COLUMNS = (
-    "tables",
-    "number",
-    "warn",
-    "over 1.2× the mean's error",
-    "of those, silent",
-    "worst silent",
-    "least estimate ÷ error",
-)
-N_TABLES, N_TEST_ROWS = 300, 1000
+N_TEST_ROWS = 1000
 
 
 class Table(NamedTuple):
@@ -83,36 +68,3 @@ def awkward_table(rng: np.random.Generator) -> tuple[Table, list[str]]:
     for index in chosen:
         table = FAULTS[index](rng, *table)
     return table, [FAULTS[index].__name__ for index in chosen]
-
-
-class Outcome(NamedTuple):
-    warned: bool
-    error: float  # over that of predicting the training mean
-    estimate: float  # over the error
-
-
-def outcome(table: Table, seed: int) -> Outcome:
-    (X, X_test), (y, y_test) = (np.split(part, [-N_TEST_ROWS]) for part in table)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        model = fastelm.fit(X, y, rng=seed)
-        error = rmse(model.predict(X_test), y_test)
-    return Outcome(
-        bool(caught), error / rmse(y.mean(), y_test), model.report.estimated_error / error
-    )
-
-
-def summary(title: str, outcomes: list[Outcome]) -> Row:
-    warned, errors, estimates = map(np.array, zip(*outcomes, strict=True))
-    counts = len(warned), warned.sum(), (errors > 1.2).sum(), (~warned & (errors > 1.2)).sum()
-    return title, *map(str, counts), f"{errors[~warned].max():.2f}", f"{estimates.min():.2f}"
-
-
-def rows(data: Path | None) -> Iterator[Row]:
-    seeds = range(N_TABLES)
-    yield summary("clean", [outcome(clean_table(np.random.default_rng(s)), s) for s in seeds])
-    tables = (awkward_table(np.random.default_rng([1, seed])) for seed in seeds)
-    found = [(outcome(table, seed), faults) for seed, (table, faults) in enumerate(tables)]
-    yield summary("awkward", [result for result, _ in found])
-    for name in (fault.__name__ for fault in FAULTS):
-        title = f"of those, with {name.replace('_', ' ')}"
-        yield summary(title, [result for result, faults in found if name in faults])
