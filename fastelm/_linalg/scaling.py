@@ -96,4 +96,4 @@ def robust_center_and_spread(sample: Array, spread: Array) -> tuple[Array, Array
     median, robust = np.empty((2, len(spread)))
     fill_robust_moments(sorted_columns(sample), np.empty(len(sample)), median, robust)
     # A feature that is nearly always the same, like a rare category, keeps its plain spread.
-    return median, np.where(robust > _EPS * np.abs(median), robust, spread)
+    return median, np.where((robust > _EPS * np.abs(median)) & (spread > 0), robust, spread)

@@ -91,6 +91,7 @@ class Placer:
         flags = self._raw[:, self.rare_flags]  # which those rows may lack
         ends[:, self.rare_flags] = flags.min(axis=0), flags.max(axis=0)
         columns = np.sort(np.vstack([rows, ends]).T, axis=1)
+        del self._raw  # nothing else needs it, and on wide tables it is large
         is_new = np.diff(columns, axis=1, prepend=-np.inf) > 1e-6
         return columns[is_new], is_new.sum(axis=1)
 

@@ -29,7 +29,6 @@ class Mixture:
         self._row_shares = placer.attention
         self._parents: _Parents | None = None
         self._effects: dict[tuple[int, ...], float] = {}
-        self._screen: Screen | None = None
 
     def draw(self, count: int) -> tuple[Array, Array]:
         """Return nodes, in random order, and the kind of each."""
@@ -66,10 +65,9 @@ class Mixture:
         typical = errors @ self._row_shares + 1e-300
         self.placer.attention = self._row_shares * np.clip(errors / typical, tuned.FLOOR, 10)
 
-    def screen(self, residuals: Array) -> None:
+    def screen(self, screen: Screen, residuals: Array) -> None:
         """Remember the effects that the nodes have missed."""
-        self._screen = self._screen or Screen(self.placer.Z, self._row_shares)
-        for features, share in self._screen.strong_effects(residuals, self.placer.relevance > 0):
+        for features, share in screen.strong_effects(residuals, self.placer.relevance > 0):
             columns = tuple(features)
             self._effects[columns] = max(self._effects.get(columns, 0), min(2 * share, 0.3))
 

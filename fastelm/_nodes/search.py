@@ -15,6 +15,7 @@ from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.mixture import Mixture
+from fastelm._nodes.screening import Screen
 from fastelm._nodes.sketch import Sketch
 from fastelm._readout.ridge.result import RidgeFit
 from fastelm._readout.ridge.routes import fit_pilot
@@ -115,15 +116,16 @@ class Search:
         n_rounds = int(np.clip(affordable, *tuned.PILOT_ROUNDS))
         is_doubtful = self._sample.n_rows < tuned.PILOT_ROWS or self._target.judged.has_copies
         is_last, errors, round_ = False, [math.inf] * 2, 0
+        screen = Screen(self.mixture.placer.Z, self.mixture.placer.attention)
         while not is_last:
             nodes, kinds = self.mixture.draw(self._pilot_size(size))
             is_learning = errors[-1] < tuned.PILOT_GAIN * errors[-2]
-            is_last = round_ + 1 >= (tuned.PILOT_ROUNDS[1] if is_learning else n_rounds)
+            is_last = round_ + 1 >= (tuned.MOST_PILOTS if is_learning else n_rounds)
             usefulness, fitted = self._pilot(nodes, 1 if round_ else 3, is_last and is_doubtful)
             residuals = self._target.residuals(fitted)
             errors, round_ = [*errors, self._last_error], round_ + 1
             self.mixture.learn(nodes, kinds, usefulness, residuals)
-            self.mixture.screen(residuals)
+            self.mixture.screen(screen, residuals)
             self.mixture.favour_effects()
             if not is_last:  # later pilots are compared with the last
                 self._target.step(fitted)

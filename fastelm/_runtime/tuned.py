@@ -14,7 +14,7 @@ PATH_ROWS = 500  # and before grids, so many rows
 
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
-PILOT_GAIN = 0.85  # while a round lowers the squared error by this ratio, the search goes on
+PILOT_GAIN, MOST_PILOTS = 0.85, 9  # while rounds lower the squared error by this ratio, it goes on
 PILOT_ROWS = 3000  # enough to rank features, and to know an error without leaving rows out
 ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
 PILOT_NODES = 128  # some for each kind of node, and one a feature

@@ -33,7 +33,6 @@ with needs_extra("sklearn", "scikit-learn"):
         RegressorMixin,
         TransformerMixin,
     )
-    from sklearn.metrics import accuracy_score, r2_score
     from sklearn.utils import multiclass
     from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if
@@ -97,7 +96,7 @@ class ELMRegressor(RegressorMixin, Predictor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Return R²."""
-        return self._score(r2_score, X, y, sample_weight, offset)
+        return self._score("r2_score", X, y, sample_weight, offset)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -231,7 +230,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Return the accuracy."""
-        return self._score(accuracy_score, X, y, sample_weight, offset)
+        return self._score("accuracy_score", X, y, sample_weight, offset)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """Return the predicted labels."""

@@ -1,6 +1,7 @@
 """What the scikit-learn estimators share: nested parameters, validation, and `partial_fit`."""
 
 import dataclasses
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -290,9 +291,10 @@ class Predictor(Estimator):
         X = self._checked(X)
         return getattr(self.model_, method)(X, *arguments, offset=offset, n_threads=self.n_threads)
 
-    def _score(self, metric: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+    def _score(self, metric: str, X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
         X, y, sample_weight, _, offset = gather(X, y, sample_weight, None, offset)
-        return float(metric(y, self.predict(X, offset), sample_weight=sample_weight))
+        measure = getattr(import_module("sklearn.metrics"), metric)  # which is slow to import
+        return float(measure(y, self.predict(X, offset), sample_weight=sample_weight))
 
     @property
     def feature_importances_(self) -> Array:

@@ -15,3 +15,4 @@ def test_the_robust_spread_is_that_of_the_bulk_with_its_tails_drawn_in(n_rows, u
     center, spread = robust_center_and_spread(unit * column, np.ones(1))
     assert_allclose(center / unit, bulk[(n_rows - 1) // 2])
     assert_allclose(spread / unit, bulk.clip(bulk[tail], bulk[-1 - tail]).std())
+    assert robust_center_and_spread(unit * column, np.zeros(1))[1] == 0  # known to be constant

@@ -54,7 +54,7 @@ def _warn_of_ranges(label: str, cells: Sequence[Stored], has_units: bool) -> Non
     common = {s for s, _ in Counter(shapes).most_common(40) if _WITH_UNIT_OR_RANGE.fullmatch(s)}
     alike = [text for text, shape in zip(texts, shapes, strict=True) if shape in common]
     odd = [text for text in alike if number_in(text) is None]
-    odd = [text for text in odd if text[-1].isdigit() or not has_units]
+    odd = [text for text in odd if text[-1].isdecimal() or not has_units]
     if (
         len(odd) > has_units * len(alike) / 2
         and len(alike) >= max(FEWEST_MEASURES, len(texts) / 2)
