@@ -17,7 +17,7 @@ from fastelm._training.class_scores import log_base_rates, weigh_rates
 from fastelm._training.problem import HeldOut, Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._validation.held_rows import VALIDATION_ROWS
-from fastelm._validation.metrics import error_rate, judged, label_error_rate, rmse
+from fastelm._validation.metrics import judged, label_error_rate
 
 _FOLDS = 3
 _LEAST_GAIN = 0.02  # in log loss; for less, least squares keeps its own constants
@@ -52,7 +52,9 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
             scores = outputs_on(problem, solution)
         elif is_estimated:
             report: Any = solution.report
-            if (error := _error(scores, problem)) > report.estimated_error:
+            if (
+                error := problem.error_of(scores, problem, problem.weights)
+            ) > report.estimated_error:
                 held = solution.held_out and HeldOut.of(problem, scores, problem.all_weights())
                 solution = solution._replace(
                     report=replace(report, estimated_error=error), held_out=held
@@ -100,12 +102,6 @@ def _calibrated_labels(solution: Solution, problem: Problem) -> Solution:
     labels = zip(scores.T[:, :, None], (Y.T > 0).astype(np.intp, order="C"), strict=True)
     sharpness = [fit_sharpness(scores_per_class(own), codes, shares) for own, codes in labels]
     return solution._replace(report=report, sharpness=frozen_copy(sharpness), held_out=None)
-
-
-def _error(scores: Array, problem: Problem) -> float:
-    if problem.classifies:
-        return error_rate(scores, problem.codes, problem.weights)
-    return rmse(*judged(scores, problem.Y, problem.weights))
 
 
 def outputs_of(problem: Problem, solution: Solution, X: Any) -> Array:

@@ -18,9 +18,8 @@ from fastelm._network.grids import Grids
 from fastelm._network.links import linked
 from fastelm._runtime import tuned
 from fastelm._runtime.blas_threads import serial_blas
-from fastelm._training.problem import HeldOut, Lanes, Problem, Solution
+from fastelm._training.problem import HeldOut, Lanes, Solution
 from fastelm._training.ridge_report import RidgeReport
-from fastelm._validation.metrics import error_rate, label_error_rate, rmse
 
 
 def with_grids(solution: Solution, lanes: Lanes) -> Solution:
@@ -59,12 +58,13 @@ def with_grids(solution: Solution, lanes: Lanes) -> Solution:
             linked(objective.origin + objective.unit * own, solution.link)
             for own in (scores, judge.smooth)
         )
-        more["estimated_error"], held_out = _errors(problem, judge, outputs)
-        if held_out:  # the smooth fit's estimate may be of all rows, and so the steadier
+        data, held_out = judge.rows.data, None
+        error, before = (problem.error_of(o, data, judge.rows.shares) for o in (outputs, smooth))
+        if problem.is_regression:  # the smooth fit's estimate may be of all rows, and so steadier
             assert isinstance(report, RidgeReport)
-            more["estimated_error"] *= (report.estimated_error or 0) / _errors(
-                problem, judge, smooth
-            )[0]
+            error *= (report.estimated_error or 0) / before
+            held_out = HeldOut.of(data, outputs, judge.rows.shares)
+        more["estimated_error"] = error
         intercept = lanes.null + shares * (intercept - lanes.null)
         readout = shares * solution.output_weights, np.diag(weights * objective.unit)
         solution = solution._replace(
@@ -83,15 +83,6 @@ def _level(kept: Kept[Shard], start: Start, grown: Grown, weights: Array) -> Arr
         partial(level_sums, start.objective.loss.key, grown.pending, weights)
     )
     return np.asarray(np.log(actual / expected))
-
-
-def _errors(problem: Problem, judge: Judge, outputs: Array) -> tuple[float, HeldOut | None]:
-    data, shares = judge.rows.data, judge.rows.shares
-    if problem.classifies:
-        return error_rate(outputs, data.codes, shares), None
-    if problem.is_multilabel:
-        return label_error_rate(outputs, data.Y, shares), None
-    return rmse(outputs, data.Y, shares), HeldOut.of(data, outputs, shares)
 
 
 def _packed(grown: Grown, binning: Binning, smooth_shares: Array) -> Grids:

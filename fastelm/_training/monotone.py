@@ -21,7 +21,7 @@ from fastelm._readout.losses import Loss, Squared
 from fastelm._runtime import tuned
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem, Solution
-from fastelm._validation.metrics import error_rate, judged, label_error_rate, rmse
+from fastelm._validation.metrics import judged, rmse
 
 _LEAST_RIDGE = 1e-8  # of a node's sum of squares, since some nodes are alike
 _LEVEL_STEPS = 8
@@ -91,7 +91,7 @@ def _shift(loss: Loss, rows: Dataset, before: Array, after: Array) -> Array:
 
 
 def _with_errors(
-    old: Solution, new: Solution, rows: Dataset, scores: Array, is_regression: bool
+    problem: Problem, old: Solution, new: Solution, rows: Dataset, scores: Array
 ) -> Solution:
     """Held-out outputs move as the fit has. An error rate is at least that of the `scores`."""
     report: Any = old.report
@@ -107,9 +107,8 @@ def _with_errors(
         errors = [rmse(*judged(own, held.Y, held.shares)) for own in (held.predicted, moved)]
         new = new._replace(held_out=held._replace(predicted=moved))
         error = error * errors[1] / errors[0] if errors[0] else errors[1]
-    elif error is not None and not is_regression:
-        rate, truth = (error_rate, rows.codes) if rows.classifies else (label_error_rate, rows.Y)
-        error = max(error, rate(scores, np.asarray(truth), rows.weights))
+    elif error is not None and not problem.is_regression:
+        error = max(error, problem.error_of(scores, rows, rows.weights))
     nodes = f"{new.hidden.n_hidden} monotone or free, from {report.nodes}"
     return new._replace(report=replace(report, estimated_error=error, nodes=nodes))
 
@@ -158,4 +157,4 @@ def made_monotone(problem: Problem, solution: Solution) -> Solution:
         summary=None,
         lanes=lanes and lanes._replace(readouts=others),
     )
-    return _with_errors(solution, new, rows, after, problem.is_regression)
+    return _with_errors(problem, solution, new, rows, after)

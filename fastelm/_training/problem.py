@@ -25,7 +25,7 @@ from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._training.report import Report
 from fastelm._validation.held_rows import VALIDATION_ROWS, Validation, folded_freely, validation_of
-from fastelm._validation.metrics import judged, rmse
+from fastelm._validation.metrics import error_rate, judged, label_error_rate, rmse
 
 if TYPE_CHECKING:
     from fastelm._inputs.tables.encoder import Encoder
@@ -187,6 +187,13 @@ class Problem(Dataset):
         if not self.folding:
             return self.validation(size, copies=copies)
         return self.take(np.flatnonzero(self.is_held())).validation(size)
+
+    def error_of(self, outputs: Array, rows: Dataset, shares: Array | None) -> float:
+        """Return what a report calls the error, on those of the rows whose outputs are not NaN."""
+        if self.classifies:
+            return error_rate(outputs, rows.codes, shares)
+        measure = label_error_rate if self.is_multilabel else rmse
+        return measure(*judged(outputs, rows.Y, shares))
 
     def is_held(self) -> Array:
         assert self.folding is not None

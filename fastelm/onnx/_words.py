@@ -76,7 +76,7 @@ def _terms(graph: Graph, tokens: str, levels: str, reader: TextReader) -> str:
     words = graph.look_up(tokens, _spelt(spellings, lambda w: reader.word_terms.get(w, 0)), 0)
     keys = graph.apply("Mul", _columns(graph, words, 0, -1), np.int64(reader.pair_base))
     keys = graph.apply("Add", keys, _columns(graph, words, 1, reader.n_words))
-    known = {float(key): term for term, key in enumerate(reader.pairs, reader.pair_base)}
+    known = {float(key): term for key, term in reader.pair_terms.items()}
     pairs = graph.look_up(graph.apply("Cast", keys, to=TensorProto.DOUBLE), known, 0)
     by_level = np.zeros((len(reader.levels) + 1, 1), np.int64)
     by_level[: reader.n_level_terms, 0] = range(reader.pair_base + len(known), reader.n_terms + 1)

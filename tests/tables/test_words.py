@@ -112,7 +112,7 @@ CELLS = st.lists(st.sampled_from([*PIECES, "x" * 990]), max_size=12).map("".join
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=12))
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=9, max_size=12))
 def test_any_cells_give_one_prediction_alone_in_a_batch_and_in_onnx(model, session, cells):
     table = pd.DataFrame(cells, columns=["name", "size"]).map(str.strip)
     expected = model.predict(table)

@@ -93,6 +93,8 @@ class LevelReader(Reader):
     def place_of(self, cell: Cell) -> int:
         if isinstance(cell, str) and cell in self.places:
             return self.places[cell]
+        if isinstance(cell, str) and not self.split and (key := cell.casefold()) in self.places:
+            return self.places[key]
         if isinstance(cell, float) and abs(cell) >= EXACT and self._has_long_codes:
             raise self.changed(
                 f"the float {cell!r}, which has lost digits of its code",

@@ -5,15 +5,18 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from fastelm._inputs.tables.cells import Cell, is_placeholder
 from fastelm._inputs.tables.levels import LevelReader, spelling_of
-from fastelm._inputs.tables.tokens import GROUP_SPACES, MINUSES, Tokens
+from fastelm._inputs.tables.tokens import GROUP_SPACES, MINUSES, Tokens, words_of
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.encoding import TERMS_A_VALUE
 from fastelm._runtime.records import cached
+
+_FEW_CELLS = 8
 
 
 def texts_of(cells: Sequence[Cell]) -> list[str]:
@@ -49,9 +52,13 @@ def _number(word: str, mark: str) -> float:
     return float("".join([spelt.get(piece, piece) for piece in re.findall(pattern, word)]))
 
 
+def _is_number(word: str) -> bool:
+    return word[-1] in "0123456789"
+
+
 def with_units(tokens: Tokens) -> Array:
     """Return the places of the numbers that a word follows."""
-    is_number = np.array([word[-1] in "0123456789" for word in tokens.words], bool)
+    is_number = np.array(list(map(_is_number, tokens.words)), bool)
     later = tokens.followers
     return np.asarray(
         later[is_number[tokens.kinds[later - 1]] & ~is_number[tokens.kinds[later]]] - 1
@@ -98,6 +105,10 @@ class TextReader(LevelReader):
         return {word: term for term, word in enumerate(self.words, 1)}
 
     @cached
+    def pair_terms(self) -> dict[int, int]:
+        return {key: term for term, key in enumerate(self.pairs, self.pair_base)}
+
+    @cached
     def _pairs(self) -> Array:
         return np.array([*self.pairs, self.pair_base**2], np.intp)
 
@@ -139,7 +150,23 @@ class TextReader(LevelReader):
         return super().read(cells) if self.levels else [-1.0] * len(cells)
 
     def more(self, cells: Sequence[Cell], values: Array) -> Array:
-        return self.more_from(Tokens.of(texts_of(cells), self.n_words), values)
+        if len(cells) > _FEW_CELLS:
+            return self.more_from(Tokens.of(texts_of(cells), self.n_words), values)
+        return np.array(list(map(self._more_of_one, texts_of(cells), values.tolist()))).T
+
+    def _more_of_one(self, text: str, level: float) -> Array:
+        """`more_from` for one cell, without the hundred calls of NumPy that would slow one row."""
+        words, terms = words_of(text)[: self.n_words], [0] * (TERMS_A_VALUE * self.n_term_values)
+        pairs = reversed(list(pairwise(words)))
+        numbers = {unit_of(b): a for a, b in pairs if _is_number(a) and not _is_number(b)}
+        amounts = [_number(numbers.get(unit, ""), self.mark) for unit in self.units]
+        if self.words:
+            terms[: len(words)] = known = [self.word_terms.get(word, 0) for word in words]
+            if 0 <= level < self.n_level_terms:
+                terms[self.n_words] = self.pair_base + len(self.pairs) + int(level)
+            for place, (first, second) in enumerate(pairwise(known), self.n_words + 1):
+                terms[place] = self.pair_terms.get(first * self.pair_base + second, 0)
+        return np.concatenate([amounts, np.array(terms, np.uint16).view(np.float64)])
 
     def tells(self, more: Array) -> Array:
         amounts, terms = np.split(more, [len(self.units)])

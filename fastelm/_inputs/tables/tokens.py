@@ -47,6 +47,10 @@ def _blocks(texts: Sequence[str]) -> Iterator[str]:
         yield "".join([text.strip()[:MOST_CHARACTERS].replace("\n", "\t") + "\n" for text in block])
 
 
+def words_of(text: str) -> list[str]:
+    return _TOKEN_OR_END.findall(folded(next(_blocks([text]))))[:-1]
+
+
 def words_as_written(texts: Sequence[str]) -> set[str]:
     return {word for block in _blocks(texts) for word in _TOKEN_OR_END.findall(block)}
 
