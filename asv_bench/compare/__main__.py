@@ -23,11 +23,11 @@ TABLES = (
     "given_nodes",
     "start_up",
     "small_tables",
-    "other_boosters",
     "effort",
     "surrogates",
     "large_data",
     "papers",
+    "other_boosters",
 )
 PACKAGES = ("numpy", "scipy", "numba", "lightgbm", "catboost", "hpelm")
 

@@ -42,7 +42,9 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
     if problem.is_multilabel:
         return _calibrated_labels(solution, problem)
     is_estimated = getattr(solution.report, "estimated_error", None) is not None
-    refits = _must_refit(solution, problem) and (problem.classifies or is_estimated)
+    if problem.codes is None and not is_estimated:
+        return solution
+    refits = _must_refit(solution, problem)
     if not (refits or (problem.classifies and solution.sharpness is None)):
         return solution
     sample, shares, scores = problem, problem.weights, solution.left_out

@@ -1,7 +1,6 @@
 """The entry point: check, encode the targets, run one solver, build the model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -153,8 +152,10 @@ def fit_rows(
 ) -> Fitted:
     """`fit`, for callers that also need what the model does not keep."""
     try:
-        # Once woken, BLAS's workers spin against ours. A small fit of given nodes never wakes them.
-        with serial_blas if settings.chooses else nullcontext():
+        if not settings.chooses:  # a small fit of given nodes has no time to hold BLAS
+            problem = read_problem(X, y, sample_weight, settings, groups, offset)
+            return fit_problem(settings.solver, problem)
+        with serial_blas:  # once woken, its workers would spin against ours
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
             fitted = fit_problem(settings.solver, problem)
             if problem.tunes_ridge:

@@ -36,9 +36,7 @@ def check_monotone(
     return dict(monotone)
 
 
-def column_signs(monotone: Mapping[str | int, int] | None, batch: Batch) -> Array | None:
-    if not monotone:
-        return None
+def column_signs(monotone: Mapping[str | int, int], batch: Batch) -> Array:
     signs, seen = np.zeros(batch.X.shape[1]), set()
     for column, sign in monotone.items():
         if (place := place_of("monotone", column, batch.feature_names, len(signs))) in seen:

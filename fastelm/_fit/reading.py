@@ -126,16 +126,16 @@ def _problem_of(
 ) -> Problem:
     """Fold and encode the batch, which is all of the rows unless it is a sample of `rows`."""
     folding = encoder = None
-    batch, signs = coding.net(batch), column_signs(settings.monotone, batch)
+    batch = batch if batch.offsets is None else coding.net(batch)
+    signs = column_signs(settings.monotone, batch) if settings.monotone else None
     if is_folded:
         batch = batch._replace(
             groups=positions(0, len(batch.y)) if batch.groups is None else batch.groups
         )
         folding = fold_groups(np.asarray(batch.groups), settings.ordered)
     given, n_rows = settings.given_layer, rows.n_rows if rows else len(batch.y)
-    evidence = partial(coding.evidence, batch, n_rows, settings.ordered)
     dropped: Sequence[int] = ()
-    is_large = not rows and settings.solver._reads_in_parts and n_rows > tuned.LARGE_ROWS
+    is_large = n_rows > tuned.LARGE_ROWS and not rows and settings.solver._reads_in_parts
     if batch.is_raw:
         from fastelm._data import encoding  # a fit to numbers starts without it
 
@@ -145,7 +145,7 @@ def _problem_of(
             encoder, batch = encoding.fit_encoder(
                 batch,
                 coding,
-                evidence(),
+                coding.evidence(batch, n_rows, settings.ordered),
                 settings.categorical,
                 folding,
                 settings.all_threads,
@@ -161,7 +161,9 @@ def _problem_of(
     elif given:
         dropped = given._columns[1]
     elif batch.feature_names and (
-        dropped := identifiers(batch.feature_names, batch.X.T, evidence())
+        dropped := identifiers(
+            batch.feature_names, batch.X.T, coding.evidence(batch, n_rows, settings.ordered)
+        )
     ):
         batch = batch.without(dropped)
         rows = rows and replace(rows, layer=with_dropped(rows.layer, dropped))

@@ -65,7 +65,9 @@ class Settings(NamedTuple):
         return is_open and is_adapted(self.hidden)
 
     def problem(self, batch: Batch, coding: Coding) -> Problem:
-        hidden, classes = self.hidden, coding.classes
+        hidden, classes, tunes_ridge = self.hidden, coding.classes, self.tunes_ridge
+        if batch.feature_names and isinstance(hidden, Layer):
+            hidden = hidden._named(batch.feature_names)
         return Problem.of(
             batch,
             coding,
@@ -73,14 +75,14 @@ class Settings(NamedTuple):
             self.monitor,
             classes=classes,
             flat=batch.flat if classes is None else len(classes) == 2,
-            hidden=hidden._named(batch.feature_names) if isinstance(hidden, Layer) else hidden,
+            hidden=hidden,
             n_hidden=self.n_hidden,
             intercept=self.intercept,
             dtype=self.dtype,
             randomness=self.randomness,
-            tunes_ridge=self.tunes_ridge,
+            tunes_ridge=tunes_ridge,
             effort=self.solver._effort,
-            wants_grids=self.wants_grids,
+            wants_grids=tunes_ridge and self.wants_grids,
             class_order=batch.class_order,
             is_multilabel=self.task == "multilabel",
         )

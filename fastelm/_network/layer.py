@@ -156,7 +156,7 @@ def in_scaling_of(other: Layer, layer: Layer) -> Layer:
 
 
 def require_size(layer: Layer, n_hidden: int | None) -> None:
-    if n_hidden not in (None, layer.n_hidden, layer.n_hidden - layer.n_direct):
+    if n_hidden and n_hidden not in (layer.n_hidden, layer.n_hidden - layer.n_direct):
         raise ValueError(
             f"n_hidden={n_hidden}, but the given hidden layer has {layer.n_hidden} nodes; "
             "leave n_hidden out"

@@ -87,7 +87,7 @@ class LeastSquares(Solver):
         return None if self.ridge == "auto" else float(self.ridge)
 
     def _cross_validates(self) -> bool:
-        return self._fixed_ridge is None
+        return self.ridge == "auto"
 
     def _fit(self, problem: Problem) -> Solution:
         return self._solve_small(problem) or super()._fit(problem)
