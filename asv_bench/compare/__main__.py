@@ -27,9 +27,9 @@ TABLES = (
     "surrogates",
     "large_data",
     "papers",
-    "other_boosters",
 )
-PACKAGES = ("numpy", "scipy", "numba", "lightgbm", "catboost", "hpelm")
+ON_REQUEST = ("other_boosters",)  # it takes longer than all of those together
+PACKAGES = ("numpy", "scipy", "numba", "lightgbm", "hpelm")
 
 
 def machine() -> str:
@@ -53,12 +53,14 @@ def write_manual(parts: dict[str, str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m asv_bench.compare", description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"print only some of {', '.join(TABLES)}")
+    parser.add_argument(
+        "tables", nargs="*", help=f"print only some of {', '.join(TABLES + ON_REQUEST)}"
+    )
     parser.add_argument(
         "--data", type=Path, required=True, help="a folder with tabular/, raw/, tabarena/ and text/"
     )
     arguments = parser.parse_args()
-    if unknown := set(arguments.tables) - set(TABLES):
+    if unknown := set(arguments.tables) - {*TABLES, *ON_REQUEST}:
         parser.error(f"unknown tables: {', '.join(sorted(unknown))}")
     parts = {"machine": machine()}
     print(parts["machine"])
