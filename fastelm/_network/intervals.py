@@ -35,7 +35,7 @@ class Intervals:
     quantiles: Array  # (len(LEVELS), n_outputs)
     n_rows: float  # as many of equal weight as the quantiles are worth
     floored_from: Array | None = None  # for each output, the prediction from which bounds stop at 0
-    zero_below: Array | None = None  # where y is often 0, a lower bound under this would miss it
+    zero_below: Array | None = None  # a mean under this makes 0 the median (Markov's inequality)
 
     def __post_init__(self) -> None:
         size, n_outputs = len(self.columns), np.shape(self.quantiles)[-1]
@@ -93,5 +93,5 @@ class Intervals:
         sizes = np.exp(ramps(values, self.ends) @ self.weights)
         ends = np.transpose([np.interp(levels, LEVELS, q) for q in self.quantiles.T])
         bounds = predicted + sizes * ends[:, None]
-        least = (levels <= 0.5)[:, None, None] * np.asarray(self.zero_below)
-        return np.where((bounds < least) & (predicted >= self.floored_from), 0.0, bounds)
+        is_zero = (bounds < 0) | ((levels <= 0.5)[:, None, None] & (predicted < self.zero_below))
+        return np.where(is_zero & (predicted >= self.floored_from), 0.0, bounds)
