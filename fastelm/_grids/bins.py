@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._kernels.cells import bin_rows
+from fastelm._kernels.cells import bin_rows, room_for
 from fastelm._kernels.ranks import fill_edges
 from fastelm._linalg.scaling import sorted_columns
 from fastelm._runtime import tuned
@@ -58,7 +58,9 @@ class Binning(NamedTuple):
         )  # a worker may get either kind
 
         def work(rows: slice) -> None:
-            bin_rows(X, pairs, factors, edges, counts, rows.start, rows.stop, bins)
+            bin_rows(
+                X, pairs, factors, edges, counts, rows.start, rows.stop, bins, *room_for(len(bins))
+            )
 
         by_parts(work, len(X), _BIN_OPERATIONS * len(bins), n_threads)
         return bins

@@ -17,14 +17,17 @@ class Judge:
         data, self._objective = held.data, start.objective
         assert data.folding is not None
         self.rows, self._shares = held, held.shares
-        self._own = np.arange(data.n_rows), np.searchsorted(data.folding.held, data.folds())
+        rows, lanes = np.arange(data.n_rows), np.searchsorted(data.folding.held, data.folds())
         smooth = start.smooth_scores(data)
-        self.shard, self.smooth = start.shard(data, smooth), smooth[self._own]
+        self.shard, self.smooth = start.shard(data, smooth), smooth[rows, lanes]
+        self._own = np.arange(self.shard.scores.size).reshape(self.shard.scores.shape)[
+            rows, :, lanes
+        ]
         self._targets = self._objective.targets(data.Y)
         self._single_targets = np.asfortranarray(self._targets, np.float32)
 
     def scores(self) -> Array:
-        return np.asarray(self.shard.scores[self._own[0], :, self._own[1]])
+        return self.shard.scores.take(self._own)
 
     def loss(self, scores: Array) -> float:
         targets = self._single_targets if scores.dtype == np.float32 else self._targets

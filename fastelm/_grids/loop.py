@@ -16,7 +16,7 @@ from fastelm._grids.cutter import Cutter
 from fastelm._grids.monotone import hold_monotone
 from fastelm._grids.rows import BinnedRows
 from fastelm._grids.shards import NO_CUTS, Grid, Start, next_sums
-from fastelm._kernels.arrays import Array
+from fastelm._kernels.arrays import Array, frozen
 from fastelm._kernels.lanes import LANES, SQUARED, nested_ridge, shorten
 from fastelm._runtime import tuned
 from fastelm._runtime.balance import on_demand
@@ -34,7 +34,7 @@ def _solved(sums: Array, cuts: Array, start: Start, step: float) -> Array:
         hold_monotone(cuts, start.signs, sums, values)
     largest = math.inf if objective.loss.code == SQUARED else tuned.LARGEST_LOG_STEP
     shorten(values, largest, step, tuned.ROUNDING / math.sqrt(curvature))
-    return values
+    return frozen(values)
 
 
 class Grown(NamedTuple):

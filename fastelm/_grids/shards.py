@@ -8,15 +8,15 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._grids.bins import Binning
 from fastelm._grids.objective import Objective
-from fastelm._kernels.arrays import Array, read_only
-from fastelm._kernels.lanes import LANES, add_and_sum
+from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
+from fastelm._kernels.lanes import LANES, add_and_sum, tile_for
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 
 _HEAVIEST = 1e12  # in usual rows; the squares of sums must fit in float32
 
 LossKey = tuple[int, float]
-NO_CUTS = np.empty((0, 2), np.intp)
+NO_CUTS = frozen(np.empty((0, 2), np.intp))
 _NO_SUMS = np.empty((0, 0, 2, LANES), np.float32)
 
 
@@ -43,7 +43,8 @@ class Shard(NamedTuple):
         """Add a grid to the scores; then the loss's terms to the `sums` of any further `cuts`."""
         # A worker may get these writable, and would then compile the kernel again.
         bins, targets, weights, last, values, cuts = map(read_only, (*self[:3], *grid, cuts))
-        add_and_sum(loss, bins, targets, weights, last, values, cuts, self.scores, sums)
+        tile = tile_for(targets.shape[1])
+        add_and_sum(loss, bins, targets, weights, last, values, cuts, self.scores, sums, *tile)
 
 
 class Start(NamedTuple):
@@ -75,10 +76,12 @@ class Start(NamedTuple):
         targets = data.Y > 0 if objective.has_classes else objective.targets(data.Y)
         null = self.null_scores(data)[:, None]
         first = null + self.smooth_share * (smooth - null)
-        parts = targets, weights, smooth[:, -1], first.transpose(0, 2, 1)
         return Shard(
-            self.binning.bins(data.X, data.n_threads),
-            *(np.ascontiguousarray(part, np.float32) for part in parts),
+            frozen(self.binning.bins(data.X, data.n_threads)),
+            frozen_copy(targets, np.float32),
+            frozen_copy(weights, np.float32),
+            frozen_copy(smooth[:, -1], np.float32),
+            np.ascontiguousarray(first.transpose(0, 2, 1), np.float32),
         )
 
 

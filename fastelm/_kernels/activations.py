@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._kernels import elementary
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import SINE_LIMIT, Real, sine
-from fastelm._kernels.jit import kernel
+from fastelm._kernels.jit import allocates, kernel
 
 Loop = Callable[[Array, Array], None]
 
@@ -73,7 +73,7 @@ def _row_network(function: Callable[[Real], Real]) -> Callable[..., bool]:
         return finite
 
     network.__qualname__ = f"network_{function.__name__}"
-    return kernel(network)
+    return kernel(allocates(network))
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import sigmoid64
-from fastelm._kernels.jit import inline, kernel, summing_kernel
+from fastelm._kernels.jit import allocates, inline, kernel, summing_kernel
 
 _TILE_ROWS = 63 * 8  # an odd number of cache lines, so a tile's rows fall in different cache sets
 
@@ -37,6 +37,7 @@ def _combine(factors: Array, rows: Array, start: int, out: Array) -> None:
 
 
 @kernel
+@allocates
 def add_moments(
     coefficients: Array,
     features: Array,
@@ -100,6 +101,7 @@ def eliminate(matrix: Array, count: int, n_solved: int, solution: Array) -> None
 
 
 @kernel
+@allocates
 def settle(moments: Array, readout: Array, ridge: float, refit: bool) -> float:
     """Return the penalised loss; if `refit`, first make `readout` the best one, in place.
 
@@ -127,6 +129,7 @@ def settle(moments: Array, readout: Array, ridge: float, refit: bool) -> float:
 
 
 @kernel
+@allocates
 def step_alpha(
     moments: Array, readout: Array, alpha: Array, lowest: float, damping: float, out: Array
 ) -> None:

@@ -10,6 +10,8 @@ Array: TypeAlias = NDArray[Any]
 
 def read_only(array: Array) -> Array:
     """Return a read-only view; the flags of `array` itself stay as they are."""
+    if not array.flags.writeable:
+        return array
     view = array.view()
     view.setflags(write=False)
     return view

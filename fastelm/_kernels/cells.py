@@ -7,7 +7,8 @@ for each cut, the first cut highest, which is set where the column is above the 
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.jit import inline, kernel
+from fastelm._kernels.elementary import u64
+from fastelm._kernels.jit import allocates, inline, kernel
 
 _TILE, _FEW_ROWS = 256, 12
 
@@ -20,6 +21,10 @@ def _fill_columns(X: Array, pairs: Array, factors: Array, tile: Array) -> None:
             tile[column, row] = X[row, first] + factor * X[row, second]
 
 
+def room_for(n_columns: int) -> tuple[Array, Array]:
+    return np.empty((n_columns, _TILE)), np.empty(_TILE, np.uint64)
+
+
 @kernel
 def bin_rows(
     X: Array,
@@ -30,30 +35,33 @@ def bin_rows(
     first: int,
     end: int,
     bins: Array,
+    tile: Array,
+    places: Array,
 ) -> None:
     """Fill rows of `bins`, (n_columns, n_rows), with how many edges lie below each value.
 
     `edges` is (n_columns, 255): the first `counts` of each ascend, and the others are infinite.
+    The last two arguments are `room_for` the columns.
     """
-    tile, places = np.empty((len(factors), _TILE)), np.empty(_TILE, np.uint64)
     for start in range(first, end, _TILE):
-        rows = X[start : min(start + _TILE, end)]
+        rows = X[start : start + _TILE if start + _TILE < end else end]
         _fill_columns(rows, pairs, factors, tile)
         for column in range(len(factors)):
-            values, own, found = tile[column], edges[column], bins[column, start : start + _TILE]
-            places[:] = 0
+            values, own = tile[column], edges[column]
+            for row in range(_TILE):
+                places[row] = 0
             for power in range(7, -1, -1):  # a binary search of all the tile's rows in step
-                half, last = np.uint64(1 << power), np.uint64((1 << power) - 1)
+                half, last = u64(1 << power), u64((1 << power) - 1)
                 for row in range(len(rows) if half <= counts[column] else 0):
-                    places[row] += half * np.uint64(values[row] > own[places[row] + last])
+                    places[row] += half * u64(values[row] > own[places[row] + last])
             for row in range(len(rows)):
-                found[row] = places[row]
+                bins[column, u64(start + row)] = places[row]
 
 
 @inline
-def add_cut(values: Array, threshold: np.generic, cells: Array) -> None:
-    for row in range(len(values)):
-        cells[row] = 2 * cells[row] + (values[row] > threshold)
+def add_cut(bins: Array, column: int, start: int, threshold: np.generic, cells: Array) -> None:
+    for row in range(len(cells)):
+        cells[row] = 2 * cells[row] + (bins[u64(column), u64(start + row)] > threshold)
 
 
 @inline
@@ -62,10 +70,11 @@ def find_cells(bins: Array, start: int, cuts: Array, cells: Array) -> None:
     for row in range(len(cells)):
         cells[row] = 0
     for level in range(len(cuts)):
-        add_cut(bins[cuts[level, 0], start : start + len(cells)], np.uint8(cuts[level, 1]), cells)
+        add_cut(bins, cuts[level, 0], start, np.uint8(cuts[level, 1]), cells)
 
 
 @kernel
+@allocates
 def sum_grids(
     X: Array,
     pairs: Array,
@@ -87,14 +96,14 @@ def sum_grids(
                 for row in range(len(rows)):
                     cell = 0
                     for level in range(len(own)):
-                        cell = 2 * cell + (tile[np.uint64(own[level]), row] > cuts[level])
+                        cell = 2 * cell + (tile[u64(own[level]), row] > cuts[level])
                     cells[row] = cell
             else:
                 cells[:] = 0
                 for level in range(len(own)):
                     column, threshold = tile[own[level]], cuts[level]
                     for row in range(len(rows)):
-                        cells[row] = cells[row] + cells[row] + np.uint64(column[row] > threshold)
+                        cells[row] = cells[row] + cells[row] + u64(column[row] > threshold)
             for output in range(table.shape[1]):
                 for row in range(len(rows)):
                     totals[row, output] += table[cells[row], output]

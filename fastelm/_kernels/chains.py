@@ -4,12 +4,13 @@ between them, from the stretch that must be lowest to the highest."""
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.jit import kernel
+from fastelm._kernels.jit import allocates, kernel
 
 _EMPTY = 1e-3  # the weight of a cell without rows
 
 
 @kernel
+@allocates
 def pool_chain(chain: Array, others: int, curvatures: Array, values: Array) -> None:
     """Replace `values`, (n_cells, n), by their isotonic regression along the chain.
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.cells import add_cut
-from fastelm._kernels.elementary import f32
-from fastelm._kernels.jit import inline, kernel, summing_kernel
+from fastelm._kernels.elementary import f32, u64
+from fastelm._kernels.jit import allocates, inline, kernel, summing_kernel
 from fastelm._kernels.vectors import half_at, load, repeated, store, where_bits, zeros_for
 
 CANDIDATES = 15  # the last lane of a vector takes the total
@@ -40,7 +40,7 @@ def _drawn_threshold(values: Array, n_edges: int, draws: Array) -> int:
     for _ in range(_MOST_TRIES):
         second = np.intp(values[place])
         if second != first:
-            return int(min(first, second) + draws[2] * abs(second - first))
+            return int((first if first < second else second) + draws[2] * abs(second - first))
         place = place + 1 if place + 1 < len(values) else 0
     return int(draws[2] * n_edges)
 
@@ -56,25 +56,25 @@ def _drawn_column(chances: Array, draw: float) -> int:
 
 @inline
 def _fill_sides(bins: Array, start: int, drawn: Array, cuts: Array, sides: Array) -> None:
-    """Set a bit for each of eight cuts that a row is above."""
-    rows = slice(start, start + len(sides))
-    a, b, c, d = (
-        bins[drawn[0], rows],
-        bins[drawn[1], rows],
-        bins[drawn[2], rows],
-        bins[drawn[3], rows],
-    )
-    e, f, g, h = (
-        bins[drawn[4], rows],
-        bins[drawn[5], rows],
-        bins[drawn[6], rows],
-        bins[drawn[7], rows],
-    )
-    at = cuts[0], cuts[1], cuts[2], cuts[3], cuts[4], cuts[5], cuts[6], cuts[7]
-    for row in range(len(sides)):
-        low = (a[row] > at[0]) | (b[row] > at[1]) * 2 | (c[row] > at[2]) * 4 | (d[row] > at[3]) * 8
-        high = (e[row] > at[4]) | (f[row] > at[5]) * 2 | (g[row] > at[6]) * 4 | (h[row] > at[7]) * 8
-        sides[row] = low | high * 16
+    """Set a bit for each of eight cuts that a row is above, in each line of `sides`."""
+    for line in range(len(sides)):
+        i = 8 * line
+        a, b, c, d = u64(drawn[i]), u64(drawn[i + 1]), u64(drawn[i + 2]), u64(drawn[i + 3])
+        e, f, g, h = u64(drawn[i + 4]), u64(drawn[i + 5]), u64(drawn[i + 6]), u64(drawn[i + 7])
+        at = cuts[i], cuts[i + 1], cuts[i + 2], cuts[i + 3]
+        to = cuts[i + 4], cuts[i + 5], cuts[i + 6], cuts[i + 7]
+        for place in range(sides.shape[1]):
+            row = u64(start + place)
+            sides[line, place] = (
+                (bins[a, row] > at[0])
+                | (bins[b, row] > at[1]) * 2
+                | (bins[c, row] > at[2]) * 4
+                | (bins[d, row] > at[3]) * 8
+                | (bins[e, row] > to[0]) * 16
+                | (bins[f, row] > to[1]) * 32
+                | (bins[g, row] > to[2]) * 64
+                | (bins[h, row] > to[3]) * 128
+            )
 
 
 @inline
@@ -87,7 +87,7 @@ def _fill_gains(sums: Array, n_cells: int, twins: int, ridge: np.float32, gains:
         store(sums, twin, zeros_for(sums))
     for cell in range(n_cells):
         above = load(sums, _WIDTH * cell)
-        below = repeated(sums[cell, CANDIDATES]) - above
+        below = repeated(sums[_WIDTH * cell + CANDIDATES]) - above
         slopes, others = half_at(above, 16), half_at(below, 16)
         own, rest = half_at(above, 0) + penalty, half_at(below, 0) + penalty
         total = total + (slopes * slopes * rest + others * others * own) / (own * rest)
@@ -96,6 +96,7 @@ def _fill_gains(sums: Array, n_cells: int, twins: int, ridge: np.float32, gains:
 
 
 @kernel
+@allocates
 def choose_cuts(
     bins: Array,
     start: int,
@@ -110,16 +111,13 @@ def choose_cuts(
 
     `chances` is cumulative, by column. `draws` is uniform, (depth, 15, 4).
     """
-    count, size = len(words), _WIDTH << max(len(chosen) - 1, _TWIN_LEVELS)
-    space = np.zeros(size + _WIDTH, np.int32)
-    sums = space[-space.ctypes.data % 64 // 4 :][:size].reshape(-1, _WIDTH)  # on cache lines
-    cells, low, high = (
-        np.empty(count, np.uint16),
-        np.empty(count, np.uint8),
-        np.empty(count, np.uint8),
-    )
-    drawn, cuts = np.zeros(_WIDTH, np.intp), np.zeros(_WIDTH, np.uint8)
-    gains, sides = np.empty(_WIDTH, np.float32), np.empty(count, np.uint16)
+    count = len(words)
+    space = np.zeros((_WIDTH << max(len(chosen) - 1, _TWIN_LEVELS)) + _WIDTH, np.int32)
+    sums = space[-space.ctypes.data % 64 // 4 :]  # on cache lines
+    cells, sides = np.empty(count, np.uint16), np.empty(count, np.uint16)
+    halves, gains = np.empty((2, count), np.uint8), np.empty(_WIDTH, np.float32)
+    drawn, cuts = np.empty(_WIDTH, np.int32), np.empty(_WIDTH, np.uint8)
+    drawn[CANDIDATES] = cuts[CANDIDATES] = 0
     for row in range(count):
         cells[row] = row & 1
     for level in range(len(chosen)):
@@ -127,11 +125,10 @@ def choose_cuts(
             drawn[lane] = column = _drawn_column(chances, draws[level, lane, 3])
             values = bins[column, start : start + count]
             cuts[lane] = _drawn_threshold(values, n_edges[column], draws[level, lane])
-        _fill_sides(bins, start, drawn, cuts, low)
-        _fill_sides(bins, start, drawn[8:], cuts[8:], high)
+        _fill_sides(bins, start, drawn, cuts, halves)
         twins = (1 << level) * (level < _TWIN_LEVELS)
         for row in range(count):
-            sides[row] = low[row] | high[row] << 8 | 1 << CANDIDATES
+            sides[row] = halves[0, row] | halves[1, row] << 8 | 1 << CANDIDATES
             cells[row] &= twins + (1 << level) - 1
         for row in range(count):
             place = _WIDTH * cells[row]
@@ -141,4 +138,4 @@ def choose_cuts(
         for lane in range(CANDIDATES):
             best = lane if gains[lane] > gains[best] else best
         chosen[level, 0], chosen[level, 1] = drawn[best], cuts[best]
-        add_cut(bins[drawn[best], start : start + count], cuts[best], cells)
+        add_cut(bins, drawn[best], start, cuts[best], cells)

@@ -12,7 +12,7 @@ import numpy as np
 from fastelm._kernels.jit import inline
 
 Real: TypeAlias = Any  # a float32 or float64 scalar
-f32 = np.float32
+f32, u64 = np.float32, np.uint64  # an unsigned index is not checked for being negative
 
 # Adding 1.5 · 2^52 (or 2^23) rounds to a whole number and leaves it in the low mantissa bits.
 _ROUND64 = 1.5 * 2.0**52

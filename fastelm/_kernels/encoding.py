@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.jit import inline, kernel
+from fastelm._kernels.jit import allocates, inline, kernel
 
 LOOKUPS = ("level", "value", "bin", "terms")
 OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "has", *LOOKUPS)
@@ -96,6 +96,7 @@ def _add_terms(packed: Array, marked: Array, tables: Array, lines: Array, out: A
 
 
 @kernel
+@allocates
 def encode(
     V: Array,
     steps: Array,
@@ -175,6 +176,7 @@ def encode(
 
 
 @kernel
+@allocates
 def deal_by_content(values: Array, n_folds: int, seen: Array, folds: Array) -> None:
     """Give each column of `values` a fold by its hash, and its repeats the following ones.
 

@@ -20,7 +20,8 @@ def _source_digest() -> str:
 
 _SOURCE_DIGEST = _source_digest()
 # No kernel is passed as a value, so none needs a C wrapper, which is slow to compile.
-_SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Code that allocates nothing needs no reference counts, which are slow to compile and to run.
+_SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def _compile_lazily(function: Function, fastmath: set[str], parallel: bool = False) -> Function:
@@ -28,10 +29,17 @@ def _compile_lazily(function: Function, fastmath: set[str], parallel: bool = Fal
     # suffix also retires old machine code when a callee or an option changes.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
     options = _SHARED | {"nogil": True, "fastmath": fastmath, "parallel": parallel}
+    options["_nrt"] = parallel or hasattr(function, "allocates")
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable cache directory
         return cast(Function, numba.njit(**options)(function))
+
+
+def allocates(function: Function) -> Function:
+    """Mark a kernel that makes arrays. Without the mark, compiling it raises."""
+    vars(function)["allocates"] = True
+    return function
 
 
 def kernel(function: Function) -> Function:
@@ -51,6 +59,5 @@ def parallel_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Mark a helper that is compiled into the kernels that call it."""
-    # Helpers allocate nothing, so they can skip the atomic reference counts on array arguments.
-    register = register_jitable(**_SHARED, fastmath={"contract"}, forceinline=True, _nrt=False)
+    register = register_jitable(**_SHARED, fastmath={"contract"}, forceinline=True)
     return cast(Function, register(function))

@@ -10,7 +10,7 @@ from fastelm._kernels.arrays import Array
 from fastelm._kernels.cells import find_cells
 from fastelm._kernels.elementary import clamp, f32, growth32, short_sigmoid32
 from fastelm._kernels.jit import inline, kernel
-from fastelm._kernels.vectors import four, larger, load_four, store
+from fastelm._kernels.vectors import Vector, four, larger, load_four, store
 
 LANES = 4
 SQUARED, BINOMIAL, MULTINOMIAL, LOG = range(4)
@@ -37,13 +37,17 @@ def _softmax(scores: Array, n_outputs: int, means: Array) -> None:
             store(means, place, load_four(means, place) * share)
 
 
+def room_for_terms(n_rows: int, n_outputs: int) -> Array:
+    """The terms of so many rows come first, and two vectors for each to work in."""
+    return np.empty(4 * LANES * n_rows * n_outputs, np.float32)
+
+
 @kernel
 def loss_terms(key: tuple[int, float], scores: Array, Y: Array, terms: Array) -> None:
-    """Fill the start of `terms` for these rows."""
+    """Fill the start of `terms`, which is `room_for_terms`, for these rows."""
     flat, targets, one = scores.reshape(-1), Y.reshape(-1), four(f32(1))
     loss, power = key[0], f32(key[1])
-    means = flat if loss == SQUARED else np.empty_like(flat)
-    gains = np.empty_like(flat) if loss == LOG else flat
+    means, gains = flat if loss == SQUARED else terms[2 * len(flat) :], terms[3 * len(flat) :]
     if loss == BINOMIAL:
         for place in range(len(flat)):
             means[place] = short_sigmoid32(flat[place])
@@ -90,6 +94,12 @@ def _add_terms(cells: Array, terms: Array, weights: Array, sums: Array) -> None:
             store(sums, cell, load_four(sums, cell) + weight * load_four(terms, own))
 
 
+def tile_for(n_outputs: int) -> tuple[Array, Array]:
+    """Room for the cells and terms of some rows, which stay in cache from one step to the next."""
+    size = max(_TILE_VALUES // n_outputs, _LEAST_TILE)
+    return np.empty(size, np.uint16), room_for_terms(size, n_outputs)
+
+
 @kernel
 def add_and_sum(
     loss: tuple[int, float],
@@ -101,15 +111,15 @@ def add_and_sum(
     cuts: Array,
     scores: Array,
     sums: Array,
+    tile: Array,
+    terms: Array,
 ) -> None:
     """Add the last grid's `values` to the scores, then the rows' terms to their cells in the next.
 
     Either step is left out if it has no cuts. `weights` is (n_rows, 4).
     """
-    size = max(_TILE_VALUES // Y.shape[1], _LEAST_TILE)  # one tile stays in cache for both steps
-    buffer, terms = np.empty(size, np.uint16), np.empty((size, Y.shape[1], 2, LANES), np.float32)
-    for start in range(0, len(Y), size):
-        cells, rows = buffer[: len(Y) - start], slice(start, start + size)
+    for start in range(0, len(Y), len(tile)):
+        cells, rows = tile[: len(Y) - start], slice(start, start + len(tile))
         if len(last_cuts):
             find_cells(bins, start, last_cuts, cells)
             _add_values(cells, values, scores[rows])
@@ -119,38 +129,41 @@ def add_and_sum(
             _add_terms(cells, terms, weights[rows], sums)
 
 
-@kernel
+@inline
+def _value(sums: Array, cell: int, tree: Array, parent: int, offset: int, ridge: Vector) -> Vector:
+    width = 2 * LANES * sums.shape[1]
+    pull = ridge * load_four(tree, parent * width + offset) - load_four(sums, cell * width + offset)
+    return pull / (load_four(sums, cell * width + offset + LANES) + ridge)
+
+
 def nested_ridge(sums: Array, ridge: np.float32, values: Array) -> None:
     """Minimise G·v + ½H·v² over the cells, plus ½λ times the squared step from each parent.
 
     A cell of the first d cuts is the parent of two of the first d + 1, and 0 is that of the whole.
     `values` gets the finest cells' v.
     """
-    n_cells, width, penalty = len(sums), values[0].size, four(ridge)
-    tree = np.empty((2 * n_cells, 2 * width), np.float32)  # cell c has the children 2c and 2c + 1
-    for offset in range(0, 2 * width, 2 * LANES):
-        for cell in range(2 * n_cells - 1, 0, -1):
-            if cell >= n_cells:
-                own = (cell - n_cells) * 2 * width + offset
-                slope, curvature = load_four(sums, own), load_four(sums, own + LANES)
-            else:
-                left, right = 4 * cell * width + offset, (4 * cell + 2) * width + offset
-                passed = load_four(tree, left + LANES), load_four(tree, right + LANES)
-                slope = penalty * (load_four(tree, left) + load_four(tree, right))
-                # A child passes on the share λ / (λ + H) of its H.
-                curvature = passed[0] + passed[1]
-            inverse = four(f32(1)) / (curvature + penalty)
-            place = 2 * cell * width + offset
-            store(tree, place, slope * inverse)
-            store(tree, place + LANES, penalty * curvature * inverse)
+    _nested_ridge(sums, ridge, np.empty_like(sums), values)
+
+
+@kernel
+def _nested_ridge(sums: Array, ridge: np.float32, tree: Array, values: Array) -> None:
+    """`tree` gets the sums of the coarser cells: c has the children 2c and 2c + 1."""
+    size, width, penalty = len(sums), 2 * LANES * sums.shape[1], four(ridge)
+    for offset in range(0, width, 2 * LANES):
+        for cell in range(size - 1, 0, -1):  # a child passes on the share λ / (λ + H) of its sums
+            below = sums if 2 * cell >= size else tree
+            left = (2 * cell & size - 1) * width + offset
+            own, other = load_four(below, left + LANES), load_four(below, left + width + LANES)
+            shares = penalty / (own + penalty), penalty / (other + penalty)
+            slope = shares[0] * load_four(below, left) + shares[1] * load_four(below, left + width)
+            store(tree, cell * width + offset, slope)
+            store(tree, cell * width + offset + LANES, shares[0] * own + shares[1] * other)
         store(tree, offset, four(f32(0)))
-        for cell in range(1, 2 * n_cells):
-            place = 2 * cell * width + offset
-            share = four(f32(1)) - load_four(tree, place + LANES) / penalty
-            value = share * load_four(tree, cell // 2 * 2 * width + offset) - load_four(tree, place)
-            store(tree, place, value)
-            if cell >= n_cells:
-                store(values, (cell - n_cells) * width + offset // 2, value)
+        for cell in range(1, size):  # its v takes the place of its G
+            store(tree, cell * width + offset, _value(tree, cell, tree, cell // 2, offset, penalty))
+        for cell in range(size):
+            value = _value(sums, cell, tree, (size + cell) // 2, offset, penalty)
+            store(values, (cell * width + offset) // 2, value)
 
 
 @kernel

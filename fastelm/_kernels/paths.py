@@ -3,10 +3,11 @@
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.jit import kernel
+from fastelm._kernels.jit import allocates, kernel
 
 
 @kernel
+@allocates
 def add_path_changes(
     columns: Array, starts: Array, steps: Array, cuts: Array, values: Array, shares: Array
 ) -> None:

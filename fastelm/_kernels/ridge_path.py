@@ -5,7 +5,7 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.jit import kernel
 
-_BLOCK = 64  # columns swept together, which then stay in cache for every ridge
+BLOCK = 64  # columns swept together, which then stay in cache for every ridge
 
 
 @kernel
@@ -41,11 +41,10 @@ def solve_path(
 
 
 @kernel
-def quadratic_path(factors: Array, P: Array, out: Array) -> None:
-    """Add pᵀ(T + λI)⁻¹p to out[ridge, column], for each column p of P."""
-    carry, sums = np.empty(_BLOCK), np.empty(_BLOCK)
-    for start in range(0, P.shape[1], _BLOCK):
-        width = min(_BLOCK, P.shape[1] - start)
+def quadratic_path(factors: Array, P: Array, out: Array, carry: Array, sums: Array) -> None:
+    """Add pᵀ(T + λI)⁻¹p to out[ridge, column], for each column p of P. Two BLOCKs are room."""
+    for start in range(0, P.shape[1], BLOCK):
+        width = BLOCK if start + BLOCK < P.shape[1] else P.shape[1] - start
         for index in range(factors.shape[2]):
             for column in range(width):
                 carry[column] = sums[column] = 0.0

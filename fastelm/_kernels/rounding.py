@@ -23,7 +23,7 @@ from fastelm._kernels.elementary import (
     tanh32,
 )
 from fastelm._kernels.integer_gram import PANEL, add_products
-from fastelm._kernels.jit import inline, kernel
+from fastelm._kernels.jit import allocates, inline, kernel
 from fastelm._kernels.vectors import (
     Vector,
     add_scaled,
@@ -211,7 +211,7 @@ def _packer(function: Callable[[Real], Real]) -> Callable[..., None]:
                 add_products(packed, units, gram, nodes.padding, 0, n_panels)
 
     pack.__qualname__ = f"pack_{function.__name__}"  # twins need their own cache entries
-    return kernel(pack)
+    return kernel(allocates(pack))
 
 
 # Tails are cut where they no longer count, because denormal numbers would slow the sums.

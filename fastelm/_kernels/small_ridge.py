@@ -4,10 +4,11 @@ arithmetic."""
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.jit import kernel, summing_kernel
+from fastelm._kernels.jit import allocates, kernel, summing_kernel
 
 
 @kernel
+@allocates
 def project_small(X: Array, center: Array, scale: Array, weights: Array, table: Array) -> None:
     """Fill the first rows of `table` with (((X - center) / scale) @ weights)ᵀ."""
     column = np.empty(len(X))
@@ -39,6 +40,7 @@ def _gram(rows: Array, upper: Array) -> None:
 
 
 @summing_kernel
+@allocates
 def _factor(spread: Array, size: int, ridge: float, most_condition: float) -> bool:
     """Put the Cholesky factor of the upper triangle's corner, plus ridge·I, below the diagonal.
 
@@ -67,6 +69,7 @@ def _factor(spread: Array, size: int, ridge: float, most_condition: float) -> bo
 
 
 @summing_kernel
+@allocates
 def _improve(tile: Array, lower: Array, ridge: float, beta: Array, residual: Array) -> None:
     """Take a Newton step from `beta`, and update it and its residual."""
     size, n_rows = tile.shape
@@ -139,6 +142,7 @@ def summarize_small(
 
 
 @summing_kernel
+@allocates
 def solve_small(
     table: Array, work: Array, ridge: float, most_condition: float, readout: Array
 ) -> float:
@@ -169,6 +173,7 @@ def solve_small(
 
 
 @summing_kernel
+@allocates
 def leave_out(
     table: Array, Y: Array, weights: Array, intercept: bool, lower: Array, least_free: float
 ) -> Array:

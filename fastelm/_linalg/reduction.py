@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dsytrd
 
 from fastelm._kernels.arrays import Array
-from fastelm._kernels.ridge_path import quadratic_path, solve_path
+from fastelm._kernels.ridge_path import BLOCK, quadratic_path, solve_path
 from fastelm._linalg.lapack import apply_reflectors
 
 
@@ -52,5 +52,5 @@ class Reduction(NamedTuple):
 def quadratic_forms(factors: Array, rotated: Array) -> Array:
     """Return pᵀ(T + λI)⁻¹p for each ridge (row) and each column p of `rotated`."""
     forms = np.zeros((factors.shape[2], rotated.shape[1]))
-    quadratic_path(factors, rotated, forms)
+    quadratic_path(factors, rotated, forms, *np.empty((2, BLOCK)))
     return forms

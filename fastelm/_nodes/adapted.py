@@ -13,7 +13,7 @@ from fastelm._network.layer import Layer, in_scaling_of, with_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._nodes.kinds import FAMILIES, KINDS, Placer
 from fastelm._nodes.mixture import Mixture
-from fastelm._nodes.search import Search
+from fastelm._nodes.search import Search, pilot_rows
 from fastelm._nodes.source import NodeSource, require_layer_memory
 from fastelm._nodes.wide import fit_wide
 from fastelm._operator.class_sums import MANY_CLASSES
@@ -53,7 +53,7 @@ class AdaptedSource(NodeSource):
 
         center, spread = center_and_spread(data.X, data.weights, data.n_threads)
         varying = spread > 0
-        whole_sample = data.sample(tuned.PILOT_ROWS, rng)
+        whole_sample = data.sample(pilot_rows(size), rng)
         self._columns, data = whole_sample.busiest_columns()  # the features that nodes may use
         used = self._columns
         center[used], spread[used] = robust_center_and_spread(data.X, spread[used])

@@ -34,6 +34,10 @@ def _luck(n_rows: int) -> float:
     return 1.005 + 10 / n_rows + (40 / n_rows) ** 2
 
 
+def pilot_rows(size: int) -> int:
+    return int(np.clip(tuned.ROWS_A_NODE * size, *tuned.PILOT_ROWS))
+
+
 class Straight(NamedTuple):
     """The straight nodes that a layer is to start with, and its best size."""
 
@@ -76,7 +80,8 @@ class Search:
 
     def _pilot_size(self, size: int) -> int:
         n_rows, n_features = self._sample.X.shape
-        usual = tuned.PILOT_NODES + min(n_features, tuned.PILOT_NODES // 2)
+        usual = int(np.clip(size // 2, *tuned.PILOT_NODES))
+        usual += min(n_features, usual // 2)
         return max(40, min(size, n_rows, max(usual, size // tuned.NODES_A_PILOT_NODE)))
 
     def set_clocks_aside(self) -> Array:
@@ -112,9 +117,9 @@ class Search:
 
     def adapt(self, size: int) -> float:
         """Teach the mixture, and return the last pilot's estimated error."""
-        affordable = max(size // tuned.NODES_A_ROUND, tuned.PILOT_ROWS // self._sample.n_rows)
+        affordable = max(size // tuned.NODES_A_ROUND, pilot_rows(size) // self._sample.n_rows)
         n_rounds = int(np.clip(affordable, *tuned.PILOT_ROUNDS))
-        is_doubtful = self._sample.n_rows < tuned.PILOT_ROWS or self._target.judged.has_copies
+        is_doubtful = self._sample.n_rows < pilot_rows(size) or self._target.judged.has_copies
         is_last, errors, round_ = False, [math.inf] * 2, 0
         screen = Screen(self.mixture.placer.Z, self.mixture.placer.attention)
         while not is_last:
@@ -156,7 +161,10 @@ class Search:
             return Straight(linear[:0], size)
         alone = GENTLE * linear if is_tuned else linear
         fit, _ = self._fit(linear[:0], alone)
-        errors, room = {0: fit.error}, min(size - len(linear), n_rows // 2, 6 * tuned.PILOT_NODES)
+        errors, room = (
+            {0: fit.error},
+            min(size - len(linear), n_rows // 2, 6 * max(tuned.PILOT_NODES)),
+        )
         chance = self._leeway(fit.error)
         if fit.error <= chance * pilot_error:
             for extra in sorted({room // 8, room} - {0}):

@@ -7,17 +7,17 @@ sizes that only suit a cache, stand beside the code that they bound.
 
 # The size of the smooth layer
 NODES = 900  # more gain little, and the cost goes with their square
-NODES_BEFORE_GRIDS = 255  # grids do the fine work; with y, these fill whole vectors
+NODES_BEFORE_GRIDS = 191  # grids do the fine work; with y, these fill whole vectors
 NODES_A_ROOT_CLASS = 620  # many classes need more, and share the cost of the Gram matrix
-THIN_NODES = 127  # so many, or a third, can choose the ridge for all
+THIN_NODES = 95  # so many, or a third, can choose the ridge for all
 PATH_ROWS = 500  # and before grids, so many rows
 
 # The search for its nodes
 PILOT_ROUNDS, NODES_A_ROUND = (3, 6), 150  # the search costs a share of the fit that it serves
 PILOT_GAIN, MOST_PILOTS = 0.85, 9  # while rounds lower the squared error by this ratio, it goes on
-PILOT_ROWS = 3000  # enough to rank features, and to know an error without leaving rows out
+PILOT_ROWS, ROWS_A_NODE = (2000, 3000), 10  # they rank features, and know an error without folds
 ROWS_A_FEATURE = 2  # with fewer, to rank the features is to fit their noise
-PILOT_NODES = 128  # some for each kind of node, and one a feature
+PILOT_NODES = 96, 128  # half of the layer's: some for each kind of node; and one more a feature
 NODES_A_PILOT_NODE = 10  # and the large layers of many classes repay larger pilots
 OFFSPRING_SHARE, JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
 FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
@@ -93,7 +93,7 @@ LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
 ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
 MOST_GRIDS, PATIENCE = 300, 20  # most tables stop sooner; grids past the best do no harm
 PATIENT_ROWS = 100_000  # from here on, patience grows, and steps shorten to fit less noise
-GRIDS_A_ROUND = 4  # their cuts are chosen at once, a round ahead, on threads of their own
+GRIDS_A_ROUND = 6  # their cuts are chosen at once, a round ahead, on threads of their own
 NO_NOISE = 0.01  # of y's spread: the least unit for residuals, so that float32 holds them
 SIGNIFICANT = 0.5  # standard errors by which grids must gain, to be kept at all
 

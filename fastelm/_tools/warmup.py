@@ -66,6 +66,8 @@ def warmup() -> None:
         )
     fit(X[:100], y[:100] > 0, solver=LeastSquares(1), n_hidden=5, hidden="normal", rng=rng)
     fit(X, y > 0, n_hidden=5, encode=True, rng=rng).predict(X[:1])
+    names = [[f"{'large' if value > 0 else 'small'} item {row}"] for row, value in enumerate(y)]
+    fit(names, y, n_hidden=5, rng=rng)
     stepped = y + 3 * (X[:, 0] > 1) * (X[:, 1] > 0)
     fit(X, stepped, monotone={0: 1, 1: 1}, rng=rng, progress=False).contributions(X[:20])
     for ridge in (0, 1):  # large weights take float64

@@ -15,6 +15,7 @@ from fastelm._inputs.tables.table import Storage, as_levels, cell_of_rows, looke
 from fastelm._kernels.arrays import Array
 
 HELD = {"number": "numbers", "date": "dates", "duration": "durations", "category": "categories"}
+_ONES = str.maketrans("23456789", "11111111")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,10 @@ class MeasureReader(Reader):
         """Return what the text means in each of these notations that it fits."""
         raise NotImplementedError
 
+    def shape_of(self, text: str) -> str:
+        """Return a text that fits the same notations, and that many others share."""
+        return text
+
     def doubt(self, text: str) -> str:
         """Return the text's meanings in words, if it has several."""
         meanings = set(self.parse(text, self.notations).values())
@@ -146,6 +151,9 @@ class NumberReader(MeasureReader):
     def parse(self, text: str, notations: Sequence[str]) -> dict[str, float]:
         found = ((mark, amounts.amount_in(text, mark)) for mark in notations)
         return {mark: a.value for mark, a in found if a and self._takes(a.unit)}
+
+    def shape_of(self, text: str) -> str:
+        return text.translate(_ONES)
 
     def _of_text(self, text: str) -> Any:
         """Text that a program could have written, such as 1.208, is not in doubt."""

@@ -1,5 +1,6 @@
 """Let a column's rows vote on its decimal mark, or on its order of day and month."""
 
+import functools
 import math
 from calendar import monthrange
 from collections import Counter
@@ -32,11 +33,14 @@ class Votes(NamedTuple):
     def of(cls, reader: MeasureReader, cells: Sequence[Stored], counts: Array) -> "Votes":
         notations, ballots = reader.notations, dict[tuple[tuple[str, ...], bool], int]()
         of_number = dict.fromkeys(notations if reader.kind == "number" else ())
-        found = (reader.parse(c, notations) if isinstance(c, str) else of_number for c in cells)
-        places = [
-            ballots.setdefault((tuple(meanings), len(set(meanings.values())) > 1), len(ballots))
-            for meanings in found
-        ]
+
+        @functools.cache
+        def ballot(shape: str | None) -> int:
+            meanings = of_number if shape is None else reader.parse(shape, notations)
+            key = tuple(meanings), len(set(meanings.values())) > 1
+            return ballots.setdefault(key, len(ballots))
+
+        places = [ballot(reader.shape_of(c) if isinstance(c, str) else None) for c in cells]
         table = np.array([[*(n in fit for n in notations), doubt] for fit, doubt in ballots])
         return cls(notations, cells, counts, table[places, :-1], table[places, -1])
 

@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from fastelm._inputs.tables.texts import TextReader
 from fastelm._kernels.arrays import Array
+from fastelm._kernels.terms import add_slopes
 from fastelm._runtime import tuned
 
 _NAMED_WORDS = 5
@@ -13,21 +14,26 @@ _NAMED_WORDS = 5
 def term_matrix(terms: Array, n_terms: int) -> csr_array:
     """Return how often each row has each term. The first column is empty."""
     starts = np.append(0, np.cumsum(np.count_nonzero(terms, axis=1)))
-    found = terms[terms > 0].astype(np.int32)
+    found = terms[terms > 0].astype(np.int64)
     return csr_array((np.ones(len(found), np.float32), found, starts), (len(terms), n_terms + 1))
+
+
+def _slopes(X: csr_array, weights: Array, solution: Array, residuals: Array, ridge: Array) -> Array:
+    """Add X·solution to the residuals, and return the slopes of their penalised squares."""
+    add_slopes(X.indptr, X.indices, weights, solution, residuals, slopes := ridge * solution)
+    return np.asarray(slopes)
 
 
 def _solved(
     X: csr_array, Y: Array, weights: Array, ridge: Array, start: Array, steps: int
 ) -> Array:
     """Conjugate gradients on every column of Y at once, each with its own weights of the rows."""
-    transposed, solution = X.T, start.copy()
-    gains = 1 / (transposed @ weights + ridge)
-    pulls = transposed @ (weights * (Y - X @ solution)) - ridge * solution
+    solution, gains = start.copy(), 1 / (X.T @ weights + ridge)
+    pulls = -_slopes(X, weights, solution, -Y, ridge)
     direction = gains * pulls
     size = np.einsum("ij,ij->j", direction, pulls) + 1e-30
     for _ in range(steps):
-        change = transposed @ (weights * (X @ direction)) + ridge * direction
+        change = _slopes(X, weights, direction, np.zeros_like(Y), ridge)
         length = size / (np.einsum("ij,ij->j", direction, change) + 1e-30)
         solution += length * direction
         pulls -= length * change
@@ -42,16 +48,19 @@ def term_weights(X: csr_array, targets: Array, weights: Array, folds: Array) -> 
     `weights` is (n_rows, n_lines): the first line is for new rows, and line f + 1 for fold f.
     """
     (n_rows, n_lines), n_targets = weights.shape, len(targets)
-    Y = np.tile(targets.T - np.average(targets, 1, weights[:, 0]), n_lines).astype(np.float32)
+    size = n_lines * n_targets
+    lines, own = np.divmod(np.arange(size + -size % 4) % size, n_targets)  # to whole vectors
+    centred = targets.T - np.average(targets, 1, weights[:, 0])
     shares, ridge = weights[:, 0] / weights[:, 0].sum(), np.full(n_targets, tuned.WORD_RIDGE)
-    weights = weights.repeat(n_targets, axis=1).astype(np.float32)
-    found = np.zeros((X.shape[1], Y.shape[1]), np.float32)
+    Y, weights = centred.astype(np.float32).take(own, 1), weights.astype(np.float32).take(lines, 1)
+    found: Array = np.zeros((X.shape[1], len(own)), np.float32)
     for is_last, steps in enumerate(tuned.WORD_STEPS):
-        found = _solved(X, Y, weights, np.tile(ridge, n_lines).astype(np.float32), found, steps)
+        found = _solved(X, Y, weights, ridge[own].astype(np.float32), found, steps)
         if not is_last:  # the less noise the words leave, the less they need holding back
-            errors = (Y - X @ found).reshape(n_rows, n_lines, -1)[np.arange(n_rows), 1 + folds]
-            ridge *= (shares @ errors**2 + 1e-9) / (shares @ Y[:, :n_targets] ** 2 + 1e-9)
-    return found.reshape(len(found), n_lines, n_targets).transpose(1, 0, 2).astype(np.float64)
+            errors = (Y - X @ found)[:, :size].reshape(n_rows, n_lines, -1)
+            errors = errors[np.arange(n_rows), 1 + folds]
+            ridge *= (shares @ errors**2 + 1e-9) / (shares @ centred**2 + 1e-9)
+    return found[:, :size].reshape(-1, n_lines, n_targets).transpose(1, 0, 2).astype(np.float64)
 
 
 def strongest_words(reader: TextReader, terms: csr_array, weights: Array) -> str:

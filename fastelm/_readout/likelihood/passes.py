@@ -23,7 +23,8 @@ from fastelm._readout.losses import Loss
 from fastelm._runtime.memory import has_room
 from fastelm._runtime.threads import Result, share_out, split_rows, useful_threads
 
-_TILE_BYTES, _LEAST_TILE_ROWS = 2 << 20, 400
+# With larger tiles, BLAS would copy each one before its product with a few readouts.
+_TILE_BYTES, _LEAST_TILE_ROWS = 1 << 20, 400
 _MOST_HELD_BYTES = 1 << 30
 _ROWS_A_NODE = 6  # in a sample whose curvature is near enough to that of all the rows
 

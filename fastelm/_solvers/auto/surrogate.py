@@ -58,7 +58,7 @@ def _interpolates(problem: Problem, solution: Solution) -> bool:
 def _wants_nodes(problem: Problem, solution: Solution) -> bool:
     """Whether half of the nodes do clearly worse. If not, it is noise that limits the fit."""
     rows = UnitTargets.of(problem).applied_to(problem)
-    rows = rows.take(spread_rows(rows.n_rows, tuned.PILOT_ROWS))
+    rows = rows.take(spread_rows(rows.n_rows, max(tuned.PILOT_ROWS)))
     half = some_nodes(solution.hidden, np.arange(0, solution.hidden.n_hidden, 2))
     judged_rows = validation_of(rows, PILOT_VALIDATION_ROWS, copies=False)
     error = math.sqrt(fit_pilot(half, rows, judged_rows)[0].error)
