@@ -52,8 +52,9 @@ def term_weights(X: csr_array, targets: Array, weights: Array, folds: Array) -> 
     lines, own = np.divmod(np.arange(size + -size % 4) % size, n_targets)  # to whole vectors
     centred = targets.T - np.average(targets, 1, weights[:, 0])
     shares, ridge = weights[:, 0] / weights[:, 0].sum(), np.full(n_targets, tuned.WORD_RIDGE)
-    Y, weights = centred.astype(np.float32).take(own, 1), weights.astype(np.float32).take(lines, 1)
-    found: Array = np.zeros((X.shape[1], len(own)), np.float32)
+    Y = np.ascontiguousarray(centred[:, own], np.float32)
+    weights = np.ascontiguousarray(weights[:, lines], np.float32)
+    found = np.zeros((X.shape[1], len(own)), np.float32)
     for is_last, steps in enumerate(tuned.WORD_STEPS):
         found = _solved(X, Y, weights, ridge[own].astype(np.float32), found, steps)
         if not is_last:  # the less noise the words leave, the less they need holding back
