@@ -48,6 +48,7 @@ UNEVEN, REACH, STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places
 RADIAL_ERRORS = 0.01, 0.7  # under that, sigmoids do as well; over it, noise is the likelier cause
 RADIAL_ROWS = 20_000  # with more, grids come as close in a fraction of the time
 RADIAL_ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
+RADIAL_GAIN = 2 / 3  # the error ratio that they need on many rows, where grids gain too
 RADIAL_HOPE = 0.9  # on many rows, small pilots of those that win soon have this error ratio
 RADIAL_PILOT_NODES, RADIAL_NODES = 800, 2000  # a bump is local, so it takes many
 
@@ -111,7 +112,8 @@ PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alon
 MOST_TERMS, MOST_TERM_WEIGHTS = 10_000, 40_000  # of a column: words and pairs; times the targets
 WORDS_SIGNIFICANT = 2.5  # standard errors by which they must foretell the other half of the rows
 WORD_RIDGE = 20.0  # in rows, where words explain nothing
-WORD_STEPS = 4, 8  # of conjugate gradients, before and after the ridge is set
+WORD_STEPS = 4, 8, 8, 8, 8, 8, 8, 8  # of conjugate gradients at each ridge
+SETTLED_RIDGE = 0.75  # of the last; while it falls faster, words all but settle y
 MARKED_WORDS = 12  # the commonest get a feature each, so that nodes can combine them
 
 # Monotone fits

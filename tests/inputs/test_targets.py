@@ -99,9 +99,10 @@ def test_bad_targets(y, task, message):
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e-200, 0), (1e200, 0), (1, 1e8)])
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-6), ("float32", 1e-3)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-7), ("float32", 1e-3)])
 def test_units_and_offset_of_y_do_not_matter(gain, offset, dtype, tolerance):
     X, y = smooth_data()
+    y = y + offset - offset  # so that both fits see the same digits
     expected = fastelm.fit(X, y, rng=0, dtype=dtype)
     model = fastelm.fit(X, gain * y + offset, rng=0, dtype=dtype)
     assert_allclose((model.predict(X) - offset) / gain, expected.predict(X), atol=tolerance)

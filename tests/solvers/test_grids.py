@@ -198,7 +198,7 @@ def test_effort_buys_accuracy():
     models = [fastelm.fit(X[SEEN], Y[SEEN], solver=Auto(effort=e), rng=0) for e in (0.05, 1)]
     quick, usual = (np.std((m.predict(X) - TRUTH)[NEW]) for m in models)
     assert usual < 0.95 * quick
-    assert len(models[0].grids.columns) <= 16  # a twentieth of 300, in rounds of four
+    assert len(models[0].grids.columns) <= 18  # a twentieth of 300, in rounds of six
     with pytest.raises(ValueError, match="effort"):
         fastelm.fit(X, Y, solver=Auto(effort=2), n_hidden=10)
     with pytest.raises(ValueError, match="effort"):
@@ -215,13 +215,13 @@ def test_the_callback_and_the_bar_go_by_round(capsys):
     model = fastelm.fit(X[SEEN], Y[SEEN], rng=0, callback=stop, progress=True)
     assert [step.iteration for step in steps] == list(range(1, 7))
     assert [step.objective for step in steps] == model.report.history.tolist()
-    assert (model.report.stop_reason, len(model.grids.columns)) == ("callback", 20)
-    assert "20/300" in capsys.readouterr().err
+    assert (model.report.stop_reason, len(model.grids.columns)) == ("callback", 30)
+    assert "30/300" in capsys.readouterr().err
 
 
 def test_the_plot_shows_the_held_out_loss_by_round(model):
     curve, smooth, final = plots.held_out_loss(model, Figure().subplots()).lines
-    assert len(curve.get_ydata()) == len(model.grids.columns) / 4 + 1
+    assert len(curve.get_ydata()) == len(model.grids.columns) / 6 + 1
     share = np.var((model.predict(X) - Y)[NEW]) / Y.var()
     assert final.get_ydata()[0] == pytest.approx(share, rel=0.2)
     assert smooth.get_ydata()[0] > 1.3 * share

@@ -94,7 +94,7 @@ def test_the_units_of_y_do_not_matter(family, unit):
     plain, scaled = (
         fastelm.fit(X, y * u, solver=family, n_hidden=60, rng=0).predict(X) / u for u in (1.0, unit)
     )
-    assert_allclose(scaled, plain, rtol=0.05)
+    assert_allclose(scaled, plain, rtol=1e-3)
 
 
 def test_a_rate_with_its_exposure_is_the_same_as_split_rows():

@@ -42,8 +42,9 @@ def test_it_is_forward_selection_with_exact_leave_one_out(ridge, rng):
     assert_allclose(model.output_weights, ridge_by_svd(H[:, kept], y, ridge, weights)[0], atol=1e-7)
 
 
-def test_it_finds_the_few_nodes_that_made_y(rng):
-    X, wide = 2 * rng.standard_normal((1000, 20)), random_layer(20, 200)
+@pytest.mark.parametrize("n_hidden", [200, 400])
+def test_it_finds_the_few_nodes_that_made_y(n_hidden, rng):
+    X, wide = 2 * rng.standard_normal((1000, 20)), random_layer(20, n_hidden)
     Y = hidden_matrix(wide, X)[:, [3, 77, 150]] @ rng.uniform(
         1, 2, (3, 2)
     ) + 0.01 * rng.standard_normal((1000, 2))

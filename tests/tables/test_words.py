@@ -12,12 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import random_array
 from sklearn.linear_model import Ridge
 
 import fastelm
 from fastelm._inputs.tables.tokens import Tokens
-from fastelm._inputs.tables.word_scores import _solved
+from fastelm._inputs.tables.word_scores import _solved, term_matrix
 from fastelm.sklearn import ELMRegressor
 
 SCRIPTS = {
@@ -82,14 +81,14 @@ def test_text_is_cut_into_folded_words(text, words):
 
 
 def test_the_ridge_on_terms_is_scikit_learns(rng):
-    terms = random_array((300, 40), density=0.1, random_state=0, format="csr")
-    y, weights = rng.normal(size=(300, 2)), rng.integers(3, size=(300, 2))
-    found = _solved(terms, y, weights, np.array([2.0, 9.0]), np.zeros((40, 2)), 30)
-    for lane, ridge in enumerate((2, 9)):
-        oracle = Ridge(ridge, fit_intercept=False).fit(
-            terms.toarray(), y[:, lane], weights[:, lane]
-        )
-        assert_allclose(found[:, lane], oracle.coef_, atol=1e-8)
+    terms = term_matrix(rng.integers(41, size=(300, 4)), 40)
+    y, weights = rng.normal(size=(300, 4)), rng.integers(3, size=(300, 4))
+    ridges = [2, 9, 0.5, 40]
+    found = _solved(terms, *map(np.float32, (y, weights, ridges, np.zeros((41, 4)))), 30)
+    for lane, ridge in enumerate(ridges):
+        oracle = Ridge(ridge, fit_intercept=False)
+        oracle.fit(terms.toarray().astype(float), y[:, lane], weights[:, lane])
+        assert_allclose(found[:, lane], oracle.coef_, atol=1e-6)  # it works in float32
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
@@ -153,16 +152,24 @@ def test_a_number_with_a_unit_gives_its_number(written, numbers, rng, tmp_path):
     assert_allclose(in_onnx(onnxruntime.InferenceSession(path), new), model.predict(new))
 
 
-def test_a_new_or_misspelt_level_falls_back_on_its_words(rng):
+@pytest.mark.parametrize("seed", range(4))
+def test_a_new_or_misspelt_level_falls_back_on_its_words(seed):
+    rng = np.random.default_rng(seed)
     ranks, jobs = ["Junior", "Senior", "Lead", "Chief"], ["Nurse", "Clerk", "Cook", "Porter", "Vet"]
     rank, job = rng.integers(4, size=2000), rng.integers(5, size=2000)
     titles = pd.DataFrame({"t": [f"{ranks[r]} {jobs[j]}" for r, j in zip(rank, job, strict=True)]})
     truth, is_new = 1.0 * rank + job, (rank == 1) & (job == 2)
     model = fastelm.fit(titles[~is_new], (truth + rng.normal(0, 0.3, 2000))[~is_new], rng=0)
-    assert model.predict(titles[is_new]) == pytest.approx(3, abs=0.4)
+    assert model.predict(titles[is_new]) == pytest.approx(3, abs=0.2)
     assert model.score(titles + " (temp.)", truth) > 0.95
     with pytest.warns(UserWarning, match="levels that training lacked"):
         model.predict({"t": ["Koch"] * 50})
+
+
+def test_words_do_not_displace_a_rare_level_that_settles_y(rng):
+    names = pd.DataFrame({"name": np.tile(X["name"][:300], 4)})
+    y = np.tile(rng.normal(size=300), 4) + rng.normal(0, 0.05, 1200)
+    assert fastelm.fit(names[:900], y[:900], rng=0).score(names[900:], y[900:]) > 0.9
 
 
 def test_identifiers_stay_dropped(rng):

@@ -110,7 +110,7 @@ class Draft(NamedTuple):
         return np.concatenate(parts, axis=2)
 
     def with_words(
-        self, values: Array, Y: Array, weights: Array, folds: Array, sources: Array
+        self, values: Array, Y: Array, weights: Array, folds: Array, folding: bool, sources: Array
     ) -> "Draft":
         """Words are weighed on these rows alone, since a ridge is no sum over keys."""
         encoder, readers, tables = self.encoder, list(self.encoder._readers), {}
@@ -125,8 +125,11 @@ class Draft(NamedTuple):
             ):
                 packed = values[encoder._rows[recipe.column][recipe.row :]].T.copy()
                 terms = term_matrix(packed.view(np.uint16), own.n_terms)
-                tables[place] = term_weights(terms, targets, weights, folds)
-                note = f"{own.note}; {strongest_words(own, terms, tables[place][0])}"
+                tables[place] = table = term_weights(terms, targets, weights, folds)
+                if not folding:  # as for a level, a fold's weight would give more away
+                    is_sure = terms.sum(axis=0) >= tuned.SURE_ROWS
+                    table[:, is_sure] = table[0, is_sure]
+                note = f"{own.note}; {strongest_words(own, terms, table[0])}"
                 readers[recipe.column] = replace(own, note=note)
         encoder = Encoder._of(encoder.names, readers, encoder._recipes, encoder.tables)
         return self._replace(encoder=encoder, terms=tables)

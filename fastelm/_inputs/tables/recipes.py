@@ -15,7 +15,7 @@ from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._runtime import tuned
 
 INDICATORS = 12
-_ROWS_A_VALUE, _FEWEST_VALUES, _MOST_VALUES = 20, 8, 5000
+_ROWS_A_VALUE, _FEWEST_VALUES, _MOST_VALUES = 6, 8, 5000
 _HOUR, _DAY, _YEAR = 3600.0, 86400.0, 365.2425
 _MOST_GAPS, _SCALING_ROWS = 3, 20_000
 

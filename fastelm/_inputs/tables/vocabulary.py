@@ -23,6 +23,7 @@ from fastelm._runtime import tuned
 _PROBED_CELLS, _MOST_UNITS, _FEWEST_AMOUNTS = 300, 3, 3
 _MAIN_UNIT, _OTHER_UNIT = 0.3, 0.02  # of the rows
 _SHARED_WORDS = 0.1  # of all the words, in text that is more than codes
+_RARE_ROWS = 4
 _SPARE_WORDS = 4  # that are read beyond the length of nearly every training cell
 
 
@@ -98,9 +99,17 @@ def _with_words(reader: TextReader, tokens: Tokens, text: Text, most: int) -> Te
 
 
 def _foretell(terms: csr_array, text: Text, residuals: Array) -> bool:
-    """Whether the terms' effects in each half of the rows agree with the other half."""
-    halves = np.random.default_rng(0).integers(2, size=len(text.rows))
-    keys, size = 2 * text.rows + halves, 2 * len(text.cells)
+    """Whether the terms' effects in each half of the rows agree with the other half.
+
+    A rare cell counts once: what its own rows agree on is for its level to say, single ones too.
+    """
+    is_counted = text.counts[text.rows] > _RARE_ROWS
+    is_counted[np.unique(text.rows, return_index=True)[1]] = True
+    rows, residuals = text.rows[is_counted], residuals[:, is_counted]
+    keys, size = (
+        2 * rows + np.random.default_rng(0).integers(2, size=len(rows)),
+        2 * len(text.cells),
+    )
     sums = np.dstack([np.bincount(keys, own, size).reshape(-1, 2) for own in (None, *residuals)])
     by_term = (terms.T @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
     effects = by_term[:, ::-1, 1:] / (by_term[:, ::-1, :1] + tuned.WORD_RIDGE)

@@ -55,12 +55,16 @@ def term_weights(X: csr_array, targets: Array, weights: Array, folds: Array) -> 
     Y = np.ascontiguousarray(centred[:, own], np.float32)
     weights = np.ascontiguousarray(weights[:, lines], np.float32)
     found = np.zeros((X.shape[1], len(own)), np.float32)
-    for is_last, steps in enumerate(tuned.WORD_STEPS):
+    for stage, steps in enumerate(tuned.WORD_STEPS):
         found = _solved(X, Y, weights, ridge[own].astype(np.float32), found, steps)
-        if not is_last:  # the less noise the words leave, the less they need holding back
-            errors = (Y - X @ found)[:, :size].reshape(n_rows, n_lines, -1)
-            errors = errors[np.arange(n_rows), 1 + folds]
-            ridge *= (shares @ errors**2 + 1e-9) / (shares @ centred**2 + 1e-9)
+        errors = (Y - X @ found)[:, :size].reshape(n_rows, n_lines, -1)[
+            np.arange(n_rows), 1 + folds
+        ]
+        # The less noise the words leave, the less they need holding back.
+        noise = (shares @ errors**2 + 1e-9) / (shares @ centred**2 + 1e-9)
+        ridge, before = tuned.WORD_RIDGE * noise, ridge
+        if stage and (ridge > tuned.SETTLED_RIDGE * before).all():
+            break
     return found[:, :size].reshape(-1, n_lines, n_targets).transpose(1, 0, 2).astype(np.float64)
 
 

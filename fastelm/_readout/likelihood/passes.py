@@ -114,13 +114,20 @@ def _thinned(data: Dataset, weights: Array, rate: float) -> Dataset:
 
 
 def _curvature(
-    tiles: _Tiles, loss: Loss, readout: Array, rate: float, form: Form, apart: bool, data: Dataset
+    tiles: _Tiles,
+    loss: Loss,
+    readout: Array,
+    unit: float,
+    rate: float,
+    form: Form,
+    apart: bool,
+    data: Dataset,
 ) -> tuple[list[RowSummary], Array]:
     readouts, weights = readout[None].astype(tiles.mapper.dtype), data.all_weights()
 
     def work(rows: slice, tile: Array, Y: Array) -> tuple[list[Array], Array]:
         curvatures = loss.curvatures(_scores(readouts, tile, data, rows), Y)[0]
-        curvatures = (curvatures + 1e-20) * weights[rows]
+        curvatures = curvatures * weights[rows] + 1e-20 * unit
         return [curvatures if apart else curvatures.mean(axis=0)[None]], curvatures.sum(axis=1)
 
     by_tile, totals = tiles.reduce(work, _add_pairs, data)
@@ -171,7 +178,9 @@ class Passes:
         There is a summary for each output if they are taken `apart`, and else one for their mean.
         """
         rate = _ROWS_A_NODE * max(len(self.origin), 500) / self._rows.n_rows
-        work = partial(_curvature, self._tiles, self.loss, readout, rate, self._form, apart)
+        work = partial(
+            _curvature, self._tiles, self.loss, readout, self.unit, rate, self._form, apart
+        )
         summaries, totals = self._rows.reduce(work, _merge_curvatures)
         # A little of every row makes up for the directions that only rows not sampled have.
         share = 0.02 * min(1, rate**-2) / self._plain.weight

@@ -28,6 +28,8 @@ Gradient = Callable[[Array], Array]
 def path_steps(summary: RowSummary, request: Request) -> tuple[int, int]:
     """The reduction is slow for many nodes, so every k-th stands in: k at first, and at least."""
     most = math.ceil(request.n_hidden / _MOST_PATH_NODES)
+    if not request.are_nodes_alike:
+        return most, most
     first = max(1, min(request.n_hidden // tuned.THIN_NODES, max(3, most)))
     return first, first if request.rough else most if summary.n_rows >= 3 * request.n_hidden else 1
 

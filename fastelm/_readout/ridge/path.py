@@ -28,6 +28,7 @@ class Request(NamedTuple):
     n_threads: int = 1
     rounded: bool = False  # whether the summary is of values rounded to integers
     rough: bool = False  # whether any Gram solve that succeeds will do, as for a pilot
+    are_nodes_alike: bool = True  # whether some can stand in for all; not if a few may carry y
     with_fold_fits: bool = False
     is_wary: bool = False  # whether a noisy output is to keep the ridge that rounding would add
 

@@ -42,6 +42,7 @@ def fit_ridge(
     with_fold_fits: bool = False,
     is_wary: bool = False,
     is_clean: bool = False,
+    are_nodes_alike: bool = True,
 ) -> RidgeFit:
     """A ridge of None is chosen: on the rows' folds if they have any, and else on `sample`.
 
@@ -51,7 +52,7 @@ def fit_ridge(
     """
     mapper, rows = H.mapper, H.rows
     request = request_for(mapper, rows, ridge, intercept, rough)._replace(
-        with_fold_fits=with_fold_fits, is_wary=is_wary
+        with_fold_fits=with_fold_fits, is_wary=is_wary, are_nodes_alike=are_nodes_alike
     )
     fit, sample = None, sample if ridge is None else None
     whole = None if rough or rows.folding else rows.at_once

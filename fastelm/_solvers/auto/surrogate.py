@@ -142,7 +142,7 @@ def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
     source = RadialSource(
         hidden.standardize, units.applied_to(problem), size, problem.rng, rival=rival
     )
-    gain = tuned.CLEAR_GAIN ** (1 + has_many_rows)  # with those, grids gain too
+    gain = tuned.RADIAL_GAIN if has_many_rows else tuned.CLEAR_GAIN
     if source.is_beaten or math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > gain * error:
         return None
     modified = with_options(source, hidden)

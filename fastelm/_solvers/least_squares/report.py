@@ -37,7 +37,7 @@ class LeastSquaresReport(RidgeReport):
         Where grids were tried: the share of a constant's held-out loss that the smooth nodes
         remove, and the further share that grids do. That is 0 if none were kept.
     held_out_losses : ndarray or None
-        That loss before the first round of four grids and after each, as such a share. `history`
+        That loss before the first round of six grids and after each, as such a share. `history`
         goes on with these; the other fields but `estimated_error` are those of the smooth nodes.
     """
 

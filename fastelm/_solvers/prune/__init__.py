@@ -101,6 +101,7 @@ class Prune(Solver):
                 problem.intercept,
                 problem.validation(PILOT_VALIDATION_ROWS, copies=True),
                 rough=True,
+                are_nodes_alike=False,
             )
             ridge, summary = float(fit.ridge), fit.summary
         else:
