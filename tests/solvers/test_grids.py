@@ -23,7 +23,7 @@ X, TRUTH = sharp_data(7000)
 SEEN, NEW, RNG = slice(4000), slice(4000, None), np.random.default_rng(1)
 Y = TRUTH + 0.3 * RNG.standard_normal(len(X))
 TWO = np.column_stack([TRUTH, 2.0 * (X[:, 3] > 0.2) * (X[:, 0] < 0) - 1])
-SCORES = np.column_stack([2 * TWO, -2 * TWO, 0 * TRUTH, TWO.sum(axis=1)])
+SCORES = 2 * np.column_stack([2 * TWO, -2 * TWO, 0 * TRUTH, TWO.sum(axis=1)])
 # Each task's y, its expected value, and the settings.
 TASKS = {
     "numbers": (Y, TRUTH, {}),

@@ -202,6 +202,17 @@ def test_words_of_one_item_do_not_give_its_y_away(way, rng):
     assert model.score(X[1000:], Y[1000:]) > 0.6
 
 
+def test_many_common_words_do_not_flatter_the_estimate(rng):
+    words = np.unique(["".join(rng.choice(list("abcdefghiklm"), 5)) for _ in range(300)])
+    picks = rng.integers(len(words), size=(4000, 20))
+    texts = pd.DataFrame({"text": [" ".join(row) for row in words[picks]]})
+    y = rng.normal(size=len(words))[picks].sum(axis=1) + rng.normal(0, 3, 4000)
+    model = fastelm.fit(texts[:1000], y[:1000], rng=0)
+    error = np.sqrt(np.mean((model.predict(texts[1000:]) - y[1000:]) ** 2))
+    assert error < 0.8 * y.std()
+    assert model.report.estimated_error > 0.95 * error
+
+
 def test_a_model_holds_no_word_of_one_row_and_reads_a_bounded_text():
     table = pd.concat([X[:500], X[:400].assign(size="5g"), X[500:600]], ignore_index=True)
     table.loc[950, "name"] = "Zanzibar zanzibar " + "very " * 10**6

@@ -16,7 +16,12 @@ from fastelm._inputs.tables.recipes import Recipe, recipes_for
 from fastelm._inputs.tables.strays import Strays, settled
 from fastelm._inputs.tables.table import Table
 from fastelm._inputs.tables.texts import TextReader
-from fastelm._inputs.tables.word_scores import strongest_words, term_matrix, term_weights
+from fastelm._inputs.tables.word_scores import (
+    settle_common_levels,
+    strongest_words,
+    term_matrix,
+    term_weights,
+)
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._kernels.encoding import LOOKUPS, PARTS, deal_by_content, find_places, to_part
 from fastelm._linalg.hashes import row_hashes
@@ -126,9 +131,8 @@ class Draft(NamedTuple):
                 packed = values[encoder._rows[recipe.column][recipe.row :]].T.copy()
                 terms = term_matrix(packed.view(np.uint16), own.n_terms)
                 tables[place] = table = term_weights(terms, targets, weights, folds)
-                if not folding:  # as for a level, a fold's weight would give more away
-                    is_sure = terms.sum(axis=0) >= tuned.SURE_ROWS
-                    table[:, is_sure] = table[0, is_sure]
+                if not folding:
+                    settle_common_levels(table, terms, own.n_level_terms)
                 note = f"{own.note}; {strongest_words(own, terms, table[0])}"
                 readers[recipe.column] = replace(own, note=note)
         encoder = Encoder._of(encoder.names, readers, encoder._recipes, encoder.tables)

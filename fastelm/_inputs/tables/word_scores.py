@@ -68,6 +68,18 @@ def term_weights(X: csr_array, targets: Array, weights: Array, folds: Array) -> 
     return found[:, :size].reshape(-1, n_lines, n_targets).transpose(1, 0, 2).astype(np.float64)
 
 
+def settle_common_levels(weights: Array, X: csr_array, n_levels: int) -> None:
+    """Give such a level one score in every line, in place, through the weight of its own term.
+
+    As with its target mean, a fold's score would give more away than that of all the rows.
+    """
+    counts, first = X.sum(axis=0), X.shape[1] - n_levels
+    if len(levels := first + np.flatnonzero(counts[first:] >= tuned.SURE_ROWS)):
+        totals = X[:, levels].T @ X
+        for line in weights[1:]:
+            line[levels] += totals @ (weights[0] - line) / counts[levels, None]
+
+
 def strongest_words(reader: TextReader, terms: csr_array, weights: Array) -> str:
     """Name those that move the most rows furthest; for one target, with their signs."""
     weights, size = weights[: reader.pair_base], len(reader.words)
