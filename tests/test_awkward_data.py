@@ -36,6 +36,8 @@ def test_random_awkward_tables(seed):
     assert rmse(fastelm.fit(X, y, rng=seed), X_new, y_new) < 1.15 * rmse(forest, X_new, y_new)
 
 
+# One new row's y really is far above all in training, so its prediction may be warned of.
+@pytest.mark.filterwarnings("ignore:1 of .* predictions lie far outside")
 @pytest.mark.parametrize(("code", "share"), [(-999, 0.05), (1e9, 0.3)])
 def test_a_placeholder_does_not_set_the_scale(code, share, rng):
     X, y = noisy(rng, 3000)

@@ -173,6 +173,13 @@ def test_means_that_other_groups_do_not_bear_out_are_left_out(rng):
     assert np.std(fastelm.fit(X, y, groups=groups, rng=0).predict(X) - y) < y.std()
 
 
+def test_a_number_with_eight_rows_a_value_gets_its_mean(rng):
+    prices, effects = np.sort(rng.uniform(1, 99, 100)).round(3), rng.normal(size=100)
+    table, y = pd.DataFrame({"price": np.tile(prices, 8)}), np.tile(effects, 8)
+    model = fastelm.fit(table, y + rng.normal(0, 0.1, 800), rng=0)
+    assert model.score(table[:100], effects) > 0.95
+
+
 def test_a_numbers_last_digits_do_not_move_its_mean(rng):
     steps = rng.integers(30, size=6000)
     X = pd.DataFrame({"grade": steps * 0.1, "kind": rng.choice(["a", "b"], 6000)})
