@@ -90,6 +90,12 @@ def test_every_seed_finds_an_interaction(n_features, rng):
     assert max(errors) < 0.5
 
 
+def test_the_search_does_not_forget_what_it_has_found(rng):
+    X, y = noisy(rng, 3000, 60)
+    models = (fastelm.fit(X[:1000], y[:1000], rng=seed) for seed in range(12))
+    assert np.mean([rmse(model, X[1000:], y[1000:]) for model in models]) < 0.18
+
+
 def test_all_columns_of_wide_sparse_data_are_used(rng):
     cells = np.repeat(np.arange(4000), 30), rng.integers(5000, size=120_000)
     X = scipy.sparse.csr_array((np.ones(120_000), cells), (4000, 5000))

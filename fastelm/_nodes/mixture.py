@@ -18,6 +18,9 @@ class _Parents(NamedTuple):
     kinds: Array
     usefulness: Array
 
+    def joined(self, *others: Array) -> "_Parents":
+        return _Parents(*map(np.concatenate, zip(self, others, strict=True)))
+
 
 class Mixture:
     """A distribution over nodes: the kinds in some shares, and variations on useful nodes."""
@@ -56,7 +59,11 @@ class Mixture:
         if not usefulness.any():
             return
         usefulness, weights = usefulness / usefulness.mean(), nodes[:, :-1]
-        self._parents = _Parents(weights, kinds, usefulness)
+        earlier, self._parents = self._parents, _Parents(weights, kinds, usefulness)
+        if earlier:  # where many nodes share a job, none seems useful, and all would be lost
+            self._parents = self._parents.joined(
+                earlier.weights, earlier.kinds, tuned.PARENT_MEMORY * earlier.usefulness
+            )
         self.shares = _reweigh(self.shares, np.eye(len(KINDS))[kinds], usefulness, prior=2)
         squares = weights**2
         involvement = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
@@ -82,8 +89,8 @@ class Mixture:
             nodes[:, columns] = np.array([[1.0, 1.0], [1.0, -1.0]])[:, : len(columns)]
         self.placer.relevance = relevance / relevance.sum()
         gains = np.repeat(list(self._effects.values()), 2) * parents.usefulness.sum() / 2
-        new = np.vstack(list(weights)), np.full(len(gains), _PAIR_KIND), gains
-        self._parents = _Parents(*map(np.concatenate, zip(parents, new, strict=True)))
+        kinds = np.full(len(gains), _PAIR_KIND)
+        self._parents = parents.joined(np.vstack(list(weights)), kinds, gains)
 
     def without(self, feature: int) -> "Mixture":
         """Return a mixture whose nodes leave out one feature."""
