@@ -13,6 +13,7 @@ from fastelm._nodes.linearised import Linearised
 from fastelm._nodes.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
 from fastelm._nodes.source import NodeSource, require_layer_memory
 from fastelm._readout.ridge.routes import fit_pilot
+from fastelm._runtime import tuned
 from fastelm._runtime.records import altered
 
 _PILOT_ROWS, _PILOT_NODES, _MOST_PILOT_VALUES = 2000, 250, 20_000_000
@@ -66,9 +67,9 @@ class RadialSource(NodeSource):
                 shares_from(trial.layer, trial.output_weights, sample.X, spread, 1),
                 trial.error,
             )
-            trial = with_best_steepness(
-                attempt, attempt(trial.shape._replace(shares=np.where(shares > 0, shares, 1)))
-            )
+            trial = attempt(trial.shape._replace(shares=np.where(shares > 0, shares, 1)))
+            if trial.error < tuned.CLEAR_GAIN**2 * before:  # else the steepness still suits
+                trial = with_best_steepness(attempt, trial)
             best = best_of(best, trial)
             if trial.error > 0.98 * before or best.error > rival:
                 break
