@@ -18,9 +18,6 @@ class _Parents(NamedTuple):
     kinds: Array
     usefulness: Array
 
-    def joined(self, *others: Array) -> "_Parents":
-        return _Parents(*map(np.concatenate, zip(self, others, strict=True)))
-
 
 class Mixture:
     """A distribution over nodes: the kinds in some shares, and variations on useful nodes."""
@@ -55,22 +52,32 @@ class Mixture:
         return nodes, kinds
 
     def learn(self, nodes: Array, kinds: Array, usefulness: Array, residuals: Array) -> None:
-        """Favour useful kinds, features and nodes, and the rows that are still badly fitted."""
+        """Favour useful kinds, features and nodes, and the rows that are still badly fitted.
+
+        The nodes and kinds are kept, and written over.
+        """
         if not usefulness.any():
             return
         usefulness, weights = usefulness / usefulness.mean(), nodes[:, :-1]
-        earlier, self._parents = self._parents, _Parents(weights, kinds, usefulness)
-        if earlier:  # where many nodes share a job, none seems useful, and all would be lost
-            self._parents = self._parents.joined(
-                earlier.weights, earlier.kinds, tuned.PARENT_MEMORY * earlier.usefulness
-            )
         self.shares = _reweigh(self.shares, np.eye(len(KINDS))[kinds], usefulness, prior=2)
-        squares = weights**2
-        involvement = squares / (squares.sum(axis=1, keepdims=True) + 1e-300)
+        involvement = weights**2
+        involvement /= involvement.sum(axis=1, keepdims=True) + 1e-300
         self.placer.relevance = _reweigh(self.placer.relevance, involvement, usefulness, prior=1)
         errors = np.linalg.norm(residuals, axis=1)
         typical = errors @ self._row_shares + 1e-300
         self.placer.attention = self._row_shares * np.clip(errors / typical, tuned.FLOOR, 10)
+        self._remember(_Parents(weights, kinds, usefulness))
+
+    def _remember(self, new: _Parents) -> None:
+        """Let earlier nodes displace new ones, of which none seems useful if many share a job."""
+        if earlier := self._parents:
+            earlier = earlier._replace(usefulness=tuned.PARENT_MEMORY * earlier.usefulness)
+            weakest, strongest = np.argsort(new.usefulness), np.argsort(-earlier.usefulness)
+            strongest = strongest[: len(weakest)]
+            wins = earlier.usefulness[strongest] > new.usefulness[weakest]
+            for part, source in zip(new, earlier, strict=True):
+                part[weakest[wins]] = source[strongest[wins]]
+        self._parents = new
 
     def screen(self, screen: Screen, residuals: Array) -> None:
         """Remember the effects that the nodes have missed."""
@@ -89,8 +96,8 @@ class Mixture:
             nodes[:, columns] = np.array([[1.0, 1.0], [1.0, -1.0]])[:, : len(columns)]
         self.placer.relevance = relevance / relevance.sum()
         gains = np.repeat(list(self._effects.values()), 2) * parents.usefulness.sum() / 2
-        kinds = np.full(len(gains), _PAIR_KIND)
-        self._parents = parents.joined(np.vstack(list(weights)), kinds, gains)
+        new = np.vstack(list(weights)), np.full(len(gains), _PAIR_KIND), gains
+        self._parents = _Parents(*map(np.concatenate, zip(parents, new, strict=True)))
 
     def without(self, feature: int) -> "Mixture":
         """Return a mixture whose nodes leave out one feature."""

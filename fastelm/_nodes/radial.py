@@ -25,7 +25,7 @@ _IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it 
 class RadialSource(NodeSource):
     """Given a layer, it draws nodes that can join that layer. The targets are of unit size.
 
-    The search gives up if its first round leaves an error over `rival`.
+    A fitted `guide` shows which features count. The search gives up on an error over `rival`.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class RadialSource(NodeSource):
         size: int,
         rng: np.random.Generator,
         given: Layer | None = None,
+        guide: tuple[Layer, Array] | None = None,
         rival: float = np.inf,
     ) -> None:
         n_features = data.X.shape[1]
@@ -60,18 +61,20 @@ class RadialSource(NodeSource):
             fit, _ = fit_pilot(layer, target.rows, target.judged)
             return Trial(fit.error, shape, layer, fit.output_weights)
 
-        best = with_best_steepness(attempt, attempt(Shape(1.0, np.ones(n_features))))
-        trial = best
-        for _ in range(_MOST_ROUNDS * (standardize and not given and n_features > 1)):
-            shares, before = (
-                shares_from(trial.layer, trial.output_weights, sample.X, spread, 1),
-                trial.error,
-            )
-            trial = attempt(trial.shape._replace(shares=np.where(shares > 0, shares, 1)))
+        def shares_in(layer: Layer, output_weights: Array) -> Array:
+            shares = shares_from(layer, output_weights, sample.X, spread, 1)
+            return np.where(shares > 0, shares, 1)
+
+        may_stretch = standardize and not given and n_features > 1
+        shares = shares_in(*guide) if guide and may_stretch else np.ones(n_features)
+        best = trial = with_best_steepness(attempt, attempt(Shape(1.0, shares)))
+        for _ in range(_MOST_ROUNDS * (may_stretch and best.error <= rival)):
+            before, shares = trial.error, shares_in(trial.layer, trial.output_weights)
+            trial = attempt(trial.shape._replace(shares=shares))
             if trial.error < tuned.CLEAR_GAIN**2 * before:  # else the steepness still suits
                 trial = with_best_steepness(attempt, trial)
             best = best_of(best, trial)
-            if trial.error > 0.98 * before or best.error > rival:
+            if trial.error > 0.98 * before:
                 break
         self._shape, self._target, self.is_beaten = best.shape, target, best.error > rival
 

@@ -38,7 +38,7 @@ CLEAN_ROWS, CLEAN_FEATURES = 20, 40  # with fewer rows or more features, no tria
 ENOUGH = 1e-9  # an error that needs no bettering
 FAINT = 0.01  # an error too small for the steps of grids to be worth their roughness
 NEARLY_CLEAN = 0.1  # an error that may be all the layer's own; measured tables seldom get so low
-HALF_GAIN = 0.87  # the error over that of half the nodes: peaks give less, and noise nearly 1
+HALF_GAIN = 0.85  # the error over that of half the nodes, where more would help again
 INTERPOLATING = 0.3  # the training error over the held-out one, where no noise holds a fit back
 DOUBTFUL, CLEAR_GAIN = 0.3, 0.85  # up to that error, on few rows, a trial decides by this ratio
 CLEAN_NODES, CLEAN_NODES_A_ROW = (1000, 1200), 5  # gentle nodes are nearly dependent, so many
@@ -49,7 +49,7 @@ UNEVEN, REACH, STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places
 RADIAL_ERRORS = 0.01, 0.7  # under that, sigmoids do as well; over it, noise is the likelier cause
 RADIAL_ROWS = 20_000  # with more, grids come as close in a fraction of the time
 RADIAL_ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
-RADIAL_GAIN = 2 / 3  # the error ratio that they need on many rows, where grids gain too
+RADIAL_GAIN = 0.6  # the error ratio that they need on many rows, where grids gain too
 RADIAL_HOPE = 0.9  # on many rows, small pilots of those that win soon have this error ratio
 RADIAL_PILOT_NODES, RADIAL_NODES = 800, 2000  # a bump is local, so it takes many
 

@@ -135,12 +135,11 @@ def radial_layer(problem: Problem, best: Solution) -> Drawn | None:
     if not (has_rows and least < error < most and _looks_designed(problem)):
         return None
     has_many_rows = problem.n_samples > tuned.MANY_ROWS
-    if has_many_rows and not _wants_nodes(problem, best):
-        return None
     size, units = min(problem.n_rows, tuned.RADIAL_NODES), UnitTargets.of(problem)
     rival = (tuned.RADIAL_HOPE * error) ** 2 if has_many_rows else np.inf
+    guide = best.hidden, best.output_weights / units.scale
     source = RadialSource(
-        hidden.standardize, units.applied_to(problem), size, problem.rng, rival=rival
+        hidden.standardize, units.applied_to(problem), size, problem.rng, guide=guide, rival=rival
     )
     gain = tuned.RADIAL_GAIN if has_many_rows else tuned.CLEAR_GAIN
     if source.is_beaten or math.sqrt(source.error_with(tuned.RADIAL_PILOT_NODES)) > gain * error:
