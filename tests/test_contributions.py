@@ -60,6 +60,20 @@ def test_they_add_up_and_are_near_shapley_values(fitted):
     assert_allclose(found.base_values[0], outputs.mean(axis=0), atol=0.4 * outputs.std())
 
 
+def test_what_nodes_do_between_a_flags_two_values_is_no_reason(rng):
+    rows = np.column_stack([rng.integers(2, size=300), rng.normal(size=(300, 9))])
+    weights = np.zeros((10, 3))
+    weights[0, :2], weights[1:, :2], weights[1, 2] = 80, [0.5, -0.5], 0.1
+    model = fastelm.fit(rows, rows[:, 1], hidden=fastelm.HiddenLayer(weights, [-40, -40, 0]))
+    # The first two nodes cancel wherever the flag is 0 or 1.
+    model = dataclasses.replace(
+        model, output_weights=np.array([300.0, -300, 40]), feature_range=None
+    )
+    values = model.contributions(rows).values
+    assert values[:, 1].std() > 0.8
+    assert np.abs(np.delete(values, 1, axis=1)).max() < 1e-6
+
+
 def test_a_row_has_the_same_alone_and_after_saving(fitted, tmp_path):
     model, rows = fitted
     model.save(path := tmp_path / "model")

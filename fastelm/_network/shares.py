@@ -66,12 +66,12 @@ class _Paths:
         return np.asarray(found.transpose(2, 0, 1) / tuned.PATHS_A_GRID)
 
 
-def _stages(players: Array, n_paths: int) -> Array:
+def _stages(players: Array, n_paths: int, count: int) -> Array:
     """Return which features have moved after each stage but the last, (n, n_paths, n_features)."""
     distinct, places = np.unique(players, return_inverse=True)
     ranks = np.random.default_rng(0).random((n_paths, len(distinct))).argsort(axis=1)
     ranks[1::2] = len(distinct) - 1 - ranks[:-1:2]  # an order and its reverse cancel their errors
-    count = min(tuned.STAGES[len(players) > tuned.STAGED_FEATURES], len(distinct))
+    count = min(count, len(distinct))
     return np.asarray(
         ranks[:, places] * count // len(distinct) < np.arange(1, count)[:, None, None]
     )
@@ -82,13 +82,13 @@ class Shares:
 
     def __init__(self, network: Network, intercept: Array, baseline: Array, players: Array) -> None:
         self._mapper, self._grid_weights = Mapper(network.mapper.layer), network.grid_weights
-        self._baseline, self._is_own = baseline, _stages(players, len(baseline))
-        self._first = self._mapped(baseline)
+        self._baseline, self._first = baseline, self._mapped(baseline)
         readout = network.output_weights
         self._slopes = (self._mapper.weights[:, :, None] * readout[:, None]).reshape(
             len(readout), -1
         )
         self.base = self._first[1].mean(axis=1) @ readout + intercept
+        self._is_own = self._enough_stages(players)
         self._paths = network.grids and _Paths(network.grids, baseline, players)
         if self._paths:
             self.base = self.base + self._paths.base @ self._grid_weights
@@ -98,10 +98,27 @@ class Shares:
         inputs = self._mapper.node_inputs(X := read_only(X))
         return inputs, self._mapper.activate(inputs.copy()), self._mapper.scaled(X).T
 
-    def _smooth(self, X: Array) -> Array:
+    def _enough_stages(self, players: Array) -> Array:
+        """Double them until the shares settle.
+
+        A stage passes between a category's levels, where no row has held the nodes back.
+        """
+        rows, last = self._baseline[: tuned.STAGE_ROWS], None
+        for count in tuned.STAGES:
+            stages = _stages(players, len(self._baseline), count)
+            shares = np.zeros((players.max() + 1, len(rows), len(self.base)))
+            np.add.at(shares, players, self._smooth(rows, stages).swapaxes(0, 1))
+            if last and np.linalg.norm(shares - last[1]) <= tuned.SETTLED_SHARES * np.linalg.norm(
+                shares
+            ):
+                return last[0]
+            last = stages, shares
+        return stages
+
+    def _smooth(self, X: Array, stages: Array) -> Array:
         (n_rows, n_features), n_outputs = X.shape, len(self.base)
         shares, last = np.zeros((n_features, n_outputs, n_rows)), [p[:, None] for p in self._first]
-        for is_own in (*self._is_own, None):
+        for is_own in (*stages, None):
             rows = X if is_own is None else np.where(is_own, X[:, None], self._baseline)
             mapped = self._mapped(rows.reshape(-1, n_features))
             here = [part.reshape(len(part), n_rows, -1) for part in mapped]
@@ -119,5 +136,7 @@ class Shares:
     def __call__(self, X: Array) -> Array:
         """Return them as (n_rows, n_features, n_outputs)."""
         step = max(_TILE_VALUES // (len(self._baseline) * max(self._slopes.shape)), 4)
-        shares = np.vstack([self._smooth(X[i : i + step]) for i in range(0, len(X), step)])
+        shares = np.vstack(
+            [self._smooth(X[i : i + step], self._is_own) for i in range(0, len(X), step)]
+        )
         return shares + self._paths.shares(X) @ self._grid_weights if self._paths else shares

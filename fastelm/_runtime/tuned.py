@@ -126,4 +126,5 @@ MONOTONE_RIDGE = 0.3  # of the free fit's, which has been held back once already
 # Contributions
 BASELINE_ROWS, BASELINE_SAMPLE = 32, 512  # made-up rows, with the quantiles of so many real ones
 PATHS_A_GRID = 8  # the errors of hundreds of grids cancel
-STAGES, STAGED_FEATURES = (4, 2), 8  # of a path through smooth nodes; with more, they cost more
+STAGES, STAGE_ROWS = (2, 4, 8, 16, 32), 8  # of a path through smooth nodes; so many rows choose
+SETTLED_SHARES = 0.15  # a smaller change, at twice the stages, is lost beside the sample's error

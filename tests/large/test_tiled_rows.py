@@ -12,7 +12,7 @@ from tests.reference import sharp_data
 
 X, TRUTH = sharp_data(16_000)
 RNG, SEEN, NEW = np.random.default_rng(0), slice(12_000), slice(12_000, None)
-LEVEL, IS_RARE = RNG.integers(200, size=len(X)), np.arange(len(X)) % 700 == 0
+LEVEL, IS_RARE = RNG.integers(200, size=len(X)), np.arange(len(X)) % 350 == 0
 TRUTH = TRUTH + RNG.normal(0, 0.5, 200)[LEVEL] + 6 * IS_RARE
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(k=[f"k{k}" for k in LEVEL], rare=IS_RARE)
 Y = TRUTH + 0.3 * RNG.standard_normal(len(X))
