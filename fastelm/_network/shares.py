@@ -108,9 +108,8 @@ class Shares:
             stages = _stages(players, len(self._baseline), count)
             shares = np.zeros((players.max() + 1, len(rows), len(self.base)))
             np.add.at(shares, players, self._smooth(rows, stages).swapaxes(0, 1))
-            if last and np.linalg.norm(shares - last[1]) <= tuned.SETTLED_SHARES * np.linalg.norm(
-                shares
-            ):
+            slack = tuned.SETTLED_SHARES * np.linalg.norm(shares)
+            if last and np.linalg.norm(shares - last[1]) <= slack:
                 return last[0]
             last = stages, shares
         return stages
