@@ -112,7 +112,13 @@ def test_default_fit(gate):
 
 
 def test_small_automatic_fit(gate):
-    assert gate(workloads.fit((150, 4, 20), "auto"), calls=5).report.estimated_error < 0.5
+    report = gate(workloads.fit((150, 4, 20), "auto"), calls=5).report
+    X, y = inputs.regression(150, 4)
+    H = hidden_matrix(inputs.uniform_layer(4, 20), X)
+    H -= H.mean(axis=0)
+    hat = H @ np.linalg.solve(H.T @ H + report.ridge * np.eye(20), H.T) + 1 / 150
+    left_out = (y - hat @ y) / (1 - hat.diagonal())
+    assert_allclose(report.estimated_error, np.sqrt(np.mean(left_out**2)), rtol=1e-6)
 
 
 def test_raw_fit(gate):
