@@ -20,7 +20,6 @@ from tests.reference import hidden_matrix, random_layer, sharp_data
 
 X, TRUTH = sharp_data(6000)
 RNG, SEEN, NEW = np.random.default_rng(2), slice(3000), slice(3000, None)
-MOST, REST = slice(4000), slice(4000, None)  # two classes need more rows to show as much
 OFFSET = RNG.normal(size=len(X)) + X[:, 0]
 MEAN = np.exp(TRUTH + OFFSET)
 LINKS = {
@@ -32,10 +31,15 @@ LINKS = {
 }
 
 
+def n_seen(y):
+    return 4000 if y.dtype == bool else 3000  # two classes need more rows to show as much
+
+
 @pytest.fixture(scope="module", params=LINKS)
 def fitted(request):
     y = LINKS[request.param][0]
-    return fastelm.fit(X[MOST], y[MOST], offset=OFFSET[MOST], solver=request.param, rng=0), y
+    seen = slice(n_seen(y))
+    return fastelm.fit(X[seen], y[seen], offset=OFFSET[seen], solver=request.param, rng=0), y
 
 
 @pytest.mark.parametrize("family", LINKS)
@@ -62,17 +66,18 @@ def test_with_a_given_ridge_it_is_the_optimum_of_the_deviance(family):
 
 def test_the_default_learns_what_the_offset_leaves(fitted):
     model, y = fitted
-    scores = model.decision_function(X[REST], offset=OFFSET[REST])
-    assert np.std(scores - (TRUTH + OFFSET)[REST]) < 0.6 * TRUTH.std()
-    assert_allclose(model.decision_function(X[REST], offset=OFFSET[REST] + 1), scores + 1)
+    new = slice(n_seen(y), None)
+    scores = model.decision_function(X[new], offset=OFFSET[new])
+    assert np.std(scores - (TRUTH + OFFSET)[new]) < 0.6 * TRUTH.std()
+    assert_allclose(model.decision_function(X[new], offset=OFFSET[new] + 1), scores + 1)
     if model.task == "classification":
-        assert_allclose(model.predict_proba(X[REST], offset=OFFSET[REST])[:, 1], expit(scores))
-        error = 1 - model.score(X[REST], y[REST], offset=OFFSET[REST])
+        assert_allclose(model.predict_proba(X[new], offset=OFFSET[new])[:, 1], expit(scores))
+        error = 1 - model.score(X[new], y[new], offset=OFFSET[new])
         assert model.report.estimated_error == pytest.approx(error, rel=0.2)
     else:
-        low, high = model.predict_interval(X[REST], offset=OFFSET[REST])
-        for rows in (OFFSET[REST] < 0, OFFSET[REST] > 0):
-            assert 0.86 < np.mean(((low <= y[REST]) & (y[REST] <= high))[rows]) < 0.985
+        low, high = model.predict_interval(X[new], offset=OFFSET[new])
+        for rows in (OFFSET[new] < 0, OFFSET[new] > 0):
+            assert 0.86 < np.mean(((low <= y[new]) & (y[new] <= high))[rows]) < 0.985
 
 
 def test_it_is_demanded_and_travels(fitted, tmp_path):

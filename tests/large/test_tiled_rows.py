@@ -12,7 +12,7 @@ from tests.reference import sharp_data
 
 X, TRUTH = sharp_data(16_000)
 RNG, SEEN, NEW = np.random.default_rng(0), slice(12_000), slice(12_000, None)
-LEVEL, IS_RARE = RNG.integers(200, size=len(X)), np.arange(len(X)) % 350 == 0
+LEVEL, IS_RARE = RNG.integers(200, size=len(X)), np.arange(len(X)) % 700 == 0
 TRUTH = TRUTH + RNG.normal(0, 0.5, 200)[LEVEL] + 6 * IS_RARE
 TABLE = pd.DataFrame(X, columns=list("abcd")).assign(k=[f"k{k}" for k in LEVEL], rare=IS_RARE)
 Y = TRUTH + 0.3 * RNG.standard_normal(len(X))
@@ -24,19 +24,23 @@ def take_as_large(monkeypatch):
     monkeypatch.setattr("fastelm._data.tiled_rows._MOST_TILE_ROWS", 2500)
 
 
-@pytest.mark.parametrize("y", [Y, np.where(IS_RARE, "rare", np.where(Y > 0, "up", "down"))])
-def test_it_is_about_the_fit_to_all_the_features_at_once(y, monkeypatch):
-    whole = fastelm.fit(TABLE[SEEN], y[SEEN], rng=0)
+IN_RARE_CLASS = np.arange(len(X)) % 350 == 0  # half as many do not always win their rows
+CLASSES = np.where(IN_RARE_CLASS, "rare", np.where(Y > 0, "up", "down"))
+
+
+@pytest.mark.parametrize(("table", "y"), [(TABLE, Y), (TABLE.assign(rare=IN_RARE_CLASS), CLASSES)])
+def test_it_is_about_the_fit_to_all_the_features_at_once(table, y, monkeypatch):
+    whole = fastelm.fit(table[SEEN], y[SEEN], rng=0)
     take_as_large(monkeypatch)
-    tiled = fastelm.fit(TABLE[SEEN], y[SEEN], rng=0)
-    assert tiled.score(TABLE[NEW], y[NEW]) == pytest.approx(
-        whole.score(TABLE[NEW], y[NEW]), abs=0.02
+    tiled = fastelm.fit(table[SEEN], y[SEEN], rng=0)
+    assert tiled.score(table[NEW], y[NEW]) == pytest.approx(
+        whole.score(table[NEW], y[NEW]), abs=0.02
     )
     assert tiled.report.estimated_error == pytest.approx(whole.report.estimated_error, rel=0.3)
     if y is Y:
-        assert np.mean((tiled.predict(TABLE) - TRUTH)[IS_RARE]) == pytest.approx(0, abs=1)
+        assert np.mean((tiled.predict(table) - TRUTH)[IS_RARE]) == pytest.approx(0, abs=1)
     else:
-        assert (tiled.predict(TABLE[IS_RARE]) == "rare").all()
+        assert (tiled.predict(table[IN_RARE_CLASS]) == "rare").all()
 
 
 def test_partial_fit_goes_on_from_all_the_rows(monkeypatch):
