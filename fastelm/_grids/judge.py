@@ -20,9 +20,8 @@ class Judge:
         rows, lanes = np.arange(data.n_rows), np.searchsorted(data.folding.held, data.folds())
         smooth = start.smooth_scores(data)
         self.shard, self.smooth = start.shard(data, smooth), smooth[rows, lanes]
-        self._own = np.arange(self.shard.scores.size).reshape(self.shard.scores.shape)[
-            rows, :, lanes
-        ]
+        places = np.arange(self.shard.scores.size).reshape(self.shard.scores.shape)
+        self._own = places[rows, :, lanes]  # one flat index is quicker to take than two
         self._targets = self._objective.targets(data.Y)
         self._single_targets = np.asfortranarray(self._targets, np.float32)
 

@@ -88,7 +88,7 @@ class Shares:
             len(readout), -1
         )
         self.base = self._first[1].mean(axis=1) @ readout + intercept
-        self._is_own = self._enough_stages(players)
+        self._stages = self._enough_stages(players)
         self._paths = network.grids and _Paths(network.grids, baseline, players)
         if self._paths:
             self.base = self.base + self._paths.base @ self._grid_weights
@@ -136,6 +136,6 @@ class Shares:
         """Return them as (n_rows, n_features, n_outputs)."""
         step = max(_TILE_VALUES // (len(self._baseline) * max(self._slopes.shape)), 4)
         shares = np.vstack(
-            [self._smooth(X[i : i + step], self._is_own) for i in range(0, len(X), step)]
+            [self._smooth(X[i : i + step], self._stages) for i in range(0, len(X), step)]
         )
         return shares + self._paths.shares(X) @ self._grid_weights if self._paths else shares

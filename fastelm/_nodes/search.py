@@ -161,10 +161,8 @@ class Search:
             return Straight(linear[:0], size)
         alone = GENTLE * linear if is_tuned else linear
         fit, _ = self._fit(linear[:0], alone)
-        errors, room = (
-            {0: fit.error},
-            min(size - len(linear), n_rows // 2, 6 * max(tuned.PILOT_NODES)),
-        )
+        errors = {0: fit.error}
+        room = min(size - len(linear), n_rows // 2, 6 * max(tuned.PILOT_NODES))
         chance = self._leeway(fit.error)
         if fit.error <= chance * pilot_error:
             for extra in sorted({room // 8, room} - {0}):

@@ -106,10 +106,8 @@ def _foretell(terms: csr_array, text: Text, residuals: Array) -> bool:
     is_counted = text.counts[text.rows] > _RARE_ROWS
     is_counted[np.unique(text.rows, return_index=True)[1]] = True
     rows, residuals = text.rows[is_counted], residuals[:, is_counted]
-    keys, size = (
-        2 * rows + np.random.default_rng(0).integers(2, size=len(rows)),
-        2 * len(text.cells),
-    )
+    halves = np.random.default_rng(0).integers(2, size=len(rows))
+    keys, size = 2 * rows + halves, 2 * len(text.cells)
     sums = np.dstack([np.bincount(keys, own, size).reshape(-1, 2) for own in (None, *residuals)])
     by_term = (terms.T @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
     effects = by_term[:, ::-1, 1:] / (by_term[:, ::-1, :1] + tuned.WORD_RIDGE)
