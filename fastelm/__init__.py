@@ -9,11 +9,11 @@ import numba as _numba  # noqa: F401
 import scipy.linalg as _linalg  # noqa: F401
 
 from fastelm._fit.entry import fit
+from fastelm._layers.schemes import RandomNodes
 from fastelm._model.files import old_pickles as _old_pickles
 from fastelm._model.files.migrations import FileFormatError
 from fastelm._model.hidden_layer import HiddenLayer
 from fastelm._model.model import Model, load
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime import numba_pool as _numba_pool  # noqa: F401  (it must see every fork)
 from fastelm._runtime.memory import MemoryLimitError
 from fastelm._runtime.messages import ConvergenceWarning
@@ -30,7 +30,6 @@ if _typing.TYPE_CHECKING:
     from fastelm import onnx as onnx
     from fastelm import plots as plots
     from fastelm import sklearn as sklearn
-    from fastelm._inputs.tables.encoder import Encoder
     from fastelm._model.contributions import Contributions
     from fastelm._solvers.back_allocation import BackAllocation, BackAllocationReport
     from fastelm._solvers.genetic import Genetic, GeneticReport
@@ -40,6 +39,7 @@ if _typing.TYPE_CHECKING:
     from fastelm._solvers.quantile import Quantile, QuantileReport
     from fastelm._solvers.refine import Refine, RefineReport
     from fastelm._stream.stream import Stream
+    from fastelm._table.encoder import Encoder
     from fastelm._tools.incremental_qr import IncrementalQR
     from fastelm._tools.warmup import warmup
 
@@ -89,7 +89,7 @@ __all__ = [
 _MODULES = ("diagnostics", "onnx", "plots", "sklearn")
 _HOMES = {
     "Contributions": "_model.contributions",
-    "Encoder": "_inputs.tables.encoder",
+    "Encoder": "_table.encoder",
     "IncrementalQR": "_tools.incremental_qr",
     "BackAllocation": "_solvers.back_allocation",
     "BackAllocationReport": "_solvers.back_allocation",

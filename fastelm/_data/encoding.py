@@ -14,19 +14,19 @@ from fastelm._data.folding import Folding
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.identifiers import Evidence
-from fastelm._inputs.tables.encoder import Encoder
-from fastelm._inputs.tables.learning import (
+from fastelm._kernels.arrays import Array
+from fastelm._network.layer import Layer
+from fastelm._runtime.balance import on_demand
+from fastelm._runtime.threads import even_parts
+from fastelm._table.encoder import Encoder
+from fastelm._table.learning import (
     FOLDS,
     Draft,
     draft_encoder,
     folds_by_content,
     sources_of,
 )
-from fastelm._inputs.tables.strays import Strays
-from fastelm._kernels.arrays import Array
-from fastelm._network.layer import Layer
-from fastelm._runtime.balance import on_demand
-from fastelm._runtime.threads import even_parts
+from fastelm._table.strays import Strays
 
 _PART_ROWS, _MOST_PARTS = 25_000, 32
 

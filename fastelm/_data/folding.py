@@ -1,4 +1,4 @@
-"""How rows carry their folds, one chunk at a time. `_validation` makes the rules."""
+"""How rows carry their folds, one chunk at a time. `_holdout` makes the rules."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

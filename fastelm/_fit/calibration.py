@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._holdout.held_rows import VALIDATION_ROWS
+from fastelm._holdout.metrics import judged, label_error_rate
 from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
+from fastelm._layers.schemes import RandomNodes
 from fastelm._network.links import linked
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._readout.losses import Multinomial
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._training.class_scores import log_base_rates, weigh_rates
 from fastelm._training.problem import HeldOut, Problem, Solution
 from fastelm._training.protocol import Solver
-from fastelm._validation.held_rows import VALIDATION_ROWS
-from fastelm._validation.metrics import judged, label_error_rate
 
 _FOLDS = 3
 _LEAST_GAIN = 0.02  # in log loss; for less, least squares keeps its own constants

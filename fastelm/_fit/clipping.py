@@ -3,10 +3,10 @@
 import numpy as np
 
 from fastelm._data.sample import spread_rows
+from fastelm._holdout.metrics import judged, rmse
 from fastelm._kernels.arrays import Array
 from fastelm._network.ranges import FEW_ROWS
 from fastelm._training.problem import Problem, Solution
-from fastelm._validation.metrics import judged, rmse
 
 _EXACT = 2e-3  # of half the range of y
 _TAIL_ROWS, _TAIL = 500, 1.8  # in widths of the middle 80%; normal rows reach 1.2

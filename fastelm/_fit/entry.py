@@ -16,11 +16,11 @@ from fastelm._fit.time_series import warn_if_serial
 from fastelm._fit.watching import watched_range
 from fastelm._inputs.identifiers import notes
 from fastelm._kernels.arrays import frozen_copy
+from fastelm._layers.schemes import RandomNodes
 from fastelm._model.hidden_layer import HiddenLayer, published
 from fastelm._model.model import Model
 from fastelm._network.layer import with_dropped
 from fastelm._network.ranges import FEWEST_RANGE_ROWS, training_ranges
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.monitor import Step
 from fastelm._runtime.records import altered, public, unchecked

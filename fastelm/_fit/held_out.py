@@ -7,12 +7,12 @@ import numpy as np
 
 from fastelm._fit.calibration import outputs_of
 from fastelm._fit.intervals import fit_intervals
+from fastelm._holdout.metrics import judged, rmse
 from fastelm._inputs.offsets import with_offsets
 from fastelm._kernels.arrays import Array
 from fastelm._network.intervals import NEVER, Intervals
 from fastelm._training.problem import Problem, Solution
 from fastelm._training.report import Report
-from fastelm._validation.metrics import judged, rmse
 
 
 def report_and_intervals(

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastelm._inputs.batch import Batch
 from fastelm._kernels.arrays import Array
+from fastelm._layers.schemes import RandomNodes
 from fastelm._network.layer import Layer
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.checks import place_of
 from fastelm._training.protocol import Solver
 

@@ -17,6 +17,8 @@ from fastelm._data.survey import survey
 from fastelm._data.tiled_rows import TiledRows
 from fastelm._fit.monotone import column_signs
 from fastelm._fit.settings import Settings
+from fastelm._holdout.copies import in_one_form, in_one_order
+from fastelm._holdout.folds import fold_groups
 from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, decide_coding
 from fastelm._inputs.features import no_rows_error
@@ -28,8 +30,6 @@ from fastelm._runtime import tuned
 from fastelm._runtime.messages import muted
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem
-from fastelm._validation.copies import in_one_form, in_one_order
-from fastelm._validation.folds import fold_groups
 
 _FEW_COPIES = 0.95  # of the rows are left by copies that are too few to mislead
 _MOST_HELD_FEATURES = 1 << 25  # values
@@ -97,7 +97,7 @@ def _whole_problem(batch: Batch, coding: Coding, settings: Settings, is_folded: 
         return _problem_of(batch, coding, settings, is_folded)
     declared: Collection[int] = ()
     if batch.is_raw:
-        from fastelm._inputs.tables import kinds, table  # a fit to numbers starts without them
+        from fastelm._table import kinds, table  # a fit to numbers starts without them
 
         layout = table.Layout(batch.X.shape[1], batch.feature_names)
         declared = kinds.declared_columns(settings.categorical, layout)

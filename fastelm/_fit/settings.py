@@ -11,9 +11,9 @@ from fastelm._fit.monotone import check_monotone
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.targets import TASKS
+from fastelm._layers.blind import BLIND_SCHEMES
+from fastelm._layers.schemes import RandomNodes, check_hidden, is_adapted
 from fastelm._network.layer import Layer
-from fastelm._nodes.blind import BLIND_SCHEMES
-from fastelm._nodes.schemes import RandomNodes, check_hidden, is_adapted
 from fastelm._runtime.checks import Randomness, check_choice, check_dtype, check_flag, check_integer
 from fastelm._runtime.monitor import Monitor, Step
 from fastelm._runtime.threads import check_threads, resolve_threads

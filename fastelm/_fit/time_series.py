@@ -4,10 +4,10 @@ import numpy as np
 
 from fastelm._data.sample import spread_rows
 from fastelm._fit.calibration import outputs_on
+from fastelm._holdout.clock import ticks
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import column_names, warn
 from fastelm._training.problem import Problem, Solution
-from fastelm._validation.clock import ticks
 
 _FEWEST_ROWS, _PAIRS, _PROBES = 200, 400, 50
 _LEAST_CORRELATION = 0.5

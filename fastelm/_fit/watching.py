@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fastelm._holdout.clock import ticks
+from fastelm._holdout.copies import MOST_SORTED_ROWS
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._linalg.scaling import extremes
 from fastelm._network.layer import Layer
 from fastelm._network.ranges import FEW_ROWS
 from fastelm._training.problem import Problem
-from fastelm._validation.clock import ticks
-from fastelm._validation.copies import MOST_SORTED_ROWS
 
 _PROBES = 200
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fastelm._grids.shards import Start
+from fastelm._holdout.held_rows import Validation
 from fastelm._kernels.arrays import Array
 from fastelm._runtime import tuned
-from fastelm._validation.held_rows import Validation
 
 _WEIGHTS = np.linspace(0, 1, 11)
 

@@ -78,7 +78,7 @@ def _check_rows(
         except NotNumbersError:
             if not encode:
                 raise
-    from fastelm._inputs.tables import reading, table  # a fit to numbers starts without them
+    from fastelm._table import reading, table  # a fit to numbers starts without them
 
     raw = reading.read_table(X, table.Layout(layer.n_features, *layer._columns) if layer else None)
     return raw, raw.names

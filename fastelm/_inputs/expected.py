@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from fastelm._inputs.tables.encoder import Encoder
+    from fastelm._table.encoder import Encoder
 
 
 class Expected(Protocol):

@@ -73,7 +73,7 @@ def published(layer: Layer) -> HiddenLayer:
 def layer_from(values: dict[str, Any]) -> HiddenLayer:
     """Return the layer that these entries of a file describe."""
     if values["encoder"]:
-        from fastelm._inputs.tables.encoder import Encoder  # a model of numbers opens without it
+        from fastelm._table.encoder import Encoder  # a model of numbers opens without it
 
         values = values | {"encoder": Encoder(**values["encoder"])}
     return HiddenLayer(**{name: value for name, value in values.items() if value is not None})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastelm._data.storage import gather, is_chunked, map_beside, map_chunks
+from fastelm._holdout.metrics import r_squared
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.features import (
     as_clean_features,
@@ -44,7 +45,6 @@ from fastelm._runtime.records import cached, public
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import report_type
 from fastelm._training.report import Report
-from fastelm._validation.metrics import r_squared
 
 if TYPE_CHECKING:
     from fastelm._model.contributions import ColumnShares, Contributions

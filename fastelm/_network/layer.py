@@ -13,7 +13,7 @@ from fastelm._runtime.checks import check_choice, check_flag, check_integer, che
 from fastelm._runtime.records import altered
 
 if TYPE_CHECKING:
-    from fastelm._inputs.tables.encoder import Encoder
+    from fastelm._table.encoder import Encoder
 
 _DROPPED = 1e200  # as a column's scale: it makes any value 0, for every kind of node and reader
 

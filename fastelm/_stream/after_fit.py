@@ -8,6 +8,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
 from fastelm._fit.entry import Fitted
+from fastelm._holdout.held_rows import VALIDATION_ROWS
 from fastelm._inputs.batch import Batch
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
@@ -18,7 +19,6 @@ from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.stream import Stream
 from fastelm._stream.tally import Tally
 from fastelm._training.units import UnitTargets
-from fastelm._validation.held_rows import VALIDATION_ROWS
 
 
 def _tally_of(mapper: Mapper, solver: LeastSquares, data: Dataset) -> Tally:

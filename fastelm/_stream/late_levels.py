@@ -9,17 +9,17 @@ import numpy as np
 
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.identifiers import LEAST_REPEATED
-from fastelm._inputs.tables.cells import is_placeholder
-from fastelm._inputs.tables.encoder import Encoder
-from fastelm._inputs.tables.growth import n_late_levels, with_late_levels
-from fastelm._inputs.tables.levels import UNKNOWN, LevelReader, level_key, spelling_of
-from fastelm._inputs.tables.table import Table, as_levels
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.records import altered
 from fastelm._stream.state import StreamState
 from fastelm._stream.tally import Tally
+from fastelm._table.cells import is_placeholder
+from fastelm._table.encoder import Encoder
+from fastelm._table.growth import n_late_levels, with_late_levels
+from fastelm._table.levels import UNKNOWN, LevelReader, level_key, spelling_of
+from fastelm._table.table import Table, as_levels
 
 _MOST_LEVELS = 500  # for one encoder; the summary grows with their square
 # For each activation that can be off to the last digit: a node's slope, and its input when on.

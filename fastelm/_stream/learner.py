@@ -15,9 +15,8 @@ from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding, classes_of, require_still_classes
 from fastelm._inputs.guessed_classes import warn_if_amounts
 from fastelm._inputs.identifiers import identifiers
-from fastelm._inputs.tables.kinds import declared_columns
-from fastelm._inputs.tables.table import Layout
 from fastelm._kernels.arrays import Array
+from fastelm._layers.schemes import RandomNodes, default_size, is_adapted
 from fastelm._linalg.sparse import SparseRows
 from fastelm._model.model import Model
 from fastelm._network.layer import (
@@ -28,7 +27,6 @@ from fastelm._network.layer import (
     with_dropped,
     with_nodes,
 )
-from fastelm._nodes.schemes import RandomNodes, default_size, is_adapted
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
@@ -37,6 +35,8 @@ from fastelm._stream.late_levels import late_levels, with_levels
 from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.tally import Tally
 from fastelm._stream.watch import Range, warn_of_filled_columns
+from fastelm._table.kinds import declared_columns
+from fastelm._table.table import Layout
 from fastelm._training.problem import Problem
 from fastelm._training.units import UnitTargets
 

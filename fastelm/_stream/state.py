@@ -6,6 +6,7 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
+from fastelm._holdout.held_rows import VALIDATION_ROWS
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
@@ -17,7 +18,6 @@ from fastelm._runtime.records import altered
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.tally import Tally
 from fastelm._stream.watch import Range
-from fastelm._validation.held_rows import VALIDATION_ROWS
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import numpy as np
 
 from fastelm._data.sample import Sample
 from fastelm._inputs.batch import Batch
-from fastelm._inputs.tables.table import Storage, Table
 from fastelm._kernels.arrays import frozen_copy
 from fastelm._model.hidden_layer import layer_from
 from fastelm._operator.summary import RowSummary
@@ -16,6 +15,7 @@ from fastelm._runtime.checks import check_integer, check_number, check_parameter
 from fastelm._stream.state import Learnt, StreamState
 from fastelm._stream.tally import Tally
 from fastelm._stream.watch import Range
+from fastelm._table.table import Storage, Table
 
 
 def _row_values(rows: Batch) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from fastelm._fit.settings import check_settings
-from fastelm._inputs.tables.notations import AmbiguousColumnError
 from fastelm._inputs.targets import TASKS, check_classes
+from fastelm._layers.schemes import RandomNodes
 from fastelm._model.files import formats
 from fastelm._model.files.archive import read_archive, write_archive
 from fastelm._model.files.atomic import FilePath
@@ -20,7 +20,6 @@ from fastelm._model.files.schema import Entries, pack, unpack
 from fastelm._model.hidden_layer import HiddenLayer, layer_from
 from fastelm._model.model import Model
 from fastelm._network.layer import Layer, require_size
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._operator.accumulate import require_summary_memory
 from fastelm._runtime.checks import check_choice, check_integer, check_number, check_rng
 from fastelm._runtime.records import public
@@ -29,6 +28,7 @@ from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.learner import Learner
 from fastelm._stream.state import StreamState
 from fastelm._stream.state_file import state_from, state_values
+from fastelm._table.notations import AmbiguousColumnError
 
 
 @public

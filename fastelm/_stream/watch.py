@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastelm._inputs.tables.encoder import Encoder
-from fastelm._inputs.tables.table import Table
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.moments import column_range
 from fastelm._runtime.messages import column_names, warn
+from fastelm._table.encoder import Encoder
+from fastelm._table.table import Table
 
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02
 _REMEDY = (

@@ -11,8 +11,6 @@ from fastelm._data.sample import spread_rows
 from fastelm._data.storage import gather
 from fastelm._inputs.features import check_dense_features, check_weights
 from fastelm._inputs.offsets import with_offsets
-from fastelm._inputs.tables.levels import LevelReader, spelling_of
-from fastelm._inputs.tables.table import as_levels
 from fastelm._inputs.targets import check_targets
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._model.model import Model, require_model
@@ -21,6 +19,8 @@ from fastelm._runtime.checks import check_integer, check_rng, place_of
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import column_names
 from fastelm._runtime.threads import resolve_threads
+from fastelm._table.levels import LevelReader, spelling_of
+from fastelm._table.table import as_levels
 
 _GRID_POINTS, _MOST_LEVELS, _EFFECT_ROWS = 30, 20, 1000
 

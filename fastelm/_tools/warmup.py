@@ -4,7 +4,7 @@ import numpy as np
 
 from fastelm._fit.entry import fit
 from fastelm._kernels.activations import ACTIVATE
-from fastelm._nodes.schemes import RandomNodes
+from fastelm._layers.schemes import RandomNodes
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._runtime.records import public
 from fastelm._solvers import SOLVERS

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array, read_only
+from fastelm._layers.source import NodeSource
 from fastelm._linalg import lapack
 from fastelm._linalg.basis import Basis
 from fastelm._linalg.growing_fit import BLOCK, GrowingFit, Progress, dependence_tolerance
 from fastelm._network.layer import Layer, some_nodes, with_nodes
-from fastelm._nodes.source import NodeSource
 from fastelm._training.problem import Problem
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000

@@ -13,6 +13,7 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from fastelm._data.dataset import Dataset
+from fastelm._holdout.metrics import judged, rmse
 from fastelm._kernels.arrays import Array, frozen_copy, read_only
 from fastelm._network.layer import Layer, some_nodes, with_nodes
 from fastelm._network.mapping import Mapper, Network
@@ -21,7 +22,6 @@ from fastelm._readout.losses import Loss, Squared
 from fastelm._runtime import tuned
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem, Solution
-from fastelm._validation.metrics import judged, rmse
 
 _LEAST_RIDGE = 1e-8  # of a node's sum of squares, since some nodes are alike
 _LEVEL_STEPS = 8

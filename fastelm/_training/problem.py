@@ -9,13 +9,15 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
 from fastelm._data.rows import AllRows, Rows
+from fastelm._holdout.held_rows import VALIDATION_ROWS, Validation, folded_freely, validation_of
+from fastelm._holdout.metrics import error_rate, judged, label_error_rate, rmse
 from fastelm._kernels.arrays import Array, read_only
+from fastelm._layers.blind import BLIND_SCHEMES
+from fastelm._layers.schemes import RandomNodes, default_size, node_source
+from fastelm._layers.source import NodeSource
 from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer, require_size
 from fastelm._network.mapping import Mapper, require_finite_nodes
-from fastelm._nodes.blind import BLIND_SCHEMES
-from fastelm._nodes.schemes import RandomNodes, default_size, node_source
-from fastelm._nodes.source import NodeSource
 from fastelm._operator.protocol import Summable, summable
 from fastelm._operator.summary import RowSummary
 from fastelm._readout.losses import Loss
@@ -24,11 +26,9 @@ from fastelm._runtime import tuned
 from fastelm._runtime.checks import Randomness
 from fastelm._runtime.records import altered
 from fastelm._training.report import Report
-from fastelm._validation.held_rows import VALIDATION_ROWS, Validation, folded_freely, validation_of
-from fastelm._validation.metrics import error_rate, judged, label_error_rate, rmse
 
 if TYPE_CHECKING:
-    from fastelm._inputs.tables.encoder import Encoder
+    from fastelm._table.encoder import Encoder
 
 
 HELD_LANES = 3  # grids are fitted without each of so many folds, beside the fit to all rows

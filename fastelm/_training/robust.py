@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastelm._holdout.held_rows import PILOT_VALIDATION_ROWS, validation_of
 from fastelm._kernels.arrays import Array, read_only
+from fastelm._layers.schemes import RandomNodes
 from fastelm._network.layer import with_nodes
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._readout.ridge.routes import fit_pilot
 from fastelm._training.problem import Problem
 from fastelm._training.units import UnitTargets
-from fastelm._validation.held_rows import PILOT_VALIDATION_ROWS, validation_of
 
 _PILOT_ROWS, _PILOT_NODES, _PILOT_ROUNDS = 10_000, 100, 4
 _OUTLYING = 7.0  # times the median absolute residual: 4.7 standard deviations of normal noise

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._inputs.tables.encoder import Encoder
-from fastelm._inputs.tables.levels import LevelReader
-from fastelm._inputs.tables.recipes import Recipe
-from fastelm._inputs.tables.texts import TextReader
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.encoding import LOOKUPS, PARTS
 from fastelm._runtime.extras import needs_extra
+from fastelm._table.encoder import Encoder
+from fastelm._table.levels import LevelReader
+from fastelm._table.recipes import Recipe
+from fastelm._table.texts import TextReader
 from fastelm.onnx._graph import Graph, declare
 from fastelm.onnx._levels import level_places
 from fastelm.onnx._precision import require_resolved

@@ -11,10 +11,10 @@ from decimal import Decimal
 
 import numpy as np
 
-from fastelm._inputs.tables.cells import PLACEHOLDERS, PRINTED_BLANKS, TRUTHS, plain
-from fastelm._inputs.tables.levels import UNKNOWN, LevelReader
 from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.messages import warn
+from fastelm._table.cells import PLACEHOLDERS, PRINTED_BLANKS, TRUTHS, plain
+from fastelm._table.levels import UNKNOWN, LevelReader
 from fastelm.onnx._graph import Graph
 
 with needs_extra("onnx", "onnx"):

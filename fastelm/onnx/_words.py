@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._inputs.tables.cells import PLACEHOLDERS
-from fastelm._inputs.tables.texts import TextReader, number_pattern, number_pieces, unit_of
-from fastelm._inputs.tables.tokens import MOST_CHARACTERS, TOKEN, folded
 from fastelm._runtime.extras import needs_extra
+from fastelm._table.cells import PLACEHOLDERS
+from fastelm._table.texts import TextReader, number_pattern, number_pieces, unit_of
+from fastelm._table.tokens import MOST_CHARACTERS, TOKEN, folded
 from fastelm.onnx._graph import RUNTIME_DOMAIN, Graph
 from fastelm.onnx._levels import LOWER, forms_of, stripped_and_lowered
 

@@ -13,7 +13,6 @@ import numpy as np
 from fastelm._data.storage import gather
 from fastelm._fit.entry import fit
 from fastelm._inputs.coding import MOST_CLASSES
-from fastelm._inputs.tables.learning import folds_by_content
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
@@ -23,6 +22,7 @@ from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import LOG_FAMILIES
 from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
+from fastelm._table.learning import folds_by_content
 from fastelm.sklearn._absent_classes import certain_of, with_classes
 from fastelm.sklearn._base import Estimator, Predictor, row_weights
 

@@ -18,9 +18,9 @@ from fastelm._inputs.numbers import NotNumbersError
 from fastelm._inputs.pairing import require_same_order
 from fastelm._inputs.records import as_named_rows
 from fastelm._kernels.arrays import Array, read_only
+from fastelm._layers.schemes import RandomNodes, check_hidden
 from fastelm._model.model import Model
 from fastelm._network.layer import Layer, same_nodes
-from fastelm._nodes.schemes import RandomNodes, check_hidden
 from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import SOLVERS, check_solver, solver_type

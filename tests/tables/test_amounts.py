@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastelm._inputs.tables.amounts import amount_in
+from fastelm._table.amounts import amount_in
 from tests.tables.columns import assert_read_as, by_level, encoder_of, features, fit
 
 AMOUNTS = np.random.default_rng(0).lognormal(6.5, 2.5, 200).round(2) * np.resize([1, 1, -1], 200)

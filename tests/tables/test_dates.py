@@ -11,8 +11,8 @@ from dateutil import tz
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastelm
-from fastelm._inputs.tables import clocks
 from fastelm._kernels.encoding import to_part
+from fastelm._table import clocks
 from tests.tables.columns import assert_read_as, by_level, encoder_of, features, fit
 
 SECONDS = np.random.default_rng(0).integers(4 * 365 * 86400, size=300)

@@ -15,8 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
 import fastelm
-from fastelm._inputs.tables.tokens import Tokens
-from fastelm._inputs.tables.word_scores import _solved, term_matrix
+from fastelm._table.tokens import Tokens
+from fastelm._table.word_scores import _solved, term_matrix
 from fastelm.sklearn import ELMRegressor
 
 SCRIPTS = {

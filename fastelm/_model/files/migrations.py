@@ -59,7 +59,7 @@ def _name_zones(entries: Entries) -> None:
     """In format 2, waiting rows could have a zone of no known name, which then meant UTC."""
     if "forms" not in entries:
         return
-    from fastelm._inputs.tables.clocks import zone_named  # a model of numbers opens without it
+    from fastelm._table.clocks import zone_named  # a model of numbers opens without it
 
     for form in (forms := json.loads(bytes(entries["forms"]))):
         try:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._holdout.held_rows import Validation
 from fastelm._kernels.arrays import UNWEIGHTED, Array
 from fastelm._kernels.rows import center_tile
 from fastelm._linalg import lapack
@@ -25,7 +26,6 @@ from fastelm._readout.ridge.judges import as_path, class_mixtures
 from fastelm._readout.ridge.path import Request, RidgePath, gram_path
 from fastelm._readout.ridge.result import Dual, RidgeFit, at_best_ridges, intercept_for, with_copies
 from fastelm._runtime.threads import by_parts, share_out, useful_threads
-from fastelm._validation.held_rows import Validation
 
 _NODES_AT_ONCE = 500
 _MOST_REFINEMENTS = 4

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastelm._data.folding import Folding
+from fastelm._holdout.held_rows import Validation
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._linalg.reduction import Reduction, quadratic_forms
 from fastelm._network.mapping import Mapper
@@ -16,7 +17,6 @@ from fastelm._operator.summary import RowSummary
 from fastelm._readout.ridge.path import Request, RidgePath
 from fastelm._runtime import tuned
 from fastelm._runtime.threads import by_parts, share_out, useful_threads
-from fastelm._validation.held_rows import Validation
 
 _LEAST_FREE = 1e-9  # of 1 less a row's leverage; less is rounding, and rules the ridge out
 _MOST_CLASS_COLUMNS = 12

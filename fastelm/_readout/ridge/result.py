@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._holdout.held_rows import Validation
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.lapack import solve_transposed
 from fastelm._network.mapping import Mapper
@@ -15,7 +16,6 @@ from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.summary import RowSummary
 from fastelm._readout.ridge.path import Request, RidgePath, joint_error
 from fastelm._runtime.threads import by_parts
-from fastelm._validation.held_rows import Validation
 
 
 class Primal(NamedTuple):

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import CountedRows
+from fastelm._holdout.held_rows import Validation
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
@@ -24,7 +25,6 @@ from fastelm._readout.ridge.judges import Judge, LeaveFoldsOut, LeaveOneOut
 from fastelm._readout.ridge.path import Request
 from fastelm._readout.ridge.result import RidgeFit, at_best_ridges
 from fastelm._runtime.records import altered
-from fastelm._validation.held_rows import Validation
 
 _CLEAN = 0.03  # of y's variance
 # A whole layer that errs more than its thinned one, or far less, was given the wrong ridge.

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
-from fastelm._nodes.schemes import is_adapted
+from fastelm._layers.schemes import is_adapted
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._runtime.checks import check_flag, check_number, check_ridge
 from fastelm._runtime.records import public

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from fastelm._data.sample import spread_rows
+from fastelm._holdout.held_rows import PILOT_VALIDATION_ROWS, validation_of
+from fastelm._holdout.metrics import judged
 from fastelm._kernels.arrays import Array, read_only
+from fastelm._layers.radial import RadialSource
+from fastelm._layers.schemes import RandomNodes, is_adapted, with_options
+from fastelm._layers.smooth import SmoothSource
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._network.layer import some_nodes
-from fastelm._nodes.radial import RadialSource
-from fastelm._nodes.schemes import RandomNodes, is_adapted, with_options
-from fastelm._nodes.smooth import SmoothSource
 from fastelm._readout.ridge.path import joint_error
 from fastelm._readout.ridge.routes import fit_pilot
 from fastelm._runtime import tuned
 from fastelm._training.problem import Drawn, Problem, Solution
 from fastelm._training.units import UnitTargets
-from fastelm._validation.held_rows import PILOT_VALIDATION_ROWS, validation_of
-from fastelm._validation.metrics import judged
 
 
 @np.errstate(all="ignore")

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array
+from fastelm._layers.schemes import RandomNodes
 from fastelm._network.probabilities import scores_per_class
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.checks import (
     check_choice,
     check_flag,

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from fastelm._holdout.held_rows import VALIDATION_ROWS
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
@@ -16,7 +17,6 @@ from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime import tuned
 from fastelm._solvers.glm.family import Family, Judged, Scaling
 from fastelm._training.problem import Problem
-from fastelm._validation.held_rows import VALIDATION_ROWS
 
 
 class Likelihood:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
+from fastelm._holdout.metrics import rmse
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._network.links import linked
@@ -16,7 +17,6 @@ from fastelm._solvers.glm.by_output import ByOutput
 from fastelm._solvers.glm.family import Judged, Scaling
 from fastelm._training.problem import Problem
 from fastelm._training.units import UnitTargets
-from fastelm._validation.metrics import rmse
 
 _NUDGE, _MOST_STEPS = 0.01, 40
 

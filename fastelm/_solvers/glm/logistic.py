@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from fastelm._holdout.metrics import error_rate
 from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import fit_sharpness, scores_per_class
 from fastelm._readout.losses import Binomial, Multinomial
 from fastelm._solvers.glm.family import Family, Judged, Scaling, logistic_ridge_gain
 from fastelm._training.class_scores import log_base_rates, weigh_rates
 from fastelm._training.problem import Problem
-from fastelm._validation.metrics import error_rate
 
 
 class Logistic(Family):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from fastelm._holdout.metrics import label_error_rate
 from fastelm._kernels.arrays import Array
 from fastelm._readout.losses import Binomial
 from fastelm._solvers.glm.by_output import ByOutput
 from fastelm._solvers.glm.family import Judged, Scaling, logistic_ridge_gain
 from fastelm._training.problem import Problem
-from fastelm._validation.metrics import label_error_rate
 
 _MOST_GAIN = 10.0
 

@@ -8,13 +8,13 @@ from scipy.special import expit
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import Rows
+from fastelm._holdout.metrics import error_rate
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._readout.losses import Binomial
 from fastelm._runtime.records import altered
 from fastelm._solvers.glm.by_output import ByOutput
 from fastelm._solvers.glm.family import Judged, Scaling, logistic_ridge_gain
 from fastelm._training.problem import Problem
-from fastelm._validation.metrics import error_rate
 
 
 def _by_surprise(null: Array, data: Dataset) -> Dataset:

@@ -7,10 +7,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from fastelm._holdout.held_rows import validation_of
 from fastelm._kernels.arrays import Array
+from fastelm._layers.source import NodeSource
 from fastelm._network.layer import Layer, with_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._nodes.source import NodeSource
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime.checks import check_flag, check_integer, check_number, check_ridge
@@ -20,7 +21,6 @@ from fastelm._training.problem import Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._training.report import Report
 from fastelm._training.units import UnitTargets
-from fastelm._validation.held_rows import validation_of
 
 _DEFAULT_CAP, _DEFAULT_CAP_VALUES = 1000, 250_000_000  # Q stays within 2 GB
 _PILOT_NODES, _PILOT_ROWS = 256, 10_000

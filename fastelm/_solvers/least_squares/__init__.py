@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from fastelm._holdout.metrics import error_rate
 from fastelm._kernels.arrays import frozen_copy
 from fastelm._operator.accumulate import require_least_squares_memory
 from fastelm._operator.matrix import HiddenMatrix
@@ -22,7 +23,6 @@ from fastelm._solvers.least_squares.small import fit_small, is_small
 from fastelm._training.problem import HELD_LANES, Drawn, HeldOut, Lanes, Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._training.units import UnitTargets
-from fastelm._validation.metrics import error_rate
 
 __all__ = ["LeastSquares", "LeastSquaresReport"]
 

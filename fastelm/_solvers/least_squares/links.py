@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastelm._holdout.held_rows import Validation
 from fastelm._network.layer import some_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.result import RidgeFit
 from fastelm._readout.ridge.routes import fit_ridge
-from fastelm._validation.held_rows import Validation
 
 _CHANCE = 0.002  # of the squared error, beside what few rows leave to luck
 _EXACT = {8: 1e-24, 4: 1e-11}  # by item size: a squared error that is only rounding

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastelm._holdout.held_rows import VALIDATION_ROWS
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.arrays import UNWEIGHTED, Array
 from fastelm._kernels.small_ridge import leave_out, project_small, solve_small, summarize_small
@@ -19,7 +20,6 @@ from fastelm._readout.ridge.routes import request_for
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem
-from fastelm._validation.held_rows import VALIDATION_ROWS
 
 _MOST_GRAM_TERMS = 4_000_000  # beyond this, BLAS repays the cost of calling it
 _MOST_PRODUCT_TERMS = 250_000  # the same for X @ W

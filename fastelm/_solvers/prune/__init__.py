@@ -7,12 +7,13 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from fastelm._holdout.held_rows import PILOT_VALIDATION_ROWS
 from fastelm._kernels.arrays import Array
+from fastelm._layers.schemes import default_size
 from fastelm._linalg.growing_fit import BLOCK
 from fastelm._linalg.selection import ranked_columns
 from fastelm._network.layer import Layer, some_nodes
 from fastelm._network.mapping import Mapper
-from fastelm._nodes.schemes import default_size
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime.checks import check_ridge
@@ -22,7 +23,6 @@ from fastelm._training.problem import Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._training.report import Report
 from fastelm._training.units import UnitTargets
-from fastelm._validation.held_rows import PILOT_VALIDATION_ROWS
 
 _DEFAULT_SIZE, _MOST_DEFAULT_VALUES = 500, 250_000_000
 _PATIENCE = 50

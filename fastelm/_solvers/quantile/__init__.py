@@ -8,9 +8,9 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array
+from fastelm._layers.schemes import default_size
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
-from fastelm._nodes.schemes import default_size
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._readout.ridge.factor import principal_axes
 from fastelm._readout.ridge.routes import factor_for_basis

@@ -6,9 +6,10 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._data.sample import spread_rows
+from fastelm._holdout.held_rows import VALIDATION_ROWS
+from fastelm._layers.schemes import RandomNodes
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._network.layer import Layer, in_scaling_of, with_nodes
-from fastelm._nodes.schemes import RandomNodes
 from fastelm._runtime.checks import check_choice, check_integer, check_number
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.records import altered, public
@@ -19,7 +20,6 @@ from fastelm._training.protocol import Solver
 from fastelm._training.report import Report
 from fastelm._training.rounds import follow
 from fastelm._training.units import UnitTargets
-from fastelm._validation.held_rows import VALIDATION_ROWS
 
 _INFLATED = 3.0  # a standard deviation this many times the robust one is due to outliers
 _MOST_MARQUARDT_WEIGHTS = 400

@@ -1,0 +1,108 @@
+"""Radial nodes, centred on training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastelm._data.dataset import Dataset
+from fastelm._kernels.arrays import Array, frozen, read_only
+from fastelm._layers.linearised import Linearised
+from fastelm._layers.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
+from fastelm._layers.source import NodeSource, require_layer_memory
+from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
+from fastelm._network.layer import Layer, with_nodes
+from fastelm._network.mapping import Mapper
+from fastelm._readout.ridge.routes import fit_pilot
+from fastelm._runtime import tuned
+from fastelm._runtime.records import altered
+
+_PILOT_ROWS, _PILOT_NODES, _MOST_PILOT_VALUES = 2000, 250, 20_000_000
+_MOST_ROUNDS = 5
+_UNEVEN = 0.2  # the widths' spread in logs, which also tells apart nodes that share a centre
+_IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it must not matter
+
+
+class RadialSource(NodeSource):
+    """Given a layer, it draws nodes that can join that layer. The targets are of unit size.
+
+    A fitted `guide` shows which features count. The search gives up on an error over `rival`.
+    """
+
+    def __init__(
+        self,
+        standardize: bool,
+        data: Dataset,
+        size: int,
+        rng: np.random.Generator,
+        given: Layer | None = None,
+        guide: tuple[Layer, Array] | None = None,
+        rival: float = np.inf,
+    ) -> None:
+        n_features = data.X.shape[1]
+        require_layer_memory(size, n_features)
+        self._data, self._rng, self.best_size, self._n_drawn = data, rng, size, 0
+        self._order = rng.permutation(data.n_rows)
+        sample = data.sample(min(_PILOT_ROWS, max(20, _MOST_PILOT_VALUES // n_features)), rng)
+        sample = replace(sample, X=sample.dense_rows())
+        center, spread = robust_center_and_spread(
+            sample.X, center_and_spread(data.X, data.weights)[1]
+        )
+        scaling = (
+            (center, np.where(spread > 0, spread, _IGNORED)) if standardize else (center, None)
+        )
+        self._blank = given or Layer(
+            np.zeros((n_features, 1)), [1], "radial", *scaling, feature_names=data.feature_names
+        )
+        self._rows, target = sample.X, Linearised(sample)
+        centres = sample.X[rng.permutation(sample.n_rows)[: min(size, _PILOT_NODES)]]
+
+        def attempt(shape: Shape) -> Trial:
+            layer = self._layer(shape, centres, np.zeros(len(centres)))
+            fit, _ = fit_pilot(layer, target.rows, target.judged)
+            return Trial(fit.error, shape, layer, fit.output_weights)
+
+        def shares_in(layer: Layer, output_weights: Array) -> Array:
+            shares = shares_from(layer, output_weights, sample.X, spread, 1)
+            return np.where(shares > 0, shares, 1)
+
+        may_stretch = standardize and not given and n_features > 1
+        shares = shares_in(*guide) if guide and may_stretch else np.ones(n_features)
+        best = trial = with_best_steepness(attempt, attempt(Shape(1.0, shares)))
+        for _ in range(_MOST_ROUNDS * (may_stretch and best.error <= rival)):
+            before, shares = trial.error, shares_in(trial.layer, trial.output_weights)
+            trial = attempt(trial.shape._replace(shares=shares))
+            if trial.error < tuned.CLEAR_GAIN**2 * before:  # else the steepness still suits
+                trial = with_best_steepness(attempt, trial)
+            best = best_of(best, trial)
+            if trial.error > 0.98 * before:
+                break
+        self._shape, self._target, self.is_beaten = best.shape, target, best.error > rival
+
+    def error_with(self, size: int) -> float:
+        """Return the held-out error of a pilot with so many nodes."""
+        centres = self._rows[self._rng.permutation(len(self._rows))[:size]]
+        layer = self._layer(self._shape, centres, np.zeros(len(centres)))
+        return fit_pilot(layer, self._target.rows, self._target.judged)[0].error
+
+    def _layer(self, shape: Shape, centres: Array, unevenness: Array) -> Layer:
+        """At a steepness of 1, a node falls to 1/e at the usual distance between rows."""
+        layer = altered(self._blank, scale=frozen(self._blank.scale / shape.shares))
+        mapper, rows = Mapper(layer), self._rows[: 2 * _PILOT_NODES]
+        Z = mapper.scaled(read_only(rows))
+        squares = np.square(Z - np.roll(Z, len(Z) // 2, axis=0)).sum(axis=1)
+        usual = np.median(squares[squares > 0]) if squares.any() else 1.0
+        return with_nodes(
+            layer,
+            mapper.scaled(read_only(centres)).T,
+            shape.steepness**2 / usual * np.exp(unevenness),
+        )
+
+    def draw(self, count: int) -> Layer:
+        require_layer_memory(count, self._blank.n_features)
+        rows = self._order.take(np.arange(self._n_drawn, self._n_drawn + count), mode="wrap")
+        self._n_drawn += count
+        centres = self._data.dense_rows(rows)
+        return self._layer(self._shape, centres, 2 * _UNEVEN * self._rng.standard_normal(count))
+
+    def summary(self) -> str:
+        return f"{self._n_drawn} radial"

@@ -1,0 +1,239 @@
+"""Fit an encoder: draft it on a sample, add up the targets by level and fold, and smooth them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastelm._inputs.identifiers import Evidence
+from fastelm._kernels.arrays import Array, frozen_copy
+from fastelm._kernels.encoding import LOOKUPS, PARTS, deal_by_content, find_places, to_part
+from fastelm._linalg.hashes import row_hashes
+from fastelm._runtime import tuned
+from fastelm._table.encoder import Encoder
+from fastelm._table.kinds import readers_for
+from fastelm._table.means import Effects, Targets, is_jagged, mean_table
+from fastelm._table.readers import DateReader
+from fastelm._table.recipes import Recipe, recipes_for
+from fastelm._table.strays import Strays, settled
+from fastelm._table.table import Table
+from fastelm._table.texts import TextReader
+from fastelm._table.word_scores import (
+    settle_common_levels,
+    strongest_words,
+    term_matrix,
+    term_weights,
+)
+
+FOLDS = 5
+
+
+def folds_by_content(values: Array, y: Array | None = None) -> Array:
+    """Deal rows out by their cells, so that a later fit to the same rows finds the same folds.
+
+    Repeats of a row go to different folds, or a narrow table would have whole levels in one. Given
+    `y`, a few repeats that all agree in it are copies, and stay together.
+    """
+    folds = np.empty(values.shape[1], np.intp)
+    seen = np.zeros((2 << len(folds).bit_length(), 2), np.uint64)
+    with np.errstate(over="ignore"):
+        deal_by_content(values, FOLDS, seen, folds)
+    if y is None or seen[:, 1].max() < 2:
+        return folds
+    _, firsts, settings, counts = np.unique(row_hashes(np.nan_to_num(values)), True, True, True)
+    firsts = firsts[settings]
+    n_others = np.bincount(settings, (y != y[firsts]).reshape(len(y), -1).any(axis=1))
+    return np.where(((n_others == 0) & (counts < FOLDS))[settings], folds[firsts], folds)
+
+
+def sources_of(n_folds: int, is_ordered: bool) -> Array:
+    """Whether the rows of one fold may inform those of another."""
+    folds = np.arange(n_folds)
+    return np.asarray(folds[:, None] < folds if is_ordered else folds[:, None] != folds)
+
+
+def _places(recipe: Recipe, values: Array, n_keys: int) -> Array:
+    """Return each row's key. The one after the last is for new levels."""
+    x = values[recipe.column]
+    if recipe.operation == "level":
+        return np.where(x >= 0, x, n_keys).astype(np.intp)
+    keys, places, x = np.array(recipe.constants, np.float64), np.empty(len(x), np.intp), x.copy()
+    if recipe.part:
+        to_part(x, PARTS.index(recipe.part))
+    find_places(keys, x, recipe.unit, recipe.period, recipe.operation == "value", places)
+    return places
+
+
+def _tamed(encoder: Encoder, values: Array) -> Array:
+    features = encoder._features(np.ascontiguousarray(values))
+    return np.asarray(np.clip(features, -tuned.PLAIN_REACH, tuned.PLAIN_REACH))
+
+
+class Draft(NamedTuple):
+    """An encoder whose tables are still empty, and what its target means are to be of.
+
+    That is what the features without a table leave of the targets in a linear fit, and then the
+    tables with fewer keys. So where a level is new, the model still has those to go by.
+    """
+
+    encoder: Encoder
+    targets: Targets
+    plain: Encoder | None  # which makes those features
+    slopes: Array
+    effects: dict[int, Effects]  # by the place of their recipe, from the fewest keys to the most
+    terms: dict[int, Array]  # the tables of words, by the same
+
+    def _plain_fit(self, values: Array) -> Array:
+        fitted = np.zeros((len(self.targets.names), values.shape[1]))
+        if self.plain:
+            for start in range(0, values.shape[1], tuned.PLAIN_ROWS):
+                rows = slice(start, start + tuned.PLAIN_ROWS)
+                features = _tamed(self.plain, values[:, rows])
+                fitted[:, rows] = (features @ self.slopes[:-1] + self.slopes[-1]).T
+        return fitted
+
+    def _keyed(self, values: Array, places: Sequence[int]) -> Iterator[tuple[int, Array, int]]:
+        for place in places:
+            n_keys = self.encoder._n_keys(recipe := self.encoder._recipes[place])
+            yield place, _places(recipe, values, n_keys), n_keys + 1
+
+    def sums(
+        self, values: Array, Y: Array, weights: Array | None, folds: Array, n_folds: int
+    ) -> Array:
+        """Return the rows, weight and weighted targets of each key, by fold."""
+        targets, fitted = self.targets.of(Y), self._plain_fit(values)
+        parts = [np.zeros((2 + len(targets), n_folds, 0))]
+        for place, keys, size in self._keyed(values, list(self.effects)):
+            residuals = self.effects[place].residuals(targets, fitted)
+            terms = [None, weights, *(residuals if weights is None else residuals * weights)]
+            cells = folds * size + keys
+            sums = [np.bincount(cells, term, n_folds * size) for term in terms]
+            parts.append(np.reshape(sums, (len(terms), n_folds, size)))
+            fitted = self.effects[place].refitted(fitted, keys)
+        return np.concatenate(parts, axis=2)
+
+    def with_words(
+        self, values: Array, Y: Array, weights: Array, folds: Array, folding: bool, sources: Array
+    ) -> "Draft":
+        """Words are weighed on these rows alone, since a ridge is no sum over keys."""
+        encoder, readers, tables = self.encoder, list(self.encoder._readers), {}
+        if not any(reader.has_words for reader in readers):
+            return self
+        informs = np.column_stack([np.ones(len(folds)), sources[folds]])
+        weights = (weights / weights.mean())[:, None] * informs
+        targets = self.targets.of(Y)
+        for place, recipe in enumerate(encoder._recipes):
+            if recipe.operation == "terms" and isinstance(
+                own := readers[recipe.column], TextReader
+            ):
+                packed = values[encoder._rows[recipe.column][recipe.row :]].T.copy()
+                terms = term_matrix(packed.view(np.uint16), own.n_terms)
+                tables[place] = table = term_weights(terms, targets, weights, folds)
+                if not folding:
+                    settle_common_levels(table, terms, own.n_level_terms)
+                note = f"{own.note}; {strongest_words(own, terms, table[0])}"
+                readers[recipe.column] = replace(own, note=note)
+        encoder = Encoder._of(encoder.names, readers, encoder._recipes, encoder.tables)
+        return self._replace(encoder=encoder, terms=tables)
+
+    def strays(self, table: Table, values: Array) -> list[Strays]:
+        return list(map(Strays.of, self.encoder._readers, table.values, table.forms, values))
+
+    def finished(
+        self, sums: Array, folding: bool, sources: Array, strays: Sequence[Strays]
+    ) -> Encoder:
+        """`folding` says whether the folds are those of the user's groups or order."""
+        ends = np.cumsum([effects.means.shape[1] for effects in self.effects.values()], dtype=int)
+        parts = dict(zip(self.effects, np.split(sums, ends, axis=2), strict=False))
+        recipes, tables = [], [np.empty((len(sources) + 1, 0))]
+        for place, recipe in enumerate(self.encoder._recipes):
+            if (part := parts.get(place)) is not None:
+                if recipe.operation != "level" and not is_jagged(part.sum(axis=1)[:, :-1]):
+                    continue
+                table, is_kept = mean_table(
+                    part, sources, self.effects[place].smoothing, not folding
+                )
+                # Words weigh their level too. A mean beside them would mislead on a new level.
+                is_kept[:-1] &= not self.encoder._readers[recipe.column].has_words
+                if not len(kept := np.flatnonzero(is_kept[: len(recipe.names)])):
+                    continue
+                recipe = recipe._replace(names=[recipe.names[name] for name in kept])
+                tables.append(table[:, :, kept].reshape(len(table), -1))
+            elif place in self.terms:
+                tables.append(self.terms[place].reshape(len(sources) + 1, -1))
+            recipes.append(recipe)
+        readers = list(map(settled, self.encoder._readers, strays))
+        return Encoder._of(self.encoder.names, readers, recipes, frozen_copy(np.hstack(tables)))
+
+
+def _slopes(features: Array, targets: Array, weights: Array) -> Array:
+    """Return those of a ridge regression, and below them its constants."""
+    middle = weights @ features / len(weights)
+    weighted = (features - middle).T * weights
+    gram = weighted @ (features - middle) + tuned.PLAIN_RIDGE * np.eye(len(middle))
+    slopes = np.linalg.solve(gram, weighted @ targets.T)
+    return np.vstack([slopes, -middle @ slopes])
+
+
+def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weights: Array) -> Draft:
+    if len(Y) > tuned.DRAFT_ROWS:  # at random, or a sorted file would show no key twice
+        some = np.sort(np.random.default_rng(0).choice(len(Y), tuned.DRAFT_ROWS, replace=False))
+        values, Y, weights = values.take(some, axis=1), Y[some], weights[some]
+    recipes, weights = encoder._recipes, weights / weights.mean()
+    places = [
+        p for p, recipe in enumerate(recipes) if recipe.operation in ("level", "value", "bin")
+    ]
+    places.sort(key=lambda place: encoder._n_keys(recipes[place]))
+    keyed = {recipes[place].column for place in places if recipes[place].operation == "level"}
+    others = [
+        r
+        for r in recipes
+        if r.operation not in (*LOOKUPS, "has") and (r.row or r.column not in keyed)
+    ]
+    draft = Draft(encoder, targets, None, np.empty(0), {}, {})
+    if places and others:
+        plain = Encoder._of(encoder.names, encoder._readers, others, encoder.tables)
+        rows = slice(None, None, math.ceil(len(Y) / tuned.PLAIN_ROWS))
+        features = _tamed(plain, values[:, rows])
+        slopes = _slopes(features, targets.of(Y[rows]), weights[rows] / weights[rows].mean())
+        draft = draft._replace(plain=plain, slopes=slopes)
+    wanted, fitted = targets.of(Y), draft._plain_fit(values)
+    for place, keys, size in draft._keyed(values, places):
+        draft.effects[place] = effects = Effects.of(keys, size, wanted, fitted, weights)
+        fitted = effects.refitted(fitted, keys)
+    return draft
+
+
+def draft_encoder(
+    table: Table,
+    evidence: Evidence,
+    weights: Array,
+    classes: Array | None,
+    categorical: Any,
+    signs: Array | None,
+) -> tuple[Draft, Array]:
+    """Return the draft, and the table's values as it reads them. `signs` are by column."""
+    monotone = () if signs is None else np.flatnonzero(signs).tolist()
+    targets = Targets.for_outputs(Y := evidence.Y, classes)
+    evidence = evidence._replace(Y=Y[:, targets.leading])
+    readers, values = readers_for(table, categorical, evidence, lambda: targets.of(Y))
+    for column in monotone:
+        if isinstance(reader := readers[column], DateReader) and reader.zone:  # clocks go back
+            readers[column] = reader = replace(reader, zone="UTC")
+            values[column] = reader.values_of(table.values[column], table.forms[column])
+    names = table.names or [f"x{column}" for column in range(len(readers))]
+    if not (recipes := list(recipes_for(names, readers, values, targets.names, monotone))):
+        listed = "; ".join(f"{reader.label} is {reader.note}" for reader in readers[:5])
+        raise ValueError(f"X has no column to learn from: {listed}")
+    for column in {
+        recipe.column for recipe in recipes if recipe.operation == "blank" and not recipe.row
+    }:
+        readers[column] = replace(readers[column], note=f"{readers[column].note}; blanks flagged")
+    for column in monotone:
+        way = "fall" if np.asarray(signs)[column] > 0 else "rise"
+        note = f"{readers[column].note}; the output cannot {way} with it"
+        readers[column] = replace(readers[column], note=note)
+    encoder = Encoder._of(table.names, readers, recipes, np.empty((2, 0)))
+    return _drafted(encoder, targets, values, Y, weights), values

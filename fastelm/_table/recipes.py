@@ -1,0 +1,218 @@
+"""Choose the features of each column."""
+
+from collections.abc import Container, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array, read_only
+from fastelm._kernels.encoding import PARTS, to_part
+from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
+from fastelm._runtime import tuned
+from fastelm._table.levels import LevelReader
+from fastelm._table.readers import Reader
+from fastelm._table.texts import TextReader
+
+INDICATORS = 12
+_ROWS_A_VALUE, _FEWEST_VALUES, _MOST_VALUES = 6, 8, 5000
+_HOUR, _DAY, _YEAR = 3600.0, 86400.0, 365.2425
+_MOST_GAPS, _SCALING_ROWS = 3, 20_000
+
+
+class Recipe(NamedTuple):
+    """One step from a column's value x to some features; docs/file-format.md gives the formulas."""
+
+    operation: str
+    column: int
+    names: list[str]  # one for each feature
+    constants: Sequence[float] = ()
+    minus: int = -1
+    unit: float = 0.0
+    period: float = 0.0
+    part: str = ""  # of a date, in place of a period
+    row: int = 0  # which of the column's values x is
+
+    def suits(self, reader: Reader) -> bool:
+        """Whether the kernel would stay within its arrays."""
+        width, n_constants = len(self.names), len(self.constants)
+        is_plain = (self.minus, self.period, self.part) == (-1, 0, "")
+        is_place = is_plain and not self.row and isinstance(reader, LevelReader)
+        are_terms = isinstance(reader, TextReader) and (self.row, *self.constants[:1]) == (
+            1 + len(reader.units),
+            reader.n_term_values,
+        )
+        fits = {
+            "number": (width, n_constants) == (1, 3),
+            "blank": width == 1,
+            "cycle": width == 2,
+            "indicators": width == n_constants,
+            "rank": is_place and (width, n_constants) == (1, len(getattr(reader, "levels", ()))),
+            "level": is_place,
+            "value": n_constants > 0,
+            "bin": n_constants > 0,
+            "has": are_terms and n_constants == 1 + width,
+            "terms": are_terms,
+        }[self.operation]
+        return fits and self.part in PARTS and 0 <= self.row <= reader.n_more
+
+
+def _number(name: str, column: int, values: Array, minus: int = -1) -> Recipe:
+    sample = values[:: -(-len(values) // _SCALING_ROWS), None]
+    _, spread = center_and_spread(read_only(values[:, None]), None)
+    (center,), (scale,) = robust_center_and_spread(sample, spread)
+    scale = scale if spread[0] else 1.0  # a stream must be able to see it vary
+    return Recipe("number", column, [name], [center, scale, 0.0], minus)
+
+
+def _repeated_values(values: Array) -> list[float]:
+    """Return the lower end of each one's bin. No round number lies on one."""
+    if len(np.unique(values[: 4 * _MOST_VALUES])) > _MOST_VALUES:
+        return []
+    distinct, counts = np.unique(values, return_counts=True)
+    is_repeated = _FEWEST_VALUES <= len(distinct) <= len(values) / _ROWS_A_VALUE
+    keys = distinct[counts > 1] if is_repeated else distinct[:0]
+    return list(np.append(keys[:1], 0.5129 * keys[:-1] + 0.4871 * keys[1:]).tolist())
+
+
+def _calendar(name: str, column: int, seconds: Array, means: list[str]) -> Iterator[Recipe]:
+    """A cycle is used where the rows go through it, and fall on more than one part of it.
+
+    Times that are further apart than its period, as months are to the week, meet it by chance.
+    """
+    gaps = np.diff(np.unique(seconds[:: -(-len(seconds) // _SCALING_ROWS)]))
+    cycles = (("hour", _HOUR, 24.0), ("weekday", _DAY, 7.0), ("season", _DAY, _YEAR))
+    for part, unit, period in cycles:
+        phases = np.unique(np.floor(seconds / unit) % period)
+        if (
+            np.ptp(seconds) >= 0.9 * unit * period
+            and len(phases) > 1
+            and gaps.min() < unit * period
+        ):
+            title = f"{name} {part}"
+            yield Recipe(
+                "cycle", column, [f"{title} sine", f"{title} cosine"], unit=unit, period=period
+            )
+            if period != _YEAR:
+                yield Recipe(
+                    "value",
+                    column,
+                    [f"{title} {m}" for m in means],
+                    phases.tolist(),
+                    unit=unit,
+                    period=period,
+                )
+
+
+def _month(name: str, column: int, seconds: Array, means: list[str]) -> Iterator[Recipe]:
+    """Pay days count from the start of the month, and closing days from its end."""
+    if np.ptp(seconds) < _YEAR * _DAY / 6:  # in under two months, the trend says as much
+        return
+    for part in PARTS[1:]:
+        to_part(days := np.unique(np.floor(seconds / _DAY)) * _DAY, PARTS.index(part))
+        if len(keys := np.unique(days)) > 1:
+            title = f"{name} {part}"
+            if part == PARTS[1]:
+                yield Recipe("number", column, [title], [days.mean(), days.std(), 0.0], part=part)
+            yield Recipe("value", column, [f"{title} {m}" for m in means], keys.tolist(), part=part)
+
+
+def _rank(name: str, column: int, reader: LevelReader, counts: Array) -> Recipe:
+    """A blank, like a new level, has the mean rank."""
+    places, ranks = [reader.places[level] for level in reader.order], np.zeros(len(counts))
+    steps = np.arange(len(places)) - np.average(np.arange(len(places)), weights=counts[places])
+    ranks[places] = steps / (np.average(steps**2, weights=counts[places]) ** 0.5 or 1)
+    return Recipe("rank", column, [f"{name} rank"], ranks.tolist())
+
+
+def _category(
+    name: str, column: int, reader: LevelReader, places: Array, means: list[str]
+) -> Iterator[Recipe]:
+    counts = np.bincount(places[places >= 0].astype(np.intp), minlength=len(reader.levels))
+    if len(reader.order) > 2:
+        yield _rank(name, column, reader, counts)
+    counts = counts[counts > 0]  # an order may have levels that no row has
+    is_few = len(counts) <= INDICATORS and counts.sum() == len(places)
+    n_marked = 1 if is_few and len(counts) == 2 else min(INDICATORS, len(counts))
+    # A new level is like the rare ones, or where there are none, like the average row.
+    neutral = counts[:n_marked] / len(places) * (is_few and len(counts) > 1)
+    if n_marked and not reader.has_words:
+        yield Recipe(
+            "indicators",
+            column,
+            [f"{name}={level}" for level in reader.levels[:n_marked]],
+            neutral.tolist(),
+        )
+    if len(counts) > (INDICATORS if reader.has_words else 2):
+        yield Recipe(
+            "level",
+            column,
+            [f"{name} {mean}" for mean in means] + [f"{name} count"] * (len(counts) > INDICATORS),
+        )
+
+
+def _measure(name: str, column: int, cells: Array, row: int = 0) -> Iterator[Recipe]:
+    yield _number(name, column, known := cells[~np.isnan(cells)])._replace(row=row)
+    if len(known) < len(cells):
+        yield Recipe("blank", column, [f"{name} blank"], row=row)
+
+
+def _in_order(name: str, column: int, reader: Reader, cells: Array) -> Iterator[Recipe]:
+    """Yield one feature that never falls with the column, and then any flag for blanks."""
+    if not isinstance(reader, LevelReader):
+        yield from () if np.isnan(cells).all() else _measure(name, column, cells)
+        return
+    if not reader.order:
+        raise ValueError(
+            f"monotone names {reader.label}, which is read as a category without an order; "
+            "convert it to numbers, or to an ordered categorical"
+        )
+    counts = np.bincount(cells[cells >= 0].astype(np.intp), minlength=len(reader.levels))
+    yield _rank(name, column, reader, counts)
+    if "" in reader.places:
+        yield Recipe("rank", column, [f"{name} blank"], [float(not s) for s in reader.levels])
+
+
+def _text(
+    name: str, column: int, reader: TextReader, more: Array, means: list[str]
+) -> Iterator[Recipe]:
+    for row, unit in enumerate(reader.units):
+        yield from _measure(f"{name} in {unit}", column, more[row], 1 + row)
+    if reader.words:
+        row, size = 1 + len(reader.units), reader.n_term_values
+        marked = reader.words[: tuned.MARKED_WORDS]
+        names = [f"{name} has {word}" for word in marked]
+        yield Recipe("has", column, names, [size, *range(1, len(marked) + 1)], row=row)
+        yield Recipe("terms", column, [f"{name} words' {mean}" for mean in means], [size], row=row)
+
+
+def recipes_for(
+    names: Sequence[str],
+    readers: list[Reader],
+    values: Array,
+    means: list[str],
+    monotone: Container[int],
+) -> Iterator[Recipe]:
+    """`means` names the target means that a level gets."""
+    more = values[len(readers) :]
+    for column, (name, reader, cells) in enumerate(zip(names, readers, values, strict=False)):
+        if column in monotone:
+            yield from _in_order(name, column, reader, cells)
+            continue
+        if isinstance(reader, TextReader):
+            yield from _text(name, column, reader, more, means)
+            more = more[reader.n_more :]
+        if isinstance(reader, LevelReader):
+            yield from _category(name, column, reader, cells, means)
+        elif len(known := cells[~np.isnan(cells)]):
+            yield from _measure(name, column, cells)
+            if reader.kind == "date":
+                yield from _calendar(name, column, known, means)
+                yield from _month(name, column, known, means)
+            elif keys := _repeated_values(known):
+                yield Recipe("bin", column, [f"{name} {mean}" for mean in means], keys)
+    dates = [c for c, reader in enumerate(readers) if reader.kind == "date" and c not in monotone]
+    for first, second in list(pairwise(dates))[:_MOST_GAPS]:
+        gaps = values[second] - values[first]
+        if len(gaps := gaps[~np.isnan(gaps)]):
+            yield _number(f"{names[second]} - {names[first]}", second, gaps, minus=first)
