@@ -13,6 +13,7 @@ from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._linalg.sparse import dense_columns, take_rows
 from fastelm._runtime.monitor import Monitor
+from fastelm._runtime.records import altered
 
 Result = TypeVar("Result")
 
@@ -34,8 +35,6 @@ class Dataset:
     groups: Array | None = field(default=None, kw_only=True)  # or positions, given a folding
     offsets: Array | None = field(default=None, kw_only=True)  # numbers in Y are net of them
     folding: Folding | None = field(default=None, kw_only=True)
-    # Where set, Y is y / mean - 1 under a log link, whose loss bends as this power of the mean.
-    curvature_power: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -57,6 +56,13 @@ class Dataset:
     def folds(self) -> Array:
         assert self.folding is not None
         return self.folding.rule(self.X, np.asarray(self.groups))
+
+    def is_held(self) -> Array:
+        assert self.folding is not None
+        return np.isin(np.arange(self.folding.n_folds), self.folding.held)[self.folds()]
+
+    def with_targets(self, Y: Array) -> Self:
+        return altered(self, Y=Y)
 
     def all_weights(self) -> Array:
         return np.ones(self.n_rows) if self.weights is None else self.weights
@@ -97,10 +103,6 @@ class Dataset:
         columns, dense = self.X.busiest_columns()
         return columns, replace(self, X=dense)
 
-    def entry_sizes(self, spreads: Array) -> Array:
-        """By its spread, a feature with few stored entries would pass for the most important."""
-        return spreads if isinstance(self.X, np.ndarray) else np.asarray(self.X.sizes())
-
     def without_unstored_columns(self) -> Self:
         if isinstance(self.X, np.ndarray):
             return self
@@ -119,7 +121,7 @@ class Dataset:
     def take(self, rows: Array | slice) -> Self:
         by_row = {name: getattr(self, name) for name in _BY_ROW}
         parts: dict[str, Any] = {n: take_rows(a, rows) for n, a in by_row.items() if a is not None}
-        return replace(self, monitor=Monitor(), **parts)
+        return altered(self, monitor=Monitor(), **parts)
 
     def sample(self, most_rows: int, rng: np.random.Generator) -> Self:
         """Return a silent random subset for a pilot fit, topped up with what is rare."""

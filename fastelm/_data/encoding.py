@@ -22,7 +22,8 @@ from fastelm._table.encoder import Encoder
 from fastelm._table.learning import (
     FOLDS,
     Draft,
-    draft_encoder,
+    blank_encoder,
+    draft_of,
     folds_by_content,
     sources_of,
 )
@@ -127,17 +128,19 @@ def fit_encoder(
     signs: Array | None = None,
 ) -> tuple[Encoder, Batch]:
     """Return the encoder, and the sample as it reads it. Given `rows`, the means are of those."""
-    draft, values = draft_encoder(
-        sample.X, evidence, sample.all_weights, coding.classes, categorical, signs
-    )
+    blank, targets, values = blank_encoder(sample.X, evidence, coding.classes, categorical, signs)
     folds = _folds(values, sample, folding)
     sources = sources_of(*((folding.n_folds, folding.is_ordered) if folding else (FOLDS, False)))
+    weights = sample.all_weights
+    draft, sums = draft_of(blank, targets, values, evidence.Y, weights, folds, len(sources))
     draft = draft.with_words(values, evidence.Y, sample.all_weights, folds, bool(folding), sources)
     counter = _Counter(draft, coding, folding)
     if rows:
         work = partial(counter.of_chunk, rows.layer, rows.task)
         sums, strays = rows.chunks.reduce(work, _Counts.merge)
-    else:
+    elif sums is None:
         sums, strays = counter.of_batch(sample, values, folds, n_threads)
+    else:
+        strays = draft.strays(sample.X, values)
     encoder = draft.finished(sums, bool(folding), sources, strays)
     return encoder, Unencoded(encoder, values, folds).in_place_of(sample)

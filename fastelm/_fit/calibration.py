@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastelm._holdout.held_rows import VALIDATION_ROWS
+from fastelm._holdout.holdout import VALIDATION_ROWS
 from fastelm._holdout.metrics import judged, label_error_rate
 from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
 from fastelm._layers.schemes import RandomNodes
@@ -77,7 +77,7 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
         own, prior = weigh_rates(sharpness * scores, rates, codes, shares, 0.1)
     is_own = codes[:, None] == np.arange(max(scores.shape[1], 2))
     before, after = (
-        Multinomial().mean(scores_per_class(s), is_own, shares)
+        np.average(Multinomial().losses(scores_per_class(s).T, is_own.T)[0], weights=shares)
         for s in (sharpness * scores, own * sharpness * scores + prior * rates)
     )
     if after > (1 - _LEAST_GAIN - 2 / len(codes)) * before:

@@ -170,14 +170,6 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
     solver = solver._for(problem)
     base_rates = base_rates or solver._calibrates_rates
     solution = calibrated(solver._fit(problem), problem, solver, base_rates)
-    if problem.signs is not None:
-        from fastelm._training.monotone import made_monotone  # its imports are slow
-
-        solution = made_monotone(problem, solution)
-    if solution.lanes and not problem.monitor.has_stopped:
-        from fastelm._grids import with_grids  # a fit of given size starts without it
-
-        solution = with_grids(solution, solution.lanes)
     weights, intercept = solution.output_weights, solution.intercept
     feature_range = target_range = None
     # A pass that chooses nothing reads no X.

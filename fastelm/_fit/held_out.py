@@ -30,7 +30,7 @@ def report_and_intervals(
 
     held = held._replace(Y=with_offsets(held.Y, offsets, link), predicted=finished(held.predicted))
     if offsets is not None and link == "log" and solution.loss:
-        gains = np.exp((solution.loss.power - 2) * offsets[:, 0])  # undo those of the weights
+        gains = np.exp((solution.loss.key[1] - 2) * offsets[:, 0])  # undo those of the weights
         held = held._replace(shares=held.shares * gains, weights=None)
         error = rmse(*judged(held.predicted, held.Y, held.shares))
         report = replace(report, estimated_error=error)

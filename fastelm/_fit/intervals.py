@@ -22,7 +22,7 @@ _FEATURE_KNOTS, _OUTPUT_KNOTS = (
 _SIGNIFICANT = 2.5  # standard errors
 _CLEAR = 10.0
 _RIDGES = (1.0, 5.0, 25.0, 125.0)
-_TIED, _ROUNDING = 0.9, 1e-6  # distinct values of y a row; a share of the usual error
+_TIED, _ROUNDING = 0.05, 1e-6  # the share of the commonest y; a share of the usual error
 _CHOICES = 2
 _LARGEST_STEP = 8.0  # an error counts for at most this many times its expected size
 
@@ -169,7 +169,7 @@ def fit_intervals(
     if held.weights is not None:  # a short exposure errs most, and new rows come without weights
         is_light = (own := held.weights[rows]) <= np.median(own)
         samples.append((samples[0][0][is_light], (shares / own)[is_light]))
-    if len(np.unique(Y)) < _TIED * Y.size:
+    if np.unique(Y, return_counts=True)[1].max() > max(_TIED * len(Y), 1):
         # Errors may tie, and then any shift between the held-out fits and the model loses them all.
         fitted = predict(rows)
         design[:, columns >= X.shape[1]] = ramps(

@@ -5,14 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.cells import bin_rows, room_for
 from fastelm._kernels.ranks import fill_edges
 from fastelm._linalg.scaling import sorted_columns
-from fastelm._runtime import tuned
 from fastelm._runtime.threads import by_parts
 
 _MOST_EDGES, _FEWEST_PAIRED_EDGES = 255, 8
+_EDGE_ROWS = 5000  # twenty rows for each bin of a byte
 _BIN_OPERATIONS = 200  # what a value costs, counted in BLAS operations
 
 
@@ -31,15 +32,15 @@ class Binning(NamedTuple):
     counts: Array
 
     @classmethod
-    def of(cls, X: Array, strengths: Array, scale: Array) -> Self:
+    def of(cls, X: Array, strengths: Array, scale: Array, n_paired: int) -> Self:
         """Every feature that varies in a sample, and sums and differences of the strongest.
 
         A feature of negative strength is in none of those.
         """
-        own = _edges(X)
+        own = _edges(X := X[spread_rows(len(X), _EDGE_ROWS)])
         ranked = np.argsort(-strengths, kind="stable")
         may_pair = (own[:, _FEWEST_PAIRED_EDGES] < np.inf) & (strengths >= 0)
-        numbers = ranked[may_pair[ranked]][: tuned.PAIRED_FEATURES]
+        numbers = ranked[may_pair[ranked]][:n_paired]
         pairs = np.array(2 * list(itertools.combinations(numbers, 2)), np.int32).reshape(-1, 2)
         with np.errstate(all="ignore"):
             factors = np.divide(*scale[pairs.T]) * np.repeat([1, -1], len(pairs) // 2)

@@ -1,99 +1,153 @@
-"""The loop: after a smooth fit, add grids on what it leaves until the held-out loss stops falling.
+"""The loop: add grids on what a smooth fit leaves, until the held-out loss stops falling.
 
 A grid takes a short Newton step under a ridge on all its nested cells, from their sums of the
 loss's slope and curvature. While a round of grids is fitted, other threads choose the next cuts.
 """
 
 import math
-import operator
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._data.kept import KeptHere
+from fastelm._data.rows import ManyRows
+from fastelm._grids.bins import Binning
 from fastelm._grids.cutter import Cutter
 from fastelm._grids.monotone import hold_monotone
-from fastelm._grids.rows import BinnedRows
-from fastelm._grids.shards import NO_CUTS, Grid, Start, next_sums
+from fastelm._grids.shards import NO_CUTS, Binner, Grid, next_sums
+from fastelm._grids.style import GRIDS_A_ROUND, Style
 from fastelm._kernels.arrays import Array, frozen
-from fastelm._kernels.lanes import LANES, SQUARED, nested_ridge, shorten
-from fastelm._runtime import tuned
-from fastelm._runtime.balance import on_demand
-from fastelm._runtime.threads import useful_threads
-from fastelm._training.problem import Problem
+from fastelm._kernels.lanes import LANES, fit_grids, nested_ridge, shorten, tile_for
+from fastelm._readout.fit import Fit
+from fastelm._readout.objective import Objective
 
-_CUT_OPERATIONS = 200  # what a row costs for each cut, counted in BLAS operations
-
-
-def _solved(sums: Array, cuts: Array, start: Start, step: float) -> Array:
-    objective = start.objective
-    values, curvature = np.empty((*sums.shape[:2], LANES), np.float32), objective.curvature
-    nested_ridge(sums, np.float32(tuned.RIDGE * curvature), values)
-    if start.signs is not None:
-        hold_monotone(cuts, start.signs, sums, values)
-    largest = math.inf if objective.loss.code == SQUARED else tuned.LARGEST_LOG_STEP
-    shorten(values, largest, step, tuned.ROUNDING / math.sqrt(curvature))
-    return frozen(values)
+_RIDGE = 30.0  # in rows, between a cell and its parent
+_CLASS_CURVATURE = 0.15  # a row's usual p·(1 - p) with two classes, which turns rows into curvature
+_LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
+_ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
+_LEAST_RESIDUAL = 0.01  # of y's spread, so that float32 holds the steps
+_SHARED_ROWS = 2000  # the cuts on fewer are not worth sharing out
 
 
-class Grown(NamedTuple):
-    cuts: list[Array]
-    values: list[Array]  # of the lane with all rows
-    losses: list[float]  # on the held-out rows, before the first round and after each
-    pending: Grid  # which the kept rows still lack
+class Loop:
+    """Its `tasks` may run side by side with each other, and with those of other loops.
 
+    Given `all_rows`, the objective's own only choose the cuts and judge.
+    """
 
-def _depth(problem: Problem) -> int:
-    """Outputs share a grid, whose cost and size go with its cells times those."""
-    most = tuned.MOST_DEPTH - round(math.log2(problem.Y.shape[1]))
-    return max(min(most, problem.n_samples.bit_length()), 4)
+    def __init__(
+        self,
+        objective: Objective,
+        base: Fit,
+        binning: Binning,
+        style: Style,
+        signs: Array | None,
+        rng: np.random.Generator,
+        all_rows: ManyRows | None,
+        held_open: ExitStack,
+    ) -> None:
+        self._objective, self._style, self.binning = objective, style, binning
+        loss, rows, n_outputs = objective.loss, objective.rows, len(base.scores)
+        self._signs = None if signs is None else signs[binning.pairs[:, 0]]
+        binner = Binner(binning, loss, base.parts, objective.trains, objective.usual_weight)
+        is_held = rows.is_held()
+        free = rng.permutation(np.flatnonzero(~is_held))
+        is_held[judged := objective.holdout.rows] = False
+        unjudged = np.flatnonzero(is_held) if all_rows is None else judged[:0]
+        self._shard = binner.shard(rows).take(np.concatenate([free, judged, unjudged]))
+        self._kept = all_rows and held_open.enter_context(all_rows.keep(binner.shard))
+        # One flat index is quicker to take than two.
+        places = (len(free) + np.arange(len(judged))) * n_outputs + np.arange(n_outputs)[:, None]
+        self._own = places * LANES + objective.held_lanes
+        self._known = np.transpose(objective.holdout.data.known_scores()).astype(np.float32)
+        self._cutter, self._steps = (
+            Cutter(self._shard, len(free), binning, loss, style, rng),
+            style.steps(),
+        )
+        self._cuts = np.empty((len(self._steps) + 1, GRIDS_A_ROUND, style.depth, 2), np.intp)
+        self._pending = Grid(NO_CUTS, frozen(np.empty((0, n_outputs, LANES), np.float32)))
+        self._curvature, self._units = 1.0, np.ones(n_outputs)
+        if loss.has_classes:
+            self._curvature = _CLASS_CURVATURE * (2 / n_outputs if loss.is_joint else 1)
+        if loss.is_quadratic:
+            self._units = np.sqrt(2 * objective.mean_losses(base.scores)).clip(_LEAST_RESIDUAL, 1)
+        self._n_chosen = self._best = 0
+        self._rounds: list[Array] = []  # the values of the lane with all rows
+        largest = math.inf if loss.is_quadratic else _LARGEST_LOG_STEP
+        rounding = _ROUNDING * float(self._units.min()) / math.sqrt(self._curvature)
+        self._limits, self._tile = (
+            (_RIDGE * self._curvature, largest, rounding),
+            tile_for(n_outputs),
+        )
+        self.losses = [objective.error(self.scores())]  # before the first round, and after each
 
+    @property
+    def n_grids(self) -> int:
+        return GRIDS_A_ROUND * len(self._rounds)
 
-def _fit_round(
-    rows: BinnedRows, start: Start, grown: Grown, cuts: list[Array], steps: list[float]
-) -> Grown:
-    grids = [grown.pending]
-    for own, step in zip(cuts, steps, strict=True):
-        sums = rows.kept.sum(partial(next_sums, start.objective.loss.key, grids[-1], own))
-        grids.append(Grid(own, _solved(sums, own, start, step)))
-        grown.cuts.append(own)
-        grown.values.append(grids[-1].values[:, :, -1].copy())
-    pending = rows.caught_up(grids[1:])
-    grown.losses.append(rows.judge.loss(rows.judge.scores()))
-    return grown._replace(pending=pending)
+    @property
+    def cuts(self) -> Array:
+        return self._cuts.reshape(-1, *self._cuts.shape[2:])[: self.n_grids]
 
+    def wins(self, n_features: int) -> Array:
+        """Return the square of how often each feature has been among a grid's first cuts."""
+        columns = self.cuts[:, : self._style.depth // 2, 0]
+        return np.square(np.bincount(self.binning.pairs[columns].ravel(), minlength=n_features))
 
-def grow(
-    problem: Problem, start: Start, rows: BinnedRows, should_stop: Callable[[int, float], bool]
-) -> Grown:
-    """should_stop(rounds, held-out loss) is asked after each round."""
-    objective, effort, size, depth = (
-        start.objective,
-        problem.effort,
-        tuned.GRIDS_A_ROUND,
-        _depth(problem),
-    )
-    cutter = Cutter(rows.guide, start.binning, objective, depth, problem.n_samples, problem.rng)
-    most_rounds = math.ceil(tuned.MOST_GRIDS * effort / size)
-    places = np.arange(most_rounds * size).reshape(-1, size)
-    plenty = max(problem.n_samples / tuned.PATIENT_ROWS, 1)
-    ends = tuned.FIRST_STEP, max(tuned.LAST_STEP / plenty**0.3, tuned.FIRST_STEP)
-    steps = np.interp(places, [0, places.size / 2], ends)
-    n_threads = useful_threads(problem.n_threads, _CUT_OPERATIONS * size * depth * cutter.n_rows)
-    # The more rows, the smaller the gains that are real and that the judged ones cannot show.
-    patience = tuned.PATIENCE * (effort * plenty) ** 0.5
-    nothing = Grid(NO_CUTS, np.empty((0, problem.Y.shape[1], LANES), np.float32))
-    grown, best = Grown([], [], [rows.judge.loss(rows.judge.scores())], nothing), 0
-    problem.monitor.begin(places.size, "grid")
-    cuts = on_demand(operator.call, cutter.tasks(size), n_threads)
-    for rounds, own in enumerate(np.minimum(steps / effort**0.5, 1).tolist(), 1):
-        cutter.count_wins(cuts)
-        fit = partial(_fit_round, rows, start, grown, cuts, own)
-        tasks: list[Callable[[], Any]] = [fit, *cutter.tasks(size)]
-        grown, *cuts = on_demand(operator.call, tasks, n_threads)
-        best = rounds if grown.losses[-1] < grown.losses[best] else best
-        problem.monitor.advance(size)
-        if should_stop(rounds, grown.losses[-1]) or size * (rounds - best) >= patience:
-            break
-    return grown
+    def values(self) -> Array:
+        """Return those of all the grids' cells, (n, n_outputs)."""
+        return np.concatenate(self._rounds).reshape(-1, len(self._own))
+
+    def scores(self) -> Array:
+        """Return those of the held rows, each in the lane that leaves it out."""
+        return np.asarray(self._shard.scores.take(self._own) - self._known)
+
+    def tasks(self) -> list[Callable[[], None]]:
+        """Return those of the next round, the longest first; none once it has ended."""
+        n_rounds = len(self.losses) - 1
+        has_waited = GRIDS_A_ROUND * (n_rounds - self._best) >= self._style.patience
+        if has_waited or n_rounds == len(self._steps):
+            return []
+        tasks: list[Callable[[], None]] = []
+        if self._n_chosen:
+            self._cutter.count_wins(self._cuts[n_rounds])
+            tasks.append(self._fit_round)
+        cuts, self._n_chosen = self._cuts[self._n_chosen], self._n_chosen + 1
+        n_tasks = 1 + self._objective.rows.n_threads * (self._cutter.n_rows > _SHARED_ROWS)
+        return tasks + self._cutter.tasks(cuts, 1 / self._units, self._curvature, n_tasks)
+
+    def _solved(self, sums: Array, cuts: Array, step: float) -> Array:
+        values, (ridge, largest, rounding) = np.empty_like(sums[:, :, 0]), self._limits
+        nested_ridge(sums, np.float32(ridge), values)
+        if self._signs is not None:
+            hold_monotone(cuts, self._signs, sums, values)
+        shorten(values, largest, step, rounding)
+        return frozen(values)
+
+    def _fit_one_by_one(self, cuts: Array, steps: Array, fitted: Array) -> None:
+        """Rows that are kept elsewhere get each grid in the pass for the next."""
+        loss, kept = self._objective.loss, self._kept or KeptHere([self._shard], 1)
+        for own, step, values in zip(cuts, steps.tolist(), fitted, strict=True):
+            sums = kept.sum(partial(next_sums, loss, self._pending, own))
+            self._pending = Grid(own, self._solved(sums, own, step))
+            values[:] = self._pending.values[:, :, -1]
+            if self._kept:
+                self._shard.add(self._pending, loss)
+        if not self._kept:
+            self._shard.add(self._pending, loss)
+            self._pending = self._pending._replace(cuts=NO_CUTS)
+
+    def _fit_round(self) -> None:
+        cuts, steps = self._cuts[len(self._rounds)], self._steps[len(self._rounds)]
+        fitted = np.empty((len(cuts), 1 << self._style.depth, len(self._own)), np.float32)
+        if self._kept or self._signs is not None:
+            self._fit_one_by_one(cuts, steps, fitted)
+        else:
+            key = self._objective.loss.key
+            fit_grids(key, *self._shard, cuts, steps, self._limits, fitted, *self._tile)
+        self._rounds.append(fitted)
+        self.losses.append(self._objective.error(self.scores()))
+        if self.losses[-1] < self.losses[self._best]:
+            self._best = len(self._rounds)

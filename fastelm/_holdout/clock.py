@@ -8,6 +8,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._kernels.arrays import Array
 
+_PROBES = 3000
 _SIGNIFICANT = 4.0  # standard errors
 
 
@@ -15,6 +16,13 @@ def ticks(X: Array) -> Array:
     """Return how often each column moves from row to row, or 0 if it moves both ways."""
     rises, falls = (X[1:] > X[:-1]).sum(axis=0), (X[1:] < X[:-1]).sum(axis=0)
     return np.where(np.minimum(rises, falls) == 0, rises + falls, 0)
+
+
+def clocks_of(data: Dataset) -> Array:
+    """Return the features that run with rows in time order."""
+    if not (data.folding and data.folding.is_ordered and isinstance(data.X, np.ndarray)):
+        return np.empty(0, np.intp)
+    return np.flatnonzero(ticks(data.X[:: -(-data.n_rows // _PROBES)]) > 1)
 
 
 class Stopped(NamedTuple):

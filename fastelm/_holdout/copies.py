@@ -15,7 +15,7 @@ from fastelm._data.dataset import Dataset
 from fastelm._data.sample import spread_rows
 from fastelm._inputs.batch import Batch
 from fastelm._kernels.arrays import Array
-from fastelm._linalg.hashes import row_hashes
+from fastelm._linalg.hashes import repeats_in
 from fastelm._linalg.sparse import SparseRows
 
 Data = TypeVar("Data", bound=Dataset)
@@ -50,12 +50,14 @@ def _look_natural(counts: Array, outcomes: Array) -> bool:
     return bool(share < 0.8 and (n_repeated >= share / 4 * sizes)[is_common].all() and share > 0)
 
 
-def _may_recur(settings: Array) -> bool:
-    """Whether rows would meet at these settings, (n_columns, n_settings), by chance."""
-    chance, some = float(settings.shape[1]), settings[:, spread_rows(settings.shape[1], 2000)]
+def _may_recur(some: Array, n_settings: int) -> bool:
+    """Whether rows would meet at so many settings by chance, given some, (n_columns, n)."""
+    chance = float(n_settings)
     for column in some:
         chance *= np.square(np.unique(column, return_counts=True)[1] / len(column)).sum()
-    return chance > _CHANCE
+        if chance <= _CHANCE:
+            return False
+    return True
 
 
 def _written_out(batch: Batch, is_tally: Array) -> Batch:
@@ -83,32 +85,35 @@ def in_one_form(
         columns = np.vstack([columns, batch.offsets.T])
         is_level = np.pad(is_level, (0, batch.offsets.shape[1]))
     used = [column for column in range(len(columns)) if column not in ignored]
-    if not declared and _all_differ(columns[used[0]]):  # no row repeats, which is quick to see
+    if (
+        not declared
+        and _all_differ(columns[used[0], :_EXAMINED_ROWS])
+        and _all_differ(columns[used[0]])
+    ):
+        return batch  # no row repeats, which is quick to see
+    settings = repeats_in(map(columns.__getitem__, used), n_rows)
+    if not (declared or settings.n_earlier.any()):
         return batch
-    hashes = row_hashes(columns[used] if ignored else columns)
-    if not declared and _all_differ(hashes):
+    pairs, firsts = repeats_in(y.T, n_rows, settings), settings.distinct
+    if len(originals := pairs.distinct) == n_rows and batch.weights is None:
         return batch
-    _, firsts, settings = np.unique(hashes, return_index=True, return_inverse=True)
-    pairs = row_hashes(np.vstack([settings, y.T]))
-    _, originals, sources = np.unique(pairs, return_index=True, return_inverse=True)
-
-    distinct = columns[:, firsts][used]
-    is_mixed = np.bincount(settings[originals])[settings] > 1
-    outcomes = np.unique(row_hashes(y[originals].T), return_inverse=True)[1]
-    is_discrete = outcomes.max() < max(len(originals) / 2, 2)
-    may_recur, enough = _may_recur(distinct), _MANY_REPEATS * len(originals)
-    is_natural = _look_natural(np.bincount(sources), outcomes) and not is_continuous(distinct.T)
+    some = columns[np.ix_(used, firsts[spread_rows(len(firsts), _EXAMINED_ROWS)])]
+    is_mixed = np.bincount(settings.firsts[originals])[settings.firsts] > 1
+    outcomes = repeats_in(y[originals].T, len(originals))
+    is_discrete = len(outcomes.distinct) - 1 < max(len(originals) / 2, 2)
+    may_recur, enough = _may_recur(some, len(firsts)), _MANY_REPEATS * len(originals)
+    counts = np.bincount(pairs.firsts)[originals]
+    is_natural = _look_natural(counts, outcomes.firsts) and not is_continuous(some.T)
     is_observed = ((is_mixed | may_recur | is_natural) & is_discrete) | (
         may_recur and n_rows >= enough
     )
-    for key in np.flatnonzero(is_level[used]):  # each row may sum up many of its level
-        count = batch.all_weights.sum() if used[key] in declared else n_rows
-        is_observed |= count >= enough and len(np.unique(distinct[key])) == len(firsts)
-
+    for key in np.array(used)[is_level[used]]:  # each row may sum up many of its level
+        count = batch.all_weights.sum() if key in declared else n_rows
+        is_observed |= count >= enough and len(np.unique(columns[key, firsts])) == len(firsts)
     if len(originals) == n_rows:
-        is_tally = writes_out and batch.weights is not None and is_observed.mean() > 0.5
+        is_tally = writes_out and is_observed.mean() > 0.5
         return _written_out(batch, is_observed) if is_tally else batch
-    targets = np.where(is_observed, np.arange(n_rows), originals[sources])
+    targets = np.where(is_observed, np.arange(n_rows), pairs.firsts)
     weights = np.bincount(targets, batch.all_weights, n_rows)
     return batch if weights.all() else batch._replace(weights=weights).take(np.flatnonzero(weights))
 

@@ -47,3 +47,8 @@ def rmse(outputs: Array, Y: Array, shares: Array | None) -> float:
     return unit * math.sqrt(
         np.average(np.square((outputs - Y) / unit).mean(axis=1), weights=shares)
     )
+
+
+def joint_error(errors: Array) -> Array:
+    """One figure for the outputs on the last axis: a geometric mean, so no noisy one decides."""
+    return np.asarray(np.exp(np.log(errors + 1e-300).mean(axis=-1)))

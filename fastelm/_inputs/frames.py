@@ -120,8 +120,12 @@ def as_column(data: Any) -> Column | None:
     )
 
 
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
 def _plain_values(data: Any) -> Array | None:
-    is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in data.dtypes)
+    is_plain = all(map(_is_plain, data.dtypes))
     return np.asarray(data.to_numpy(np.float64)) if is_plain else None
 
 
@@ -130,15 +134,31 @@ def _pandas_rows(data: Any) -> Any:
     return (data if data.shape[1] > 1 else data.astype(object)).to_numpy(object)
 
 
+def _by_position(data: Any) -> Any:
+    """Names may repeat, which Narwhals refuses. It wraps a frame as quickly as one column."""
+    renamed = data.copy(deep=False)
+    renamed.columns = list(map(str, range(data.shape[1])))
+    return _wrapped(renamed)
+
+
+def _pandas_column(data: Any, wrapped: Callable[[], Any], position: int) -> Column | Array:
+    column = data.iloc[:, position]
+    return (
+        column.to_numpy()
+        if _is_plain(column.dtype)
+        else Column(wrapped().get_column(str(position)))
+    )
+
+
 def as_frame(name: str, data: Any) -> Frame | None:
     if isinstance(data, Frame):
         return data
     if (pd := sys.modules.get("pandas")) and isinstance(data, pd.DataFrame):
-        # By position, since its names may repeat, which Narwhals refuses.
+        wrapped = cache(partial(_by_position, data))
         return Frame(
             tuple(map(str, data.columns.tolist())),
             len(data),
-            lambda position: Column(_wrapped(data.iloc[:, position])),
+            partial(_pandas_column, data, wrapped),
             partial(_pandas_rows, data),
             partial(_plain_values, data),
         )

@@ -49,6 +49,14 @@ class Targets(NamedTuple):
     class_order: tuple[Any, ...] | None = None  # declared by an ordered categorical
 
 
+def _text_of(column: frames.Column) -> Array | None:
+    """Convert each distinct label once, where that is quick and keeps them apart."""
+    if not (found := column.factorized()) or not len(found[0]) or found[0].min() < 0:
+        return None
+    labels = np.array(found[1])
+    return labels.take(found[0]) if labels.tolist() == found[1] else None
+
+
 def _read(y: Any, n_samples: int) -> Targets:
     """Return y as an array, which may still hold anything."""
     if y is None:
@@ -56,7 +64,8 @@ def _read(y: Any, n_samples: int) -> Targets:
     if frame := frames.as_frame("y", y):
         y = frame.column(0) if len(frame.names) == 1 else frame_to_array("y", frame)
     column = frames.as_column(y)
-    values = as_array("y", column or y)
+    values = _text_of(column) if column and column.first_text() is not None else None
+    values = as_array("y", column or y) if values is None else values
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         raise ValueError(
             f"y must have shape (n_samples,) or (n_samples, n_outputs), got {values.shape}"

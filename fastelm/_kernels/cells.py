@@ -10,15 +10,20 @@ from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import u64
 from fastelm._kernels.jit import allocates, inline, kernel
 
-_TILE, _FEW_ROWS = 256, 12
+_TILE, _FEW_ROWS, _FEW_EDGES = 128, 12, 12
 
 
 @inline
 def _fill_columns(X: Array, pairs: Array, factors: Array, tile: Array) -> None:
     for column in range(len(factors)):
-        first, second, factor = pairs[column, 0], pairs[column, 1], factors[column]
-        for row in range(len(X)):
-            tile[column, row] = X[row, first] + factor * X[row, second]
+        first, second, factor = u64(pairs[column, 0]), u64(pairs[column, 1]), factors[column]
+        line = tile[column]
+        if factor:
+            for row in range(len(X)):
+                line[row] = X[row, first] + factor * X[row, second]
+        else:
+            for row in range(len(X)):
+                line[row] = X[row, first]
 
 
 def room_for(n_columns: int) -> tuple[Array, Array]:
@@ -47,15 +52,22 @@ def bin_rows(
         rows = X[start : start + _TILE if start + _TILE < end else end]
         _fill_columns(rows, pairs, factors, tile)
         for column in range(len(factors)):
-            values, own = tile[column], edges[column]
+            values, own, out = tile[column], edges[column], bins[column, start : start + len(rows)]
+            if counts[column] <= _FEW_EDGES:
+                for row in range(len(out)):
+                    out[row] = values[row] > own[0]
+                for edge in range(1, counts[column]):
+                    for row in range(len(out)):
+                        out[row] += values[row] > own[edge]
+                continue
             for row in range(_TILE):
                 places[row] = 0
             for power in range(7, -1, -1):  # a binary search of all the tile's rows in step
                 half, last = u64(1 << power), u64((1 << power) - 1)
                 for row in range(len(rows) if half <= counts[column] else 0):
                     places[row] += half * u64(values[row] > own[places[row] + last])
-            for row in range(len(rows)):
-                bins[column, u64(start + row)] = places[row]
+            for row in range(len(out)):
+                out[row] = places[row]
 
 
 @inline
@@ -69,8 +81,17 @@ def find_cells(bins: Array, start: int, cuts: Array, cells: Array) -> None:
     """Fill `cells` for the binned rows from `start` on. A cut is a column and a bin."""
     for row in range(len(cells)):
         cells[row] = 0
-    for level in range(len(cuts)):
+    for level in range(len(cuts) % 4):
         add_cut(bins, cuts[level, 0], start, np.uint8(cuts[level, 1]), cells)
+    for i in range(len(cuts) % 4, len(cuts), 4):  # four cuts at once stay within bytes
+        a, b, c, d = u64(cuts[i, 0]), u64(cuts[i + 1, 0]), u64(cuts[i + 2, 0]), u64(cuts[i + 3, 0])
+        at = np.uint8(cuts[i, 1]), np.uint8(cuts[i + 1, 1])
+        to = np.uint8(cuts[i + 2, 1]), np.uint8(cuts[i + 3, 1])
+        for place in range(len(cells)):
+            row = u64(start + place)
+            high = (bins[a, row] > at[0]) * 8 | (bins[b, row] > at[1]) * 4
+            low = (bins[c, row] > to[0]) * 2 | (bins[d, row] > to[1])
+            cells[place] = np.uint16(cells[place] << 4) | np.uint8(high | low)
 
 
 @kernel

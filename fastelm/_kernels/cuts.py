@@ -139,3 +139,26 @@ def choose_cuts(
             best = lane if gains[lane] > gains[best] else best
         chosen[level, 0], chosen[level, 1] = drawn[best], cuts[best]
         add_cut(bins, drawn[best], start, cuts[best], cells)
+
+
+@kernel
+@allocates
+def choose_grids(
+    bins: Array,
+    start: int,
+    slopes: Array,
+    curvatures: Array,
+    ridge: float,
+    n_edges: Array,
+    chances: Array,
+    draws: Array,
+    words: Array,
+    chosen: Array,
+) -> None:
+    """`choose_cuts` for several grids, with a line of `slopes` each, or one for all."""
+    gain = 0.0
+    for grid in range(len(chosen)):
+        if grid < len(slopes):
+            gain = pack_terms(slopes[grid], curvatures, words)
+        rounded = f32(min(max(ridge * gain, 1.0), 1e9))
+        choose_cuts(bins, start, words, n_edges, chances, draws[grid], rounded, chosen[grid])

@@ -12,7 +12,7 @@ OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "has", *LOOKUPS)
 _NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _HAS, _LEVEL, _VALUE, _BIN, _TERMS = range(10)
 TERMS_A_VALUE = 4  # uint16, in the bits of a float64; under 32,752 they never spell NaN
 PARTS = ("", "day of month", "days left in month")
-_BLOCK = 256  # rows whose features stay in cache while every step is applied
+_BLOCK = 128  # rows whose features stay in cache while every step is applied
 
 
 @inline
@@ -90,7 +90,7 @@ def _add_terms(packed: Array, marked: Array, tables: Array, lines: Array, out: A
             term, bits = np.intp(bits & np.uint64(0xFFFF)), bits >> np.uint64(16)
             for offset in range(out.shape[1] if term else 0):
                 if len(marked):
-                    out[row, offset] = max(out[row, offset], marked[offset] == term)
+                    out[row, offset] = 1.0 if marked[offset] == term else out[row, offset]
                 else:
                     out[row, offset] += tables[lines[row], term * out.shape[1] + offset]
 
@@ -116,6 +116,9 @@ def encode(
     space, places = np.empty(_BLOCK), np.empty(_BLOCK, np.int64)
     for start in range(rows[0], rows[1], _BLOCK):
         x, feature = space[: rows[1] - start], 0
+        block = out[start : start + len(x)].reshape(-1)
+        for place in range(len(block)):
+            block[place] = 0.0
         for step in range(len(steps)):
             operation, column, minus, width = (
                 steps[step, 0],
@@ -130,9 +133,6 @@ def encode(
             )
             if operation in (_HAS, _TERMS):
                 sums, marked = part[: len(x), :width], own[1 : 1 + width * (operation == _HAS)]
-                for row in range(len(x)):
-                    for offset in range(width):
-                        sums[row, offset] = 0.0
                 for value in range(column, column + int(own[0])):
                     packed = V[value, start : start + len(x)]
                     _add_terms(packed, marked, tables[:, steps[step, 6] :], lines[start:], sums)
@@ -157,8 +157,10 @@ def encode(
                     part[row, 1] = math.cos(angle) if angle == angle else 0.0
             elif operation == _INDICATORS:
                 for row in range(len(x)):
-                    for level in range(width):
-                        part[row, level] = x[row] == level if x[row] >= 0 else own[level]
+                    for level in range(width if not x[row] >= 0 else 0):
+                        part[row, level] = own[level]
+                    if 0 <= x[row] < width:
+                        part[row, np.uint64(x[row])] = 1
             elif operation == _RANK:
                 for row in range(len(x)):
                     part[row, 0] = own[int(x[row])] if x[row] >= 0 else 0.0
@@ -176,22 +178,25 @@ def encode(
 
 
 @kernel
-@allocates
-def deal_by_content(values: Array, n_folds: int, seen: Array, folds: Array) -> None:
-    """Give each column of `values` a fold by its hash, and its repeats the following ones.
+def add_by_key(keys: Array, targets: Array, fitted: Array, weights: Array, sums: Array) -> None:
+    """Add each row's 1, weight, weighted targets and weighted fit to `sums`, (n_keys, 2 + 2n).
 
-    `seen` is a zeroed table of hashes and their counts, with a power of two of rows, to spare.
+    Empty `weights` are all 1.
     """
-    hashes, mask = np.zeros(len(folds), np.uint64), np.uint64(len(seen) - 1)
-    for column in range(len(values)):
-        for row in range(len(folds)):
-            value = values[column, row] + 0.0  # which is never -0.0; and NaN has many forms
-            word = np.float64(value if value == value else np.inf).view(np.uint64)
-            mixed = (hashes[row] ^ word) * np.uint64(0x9E3779B97F4A7C15)
-            hashes[row] = mixed ^ (mixed >> np.uint64(31))
-    for row in range(len(folds)):
-        slot = (hashes[row] >> np.uint64(8)) & mask
-        while seen[slot, 1] and seen[slot, 0] != hashes[row]:
-            slot = (slot + np.uint64(1)) & mask
-        folds[row] = ((hashes[row] >> np.uint64(40)) + seen[slot, 1]) % np.uint64(n_folds)
-        seen[slot, 0], seen[slot, 1] = hashes[row], seen[slot, 1] + np.uint64(1)
+    size = len(targets)
+    for row in range(len(keys)):
+        key, weight = np.uint64(keys[row]), weights[row] if len(weights) else 1.0
+        sums[key, 0] += 1
+        sums[key, 1] += weight
+        for place in range(size):
+            sums[key, 2 + place] += weight * targets[place, row]
+            sums[key, 2 + size + place] += weight * fitted[place, row]
+
+
+@kernel
+def refit_by_key(keys: Array, trust: Array, means: Array, fitted: Array) -> None:
+    """Overwrite each line of `fitted` with its trusted share, plus the means of the rows' keys."""
+    for place in range(len(fitted)):
+        for row in range(len(keys)):
+            fitted[place, row] *= trust[place]
+            fitted[place, row] += means[place, np.uint64(keys[row])]

@@ -1,7 +1,8 @@
 """Four fits of one grid at once, in the lanes of a vector. Everything is float32.
 
 Scores and values are (n, n_outputs, 4). Terms and sums are (n, n_outputs, 2, 4): the loss's slope
-and its curvature. Class targets are 0 or 1. A loss is its code, and under a log link its power.
+and its curvature. Class targets are 0 or 1. A loss is its code and two numbers: under a log link
+the power, and for the pinball loss the quantile and the width of the corner.
 """
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.cells import find_cells
 from fastelm._kernels.elementary import clamp, f32, growth32, short_sigmoid32
-from fastelm._kernels.jit import inline, kernel
+from fastelm._kernels.jit import allocates, inline, kernel
 from fastelm._kernels.vectors import Vector, four, larger, load_four, store
 
 LANES = 4
-SQUARED, BINOMIAL, MULTINOMIAL, LOG = range(4)
+SQUARED, BINOMIAL, MULTINOMIAL, LOG, PINBALL = range(5)
 _TILE_VALUES, _LEAST_TILE = 2048, 256
 
 
@@ -43,17 +44,20 @@ def room_for_terms(n_rows: int, n_outputs: int) -> Array:
 
 
 @kernel
-def loss_terms(key: tuple[int, float], scores: Array, Y: Array, terms: Array) -> None:
+def loss_terms(key: tuple[int, float, float], scores: Array, Y: Array, terms: Array) -> None:
     """Fill the start of `terms`, which is `room_for_terms`, for these rows."""
     flat, targets, one = scores.reshape(-1), Y.reshape(-1), four(f32(1))
     loss, power = key[0], f32(key[1])
-    means, gains = flat if loss == SQUARED else terms[2 * len(flat) :], terms[3 * len(flat) :]
+    means, gains = (
+        flat if loss in (SQUARED, PINBALL) else terms[2 * len(flat) :],
+        terms[3 * len(flat) :],
+    )
     if loss == BINOMIAL:
         for place in range(len(flat)):
             means[place] = short_sigmoid32(flat[place])
     elif loss == MULTINOMIAL:
         _softmax(flat, Y.shape[1], means)
-    elif loss != SQUARED:
+    elif loss == LOG:
         for place in range(len(flat)):
             means[place] = growth32(flat[place])
             gains[place] = growth32((f32(1) - power) * flat[place])
@@ -66,6 +70,10 @@ def loss_terms(key: tuple[int, float], scores: Array, Y: Array, terms: Array) ->
                 gain * slope,
                 gain * (four(f32(2) - power) * mean + four(power - f32(1)) * target),
             )
+        elif loss == PINBALL:
+            size = larger(larger(slope, target - mean), four(f32(key[2])))
+            curvature = four(f32(0.5)) / size
+            slope = slope * curvature + four(f32(0.5) - power)
         elif loss != SQUARED:
             curvature = mean * (one - mean)
         store(terms, 2 * LANES * place, slope)
@@ -75,23 +83,44 @@ def loss_terms(key: tuple[int, float], scores: Array, Y: Array, terms: Array) ->
 @inline
 def _add_values(cells: Array, values: Array, scores: Array) -> None:
     width = LANES * scores.shape[1]
-    for offset in range(0, width, LANES):
+    if width == LANES:
         for row in range(len(cells)):
-            place = row * width + offset
-            value = load_four(values, cells[row] * width + offset)
-            store(scores, place, load_four(scores, place) + value)
+            value = load_four(values, LANES * cells[row])
+            store(scores, LANES * row, load_four(scores, LANES * row) + value)
+        return
+    for row in range(len(cells)):
+        place, cell = row * width, cells[row] * width
+        for offset in range(0, width, LANES):
+            value = load_four(values, cell + offset)
+            store(scores, place + offset, load_four(scores, place + offset) + value)
 
 
 @inline
 def _add_terms(cells: Array, terms: Array, weights: Array, sums: Array) -> None:
     width = 2 * LANES * sums.shape[1]
-    for offset in range(0, width, 2 * LANES):
-        for row in range(len(cells)):
-            weight = load_four(weights, LANES * row)
-            own, cell = row * width + offset, cells[row] * width + offset
-            store(sums, cell, load_four(sums, cell) + weight * load_four(terms, own))
-            own, cell = own + LANES, cell + LANES
-            store(sums, cell, load_four(sums, cell) + weight * load_four(terms, own))
+    for row in range(len(cells)):
+        weight, own, cell = load_four(weights, LANES * row), row * width, cells[row] * width
+        for offset in range(0, width, 2 * LANES):
+            for at in (offset, offset + LANES):
+                term = weight * load_four(terms, own + at)
+                store(sums, cell + at, load_four(sums, cell + at) + term)
+
+
+@inline
+def _add_one_output(
+    loss: int, cells: Array, scores: Array, Y: Array, weights: Array, means: Array, sums: Array
+) -> None:
+    """The two commonest losses need no stored terms."""
+    flat, targets, one = scores.reshape(-1), Y.reshape(-1), four(f32(1))
+    if loss == BINOMIAL:
+        for place in range(len(flat)):
+            means[place] = short_sigmoid32(flat[place])
+    for row in range(len(cells)):
+        weight, cell = load_four(weights, LANES * row), 2 * LANES * cells[row]
+        mean = load_four(means if loss == BINOMIAL else flat, LANES * row)
+        bend = weight * mean * (one - mean) if loss == BINOMIAL else weight
+        store(sums, cell, load_four(sums, cell) + weight * (mean - four(targets[row])))
+        store(sums, cell + LANES, load_four(sums, cell + LANES) + bend)
 
 
 def tile_for(n_outputs: int) -> tuple[Array, Array]:
@@ -101,8 +130,25 @@ def tile_for(n_outputs: int) -> tuple[Array, Array]:
 
 
 @kernel
+def _sum_terms(
+    loss: tuple[int, float, float],
+    cells: Array,
+    scores: Array,
+    Y: Array,
+    weights: Array,
+    terms: Array,
+    sums: Array,
+) -> None:
+    if Y.shape[1] == 1 and loss[0] <= BINOMIAL:
+        _add_one_output(loss[0], cells, scores, Y, weights, terms, sums)
+    else:
+        loss_terms(loss, scores, Y, terms)
+        _add_terms(cells, terms, weights, sums)
+
+
+@kernel
 def add_and_sum(
-    loss: tuple[int, float],
+    loss: tuple[int, float, float],
     bins: Array,
     Y: Array,
     weights: Array,
@@ -125,8 +171,7 @@ def add_and_sum(
             _add_values(cells, values, scores[rows])
         if len(cuts):
             find_cells(bins, start, cuts, cells)
-            loss_terms(loss, scores[rows], Y[rows], terms)
-            _add_terms(cells, terms, weights[rows], sums)
+            _sum_terms(loss, cells, scores[rows], Y[rows], weights[rows], terms, sums)
 
 
 @inline
@@ -173,3 +218,45 @@ def shorten(values: Array, largest: float, step: float, rounding: float) -> None
     for place in range(values.size):
         value = clamp(values.flat[place], -limit, limit)
         values.flat[place] = np.rint(value * gain) * f32(rounding)
+
+
+@kernel
+@allocates
+def fit_grids(
+    loss: tuple[int, float, float],
+    bins: Array,
+    Y: Array,
+    weights: Array,
+    scores: Array,
+    cuts: Array,
+    steps: Array,
+    limits: tuple[float, float, float],
+    fitted: Array,
+    tile: Array,
+    terms: Array,
+) -> None:
+    """Fit one grid after another to rows that are all here, without a return to Python.
+
+    `limits` are the ridge, and the largest value and the rounding for `shorten`. `fitted`,
+    (n_grids, n_cells, n_outputs), gets the values of the last lane.
+    """
+    n_cells, n_outputs = fitted.shape[1:]
+    sums = np.empty((n_cells, n_outputs, 2, LANES), np.float32)
+    tree = np.empty((n_cells, n_outputs, 2, LANES), np.float32)
+    values, cells = np.empty((n_cells, n_outputs, LANES), np.float32), np.empty(len(Y), np.uint16)
+    for grid in range(len(cuts) + 1):
+        for place in range(sums.size):
+            sums.flat[place] = 0
+        for start in range(0, len(Y), len(tile)):
+            rows = slice(start, start + len(tile))
+            if grid:
+                _add_values(cells[rows], values, scores[rows])
+            if grid < len(cuts):
+                find_cells(bins, start, cuts[grid], cells[rows])
+                _sum_terms(loss, cells[rows], scores[rows], Y[rows], weights[rows], terms, sums)
+        if grid < len(cuts):
+            _nested_ridge(sums, f32(limits[0]), tree, values)
+            shorten(values, limits[1], steps[grid], limits[2])
+            own = fitted[grid].reshape(-1)
+            for place in range(len(own)):
+                own[place] = values.flat[LANES * place + LANES - 1]

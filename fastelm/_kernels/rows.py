@@ -68,3 +68,15 @@ def add_class_sums(tile: Array, origin: Array, codes: Array, weights: Array, sum
             sums[column, np.uint64(codes[row])] += weights[row] * (
                 tile[column, row] - origin[column]
             )
+
+
+@kernel
+def scaled_columns(X: Array, features: Array, center: Array, gains: Array, out: Array) -> None:
+    """Fill `out`, (n, n_rows), with these features less their centres, each times its gain."""
+    for start in range(0, len(X), 64):  # so many rows stay in cache
+        rows = X[start : start + 64]
+        for place in range(len(features)):
+            feature, line = np.uint64(features[place]), out[place, start : start + 64]
+            origin, gain = center[feature], gains[place]
+            for row in range(len(rows)):
+                line[row] = (rows[row, feature] - origin) * gain

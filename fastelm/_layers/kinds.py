@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastelm._kernels.arrays import Array
-from fastelm._runtime import tuned
 from fastelm._runtime.records import cached
 
 _CLIP = 10.0  # in units of a feature's spread; rows further out must not set a node's slope
+_RARE_FLAG = 0.005  # of the rows
 _GAUGE_ROWS, _RAMP_ROWS = 96, 1000
 _RAMP_WIDTH = 0.05  # as a share of a feature's distinct values, on each side
 
@@ -100,7 +100,7 @@ class Placer:
         """The features that have one value in nearly all rows, and one other."""
         low, high = self._raw.min(axis=0), self._raw.max(axis=0)
         n_low, n_high = (self._raw == low).sum(axis=0), (self._raw == high).sum(axis=0)
-        is_rare = np.minimum(n_low, n_high) < tuned.RARE_FLAG * len(self._raw)
+        is_rare = np.minimum(n_low, n_high) < _RARE_FLAG * len(self._raw)
         return np.flatnonzero(is_rare & (n_low + n_high == len(self._raw)))
 
     def ramps(self, steepness: Array, features: Array) -> Array:

@@ -1,6 +1,5 @@
 """A distribution over nodes, and how it learns."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,11 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._layers.kinds import KINDS, Kind, Placer, choose
 from fastelm._layers.screening import Screen
-from fastelm._runtime import tuned
 
+_OFFSPRING_SHARE, _JITTER = 0.5, 0.5  # half the nodes vary a useful one; more would lose variety
+_PARENT_MEMORY = 0.5  # of their chance to be varied, which earlier pilots' nodes keep each round
+_FLOOR = 0.04  # of each distribution stays even, so that nothing is ruled out for good
+_NODES_A_FLAG = 10  # rare flags get a node each, if the layer has so many for each
 _PAIR_KIND, _RAMP_KIND = KINDS.index(Kind("sparse", 2, 2)), KINDS.index(Kind("ramps", 1, 4))
 
 
@@ -33,19 +35,17 @@ class Mixture:
     def draw(self, count: int) -> tuple[Array, Array]:
         """Return nodes, in random order, and the kind of each."""
         placer, rng = self.placer, self.placer.rng
-        inherits = rng.random(count) < (tuned.OFFSPRING_SHARE if self._parents else 0)
+        inherits = rng.random(count) < (_OFFSPRING_SHARE if self._parents else 0)
         nodes, kinds = np.empty((count, len(placer.relevance) + 1)), choose(rng, self.shares, count)
         nodes[~inherits] = placer.draw(kinds[~inherits])
         if self._parents:
             weights, parent_kinds, usefulness = self._parents
             chosen = choose(rng, usefulness, int(inherits.sum()))
-            varied = weights[chosen] * (
-                1 + tuned.JITTER * rng.standard_normal(weights[chosen].shape)
-            )
+            varied = weights[chosen] * (1 + _JITTER * rng.standard_normal(weights[chosen].shape))
             nodes[inherits], kinds[inherits] = placer.through_rows(varied), parent_kinds[chosen]
             # So few rows can show a flag's own effect, but not undo what it does to other nodes.
             flags = placer.rare_flags[placer.relevance[placer.rare_flags] > 0]
-            if 0 < len(flags) <= count // tuned.NODES_A_FLAG:
+            if 0 < len(flags) <= count // _NODES_A_FLAG:
                 spots, steepness = rng.permutation(count)[: len(flags)], KINDS[_RAMP_KIND].steepness
                 nodes[:, flags], kinds[spots] = 0, _RAMP_KIND
                 nodes[spots] = placer.ramps(np.full(len(flags), steepness), flags)
@@ -65,13 +65,13 @@ class Mixture:
         self.placer.relevance = _reweigh(self.placer.relevance, involvement, usefulness, prior=1)
         errors = np.linalg.norm(residuals, axis=1)
         typical = errors @ self._row_shares + 1e-300
-        self.placer.attention = self._row_shares * np.clip(errors / typical, tuned.FLOOR, 10)
+        self.placer.attention = self._row_shares * np.clip(errors / typical, _FLOOR, 10)
         self._remember(_Parents(weights, kinds, usefulness))
 
     def _remember(self, new: _Parents) -> None:
         """Let earlier nodes displace new ones, of which none seems useful if many share a job."""
         if earlier := self._parents:
-            earlier = earlier._replace(usefulness=tuned.PARENT_MEMORY * earlier.usefulness)
+            earlier = earlier._replace(usefulness=_PARENT_MEMORY * earlier.usefulness)
             weakest, strongest = np.argsort(new.usefulness), np.argsort(-earlier.usefulness)
             strongest = strongest[: len(weakest)]
             wins = earlier.usefulness[strongest] > new.usefulness[weakest]
@@ -79,11 +79,12 @@ class Mixture:
                 part[weakest[wins]] = source[strongest[wins]]
         self._parents = new
 
-    def screen(self, screen: Screen, residuals: Array) -> None:
-        """Remember the effects that the nodes have missed."""
+    def screen(self, screen: Screen, residuals: Array) -> bool:
+        """Remember the effects that the nodes have missed, and return whether there are any."""
         for features, share in screen.strong_effects(residuals, self.placer.relevance > 0):
             columns = tuple(features)
             self._effects[columns] = max(self._effects.get(columns, 0), min(2 * share, 0.3))
+        return bool(self._effects)
 
     def favour_effects(self) -> None:
         """Keep their features relevant, and breed nodes on them. Usefulness alone forgets them."""
@@ -99,27 +100,23 @@ class Mixture:
         new = np.vstack(list(weights)), np.full(len(gains), _PAIR_KIND), gains
         self._parents = _Parents(*map(np.concatenate, zip(parents, new, strict=True)))
 
-    def without(self, feature: int) -> "Mixture":
-        """Return a mixture whose nodes leave out one feature."""
-        other = copy.copy(self)
-        other.placer = copy.copy(self.placer)
-        relevance = self.placer.relevance * (
-            kept := np.arange(len(self.placer.relevance)) != feature
-        )
-        other.placer.relevance = relevance / relevance.sum()
-        if parents := self._parents:
-            weights = parents.weights * kept
-            left = np.square(weights).sum(axis=1) / (
-                np.square(parents.weights).sum(axis=1) + 1e-300
-            )
-            other._parents = _Parents(weights, parents.kinds, parents.usefulness * left + 1e-300)
-        return other
+    def favour(self, strengths: Array) -> None:
+        """Share half of the features' chances out by these."""
+        relevance = self.placer.relevance
+        strengths = strengths * (relevance > 0)
+        relevance = relevance + strengths / (strengths.sum() + 1e-300)
+        self.placer.relevance = relevance / relevance.sum()
+
+    def leave_out(self, features: Array) -> None:
+        """Keep nodes off these features, unless there are no others."""
+        relevance = self.placer.relevance.copy()
+        relevance[features] = 0
+        if relevance.any():
+            self.placer.relevance = relevance / relevance.sum()
 
 
 def _reweigh(chances: Array, membership: Array, usefulness: Array, prior: float) -> Array:
     """Scale each chance by the mean usefulness of its members, shrunk towards 1."""
     updated = chances * (usefulness @ membership + prior) / (membership.sum(axis=0) + prior)
     possible = chances > 0
-    return np.asarray(
-        (1 - tuned.FLOOR) * updated / updated.sum() + tuned.FLOOR * possible / possible.sum()
-    )
+    return np.asarray((1 - _FLOOR) * updated / updated.sum() + _FLOOR * possible / possible.sum())

@@ -1,12 +1,15 @@
 """Radial nodes, centred on training rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from fastelm._data.dataset import Dataset
+from fastelm._data.sample import spread_rows
+from fastelm._holdout.holdout import PILOT_VALIDATION_ROWS, holdout_of
+from fastelm._holdout.metrics import joint_error
 from fastelm._kernels.arrays import Array, frozen, read_only
-from fastelm._layers.linearised import Linearised
 from fastelm._layers.shapes import Shape, Trial, best_of, shares_from, with_best_steepness
 from fastelm._layers.source import NodeSource, require_layer_memory
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
@@ -18,6 +21,11 @@ from fastelm._runtime.records import altered
 
 _PILOT_ROWS, _PILOT_NODES, _MOST_PILOT_VALUES = 2000, 250, 20_000_000
 _MOST_ROUNDS = 5
+_LEAST_ERROR = 0.01  # of y's spread: under it, sigmoids do as well
+_MOST_ERRORS = 0.7, 0.25  # over it, on few rows or many, noise is the likelier cause
+_MOST_ROWS = 20_000  # with more, grids come as close in a fraction of the time
+_ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
+_TRIAL_NODES, _NODES = 800, 2000  # a bump is local, so it takes many
 _UNEVEN = 0.2  # the widths' spread in logs, which also tells apart nodes that share a centre
 _IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it must not matter
 
@@ -53,12 +61,13 @@ class RadialSource(NodeSource):
         self._blank = given or Layer(
             np.zeros((n_features, 1)), [1], "radial", *scaling, feature_names=data.feature_names
         )
-        self._rows, target = sample.X, Linearised(sample)
+        self._rows, self._sample = sample.X, sample
+        self._holdout = holdout_of(sample, PILOT_VALIDATION_ROWS)
         centres = sample.X[rng.permutation(sample.n_rows)[: min(size, _PILOT_NODES)]]
 
         def attempt(shape: Shape) -> Trial:
             layer = self._layer(shape, centres, np.zeros(len(centres)))
-            fit, _ = fit_pilot(layer, target.rows, target.judged)
+            fit, _ = fit_pilot(layer, sample, self._holdout)
             return Trial(fit.error, shape, layer, fit.output_weights)
 
         def shares_in(layer: Layer, output_weights: Array) -> Array:
@@ -71,18 +80,18 @@ class RadialSource(NodeSource):
         for _ in range(_MOST_ROUNDS * (may_stretch and best.error <= rival)):
             before, shares = trial.error, shares_in(trial.layer, trial.output_weights)
             trial = attempt(trial.shape._replace(shares=shares))
-            if trial.error < tuned.CLEAR_GAIN**2 * before:  # else the steepness still suits
+            if trial.error < tuned.CLEAR_GAIN * before:  # else the steepness still suits
                 trial = with_best_steepness(attempt, trial)
             best = best_of(best, trial)
             if trial.error > 0.98 * before:
                 break
-        self._shape, self._target, self.is_beaten = best.shape, target, best.error > rival
+        self._shape, self.is_beaten = best.shape, best.error > rival
 
     def error_with(self, size: int) -> float:
         """Return the held-out error of a pilot with so many nodes."""
         centres = self._rows[self._rng.permutation(len(self._rows))[:size]]
         layer = self._layer(self._shape, centres, np.zeros(len(centres)))
-        return fit_pilot(layer, self._target.rows, self._target.judged)[0].error
+        return fit_pilot(layer, self._sample, self._holdout)[0].error
 
     def _layer(self, shape: Shape, centres: Array, unevenness: Array) -> Layer:
         """At a steepness of 1, a node falls to 1/e at the usual distance between rows."""
@@ -106,3 +115,37 @@ class RadialSource(NodeSource):
 
     def summary(self) -> str:
         return f"{self._n_drawn} radial"
+
+
+@np.errstate(all="ignore")
+def _looks_designed(data: Dataset) -> bool:
+    """A simulation's inputs are spread independently, as those of a measured table seldom are."""
+    X = data.dense_rows(spread_rows(data.n_rows, 300))
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0)
+    correlations = np.triu(np.atleast_2d(np.corrcoef(X.T)), 1)
+    return bool(n_values.min() > 3 and np.abs(correlations).max() < 4 / math.sqrt(len(X)))
+
+
+def radial_source(
+    data: Dataset,
+    standardize: bool,
+    guide: tuple[Layer, Array] | None,
+    errors: Array,
+    smooth_errors: Array,
+    rng: np.random.Generator,
+) -> RadialSource | None:
+    """Return bumps, which suit peaks better than sigmoids do, if a pilot of them gains."""
+    error, has_rows = float(joint_error(errors)), _ROWS_A_FEATURE * data.X.shape[1] <= data.n_rows
+    has_many_rows = data.n_rows > tuned.MANY_ROWS
+    is_hopeful = (
+        _LEAST_ERROR < error < _MOST_ERRORS[has_many_rows]
+        and has_rows
+        and data.n_rows <= _MOST_ROWS
+    )
+    if not (is_hopeful and _looks_designed(data)):
+        return None
+    rival = tuned.CLEAR_GAIN * joint_error(smooth_errors) ** 2 if has_many_rows else np.inf
+    source = RadialSource(standardize, data, min(data.n_rows, _NODES), rng, None, guide, rival)
+    if source.is_beaten or source.error_with(_TRIAL_NODES) > error**2:
+        return None
+    return source

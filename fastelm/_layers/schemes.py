@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._data.rows import Rows
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._layers.adapted import AdaptedSource
 from fastelm._layers.blind import BLIND_SCHEMES, BlindSource
+from fastelm._layers.ground import Ground
 from fastelm._layers.kinds import FAMILIES
 from fastelm._layers.radial import RadialSource
-from fastelm._layers.source import Modified, NodeSource
-from fastelm._network.layer import Layer
+from fastelm._layers.sized import search_for_size
+from fastelm._layers.source import Modified, NodeSource, require_layer_memory
+from fastelm._network.layer import Layer, unscaled
 from fastelm._runtime import tuned
 from fastelm._runtime.checks import check_choice, check_flag, check_number
 from fastelm._runtime.records import public
@@ -98,37 +99,49 @@ def is_adapted(hidden: RandomNodes | Layer) -> bool:
 
 
 def default_size(
-    n_samples: int, n_outputs: int = 1, effort: float = 1.0, *, before_grids: bool = False
+    n_samples: int, n_outputs: int = 1, effort: float = 1.0, *, beside_grids: bool = False
 ) -> int:
-    """Nodes for a least-squares fit. It levels off, so the cost stays linear in the rows."""
-    usual = tuned.NODES_BEFORE_GRIDS if before_grids else tuned.NODES
-    for_classes = min(tuned.NODES_A_ROOT_CLASS * math.sqrt(n_outputs), n_samples / 3, 4000)
+    """Nodes for a readout with a ridge. It levels off, so the cost stays linear in the rows."""
+    usual, most = tuned.NODES_BESIDE_GRIDS if beside_grids else (tuned.NODES, 4000)
+    wanted = (
+        tuned.NODES_A_CLASS * n_outputs
+        if beside_grids
+        else tuned.NODES_A_ROOT_CLASS * math.sqrt(n_outputs)
+    )
+    for_classes = min(wanted, n_samples / 3, most)
     size = max(usual, for_classes * (n_outputs > 1)) * effort**0.5
     return int(min(max(size, 10), max(100, 2 * n_samples)))
 
 
 def node_source(
-    hidden: RandomNodes | Layer,
-    data: Dataset,
-    size: int,
-    rng: np.random.Generator,
-    tuned_on: Rows | None = None,
+    hidden: RandomNodes | Layer, data: Dataset, size: int, rng: np.random.Generator, is_tuned: bool
 ) -> NodeSource:
-    """Return a source for about `size` nodes; they can join `hidden`, if that is a layer."""
+    """Return a source for about `size` nodes; they can join `hidden`, if that is a layer.
+
+    `is_tuned` says that a ridge will be chosen to suit whatever is drawn.
+    """
     if isinstance(hidden, Layer):
         # The seed that drew the given layer must not draw the same nodes again.
         rng = np.random.default_rng([int(rng.integers(2**63)), hidden.n_hidden])
         if hidden.activation == "radial":
             return RadialSource(True, data, size, rng, hidden)
-        return AdaptedSource("auto", hidden.activation, True, data, size, rng, hidden)
+        ground = Ground.of(data, hidden.activation, size, rng)
+        search_for_size(
+            joining := AdaptedSource("auto", ground, size, rng, hidden), data, False, False
+        )
+        return joining
     source: NodeSource
-    settings = hidden.scheme, hidden.activation, hidden.standardize
     if hidden.scheme in BLIND_SCHEMES:
-        source = BlindSource(*settings, data, size, rng)
+        source = BlindSource(hidden.scheme, hidden.activation, hidden.standardize, data, size, rng)
     elif hidden.scheme == "radial":
         source = RadialSource(hidden.standardize, data, size, rng)
     else:
-        source = AdaptedSource(*settings, data, size, rng, tuned_on=tuned_on)
+        require_layer_memory(size, data.X.shape[1])
+        ground = Ground.of(data, hidden.activation, size, rng)
+        raw = None if hidden.standardize else unscaled(ground.blank)
+        source = AdaptedSource(hidden.scheme, ground, size, rng, raw)
+        if hidden.scheme == "auto":
+            search_for_size(source, data, True, is_tuned)
     return with_options(source, hidden)
 
 

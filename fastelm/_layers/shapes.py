@@ -10,9 +10,8 @@ from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.derivatives import Gradient
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
-from fastelm._runtime import tuned
 
-_MOST_STEPS = 5
+_STEP, _MOST_STEPS = 1.7, 5
 _GRADIENT_ROWS, _LEAST_SHARE = 300, 0.01
 
 
@@ -39,7 +38,7 @@ def best_of(*trials: Trial) -> Trial:
 def with_best_steepness(attempt: Attempt, start: Trial) -> Trial:
     """Walk towards steeper nodes, or else gentler ones, while the error falls."""
     best = start
-    for factor in (tuned.STEEPNESS_STEP, 1 / tuned.STEEPNESS_STEP):
+    for factor in (_STEP, 1 / _STEP):
         for _ in range(_MOST_STEPS):
             trial = attempt(best.shape._replace(steepness=best.shape.steepness * factor))
             if trial.error >= best.error:

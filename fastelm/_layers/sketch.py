@@ -7,11 +7,11 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import spread_rows
+from fastelm._holdout.metrics import joint_error
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._readout.ridge.evidence import determined_weights, likeliest_ridge, noise_variance
-from fastelm._readout.ridge.path import joint_error
 from fastelm._runtime.threads import by_parts
 
 _LEAST_RIDGE, _MOST_RIDGE = 1e-5, 1e3  # as shares of a node's mean sum of squares

@@ -16,6 +16,7 @@ class NodeSource(ABC):
 
     best_size: int  # it may be less than the size that the caller had in mind
     has_fitted_nodes = False
+    is_gentle = False  # whether the nodes are meant for targets without noise
 
     @property
     def n_linear(self) -> int:
@@ -49,6 +50,7 @@ class Modified(NodeSource):
     def __init__(self, source: NodeSource, scale: float, direct: bool) -> None:
         self._source, self._scale, self._direct, self._links = source, scale, direct, ""
         self.best_size, self.has_fitted_nodes = source.best_size, source.has_fitted_nodes
+        self.is_gentle = source.is_gentle
 
     def __copy__(self) -> "Modified":
         return Modified(copy.copy(self._source), self._scale, self._direct)

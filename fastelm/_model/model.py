@@ -64,8 +64,7 @@ class Model:
     hidden : HiddenLayer
         The smooth nodes. A fit on them, with ``hidden=model.hidden``, has no grids.
     grids : object or None
-        Any grids of threshold nodes. Their sum is one more column of H for each output. In a copy
-        with other weights, `gradient` is no longer the slope through them.
+        Any grids of threshold nodes. Their sum is one more column of H for each output.
     output_weights : ndarray of shape (n_hidden,) or (n_hidden, n_outputs)
         1-D for a 1-D y and for two classes.
     intercept : ndarray of shape () or (n_outputs,)
@@ -311,7 +310,7 @@ class Model:
         """Return the derivatives of the predictions by the columns of X, in their own units.
 
         They are exact, except that grids are steps: a model with those gives the slope through
-        them, which is that of its smooth nodes fitted alone.
+        them, measured over about a third of each column's spread.
 
         The shape is (n_samples, n_columns) for a 1-D y, and else (n_samples, n_outputs, n_columns).
         A classifier's are those of its probabilities; with two classes, of that of ``classes[1]``.
@@ -327,7 +326,7 @@ class Model:
             features = self._features(X, n_threads)
             if isinstance(features, np.ndarray) and not all_finite(features):
                 require_finite("X", features)
-            slopes = self._gradient(features, n_threads)
+            slopes = self._slopes(features, None, n_threads)
         else:
             features, along = read_along(
                 layer,
@@ -336,7 +335,7 @@ class Model:
                 range(layer.n_inputs) if columns is None else columns,
                 n_threads,
             )
-            slopes = self._gradient(features, n_threads)[:, :, [d.feature for d in along]]
+            slopes = self._slopes(features, [d.feature for d in along], n_threads)
             for column, direction in enumerate(along):
                 slopes[:, :, column] *= direction.slope[:, None] * layer.scale[direction.feature]
         offsets = self._offsets(offset, X, len(slopes))
@@ -346,8 +345,17 @@ class Model:
 
     @cached
     def _gradient(self) -> Gradient:
-        shares = self.grids.smooth_shares if self.grids else 1.0
-        return Gradient(self._network.mapper, self._network.output_weights / shares)
+        shares = self.grids and self.grids.smooth_shares
+        weights = self._network.output_weights
+        return Gradient(self._network.mapper, weights if shares is None else weights / shares)
+
+    def _slopes(self, features: Any, wanted: Sequence[int] | None, n_threads: int) -> Array:
+        slopes = self._gradient(features, n_threads)
+        slopes = slopes if wanted is None else slopes[:, :, wanted]
+        if self.grids and self.grids.widths is not None:
+            steps = self.grids.slopes(features, wanted, n_threads)
+            slopes += np.einsum("igf,gk->ikf", steps, self._network.grid_weights)
+        return slopes
 
     def contributions(
         self, X: Any, *, offset: Any = None, n_threads: int | None = None

@@ -39,7 +39,8 @@ def checked_fields(model: Any) -> dict[str, Any]:
     n_outputs = np.size(model.intercept)
     if (grids := model.grids) and not (
         grids.pairs.max() < model.hidden.n_features
-        and grids.smooth_shares.shape in ((1,), (n_outputs,))
+        and np.shape(grids.smooth_shares) in ((), (1,), (n_outputs,))
+        and np.shape(grids.widths) in ((), (model.hidden.n_features,))
     ):
         raise ValueError("the grids do not match the features or the outputs")
     widths = {"feature_range": model.hidden.n_features, "target_range": n_outputs}

@@ -1,11 +1,12 @@
 """Grids of threshold nodes, whose sum is one more column of H for each output."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from fastelm._kernels.arrays import Array, frozen, frozen_copy
+from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
 from fastelm._kernels.cells import sum_grids
 from fastelm._linalg.sparse import SparseRows, dense_columns
 from fastelm._runtime.checks import check_parameter
@@ -13,6 +14,7 @@ from fastelm._runtime.records import cached
 from fastelm._runtime.threads import by_parts
 
 _MOST_DEPTH, _SPARSE_ROWS = 16, 4096
+_SHIFTS = np.array([-1, -0.7, -0.4, 0.4, 0.7, 1])  # in widths
 _CUT_OPERATIONS = 10  # what a comparison costs, counted in BLAS operations
 
 
@@ -26,12 +28,14 @@ class Grids:
     thresholds: Array  # (n_grids, depth)
     starts: Array  # each run's first cell, counted through all the grids
     values: Array  # (n_runs, n_outputs), float32
-    smooth_shares: Array  # of each output's smooth fit that the model keeps; or one for all
+    smooth_shares: Array | None = None  # in format 3, where the smooth fit alone gives the slopes
+    widths: Array | None = None  # by feature: the slope through the steps is measured over these
 
     def __post_init__(self) -> None:
         own: dict[str, Any] = vars(self)
-        for name in ("factors", "thresholds", "values", "smooth_shares"):
-            own[name] = check_parameter(f"grids.{name}", own[name])
+        for name in ("factors", "thresholds", "values", "smooth_shares", "widths"):
+            if own[name] is not None:
+                own[name] = check_parameter(f"grids.{name}", own[name])
         own["values"] = frozen_copy(self.values, np.float32)
         for name in ("pairs", "columns", "starts"):
             own[name] = frozen_copy(own[name], np.int32)
@@ -45,7 +49,8 @@ class Grids:
             and len(starts) == len(self.values)
             and starts[0] == 0
             and (np.diff(starts, append=n_grids << depth) > 0).all()
-            and self.smooth_shares.min() > 0
+            and (self.smooth_shares is None) != (self.widths is None)
+            and np.min(self.smooth_shares if self.widths is None else self.widths) > 0
         ):
             raise ValueError("the arrays of the grids do not match each other")
 
@@ -87,3 +92,23 @@ class Grids:
             cost = _CUT_OPERATIONS * self.columns.size
             by_parts(lambda rows: self.add_to(sums[rows], X[rows]), len(X), cost, n_threads)
         return sums
+
+    def slopes(
+        self, X: Array | SparseRows, features: Sequence[int] | None, n_threads: int
+    ) -> Array:
+        """Return that of a line through the sums around each row, (n_rows, n_outputs, n_features)."""
+        assert self.widths is not None
+        features = range(len(self.widths)) if features is None else features
+        slopes = np.zeros((len(X), self.n_outputs, len(features)))
+        gains = _SHIFTS / (_SHIFTS @ _SHIFTS)
+        for start in range(0, len(X), _SPARSE_ROWS):
+            rows = dense_columns(X[start : start + _SPARSE_ROWS], slice(None))
+            moved = np.repeat(rows[None], len(_SHIFTS), axis=0)
+            for place in np.flatnonzero(np.isin(features, self.pairs)).tolist():
+                width = self.widths[feature := features[place]]
+                moved[:, :, feature] += width * _SHIFTS[:, None]
+                sums = self.sums(read_only(moved.reshape(-1, rows.shape[1])), n_threads)
+                moved[:, :, feature] = rows[:, feature]
+                own = np.tensordot(gains / width, sums.reshape(len(gains), len(rows), -1), 1)
+                slopes[start : start + _SPARSE_ROWS, :, place] = own
+        return slopes

@@ -142,6 +142,12 @@ def some_nodes(layer: Layer, nodes: Array) -> Layer:
     return altered(with_nodes(layer, layer.weights[:, nodes], layer.bias[nodes]), n_direct=n_direct)
 
 
+def unscaled(layer: Layer) -> Layer:
+    """Return the layer with a scaling that changes nothing."""
+    ones = np.ones(layer.n_features)
+    return altered(layer, center=frozen(0 * ones), scale=frozen(ones))
+
+
 def in_scaling_of(other: Layer, layer: Layer) -> Layer:
     """Express the nodes of `layer` with the center and scale of `other`."""
     weights = layer.weights * (other.scale / layer.scale)[:, None]
@@ -152,7 +158,19 @@ def in_scaling_of(other: Layer, layer: Layer) -> Layer:
         weights=frozen(weights),
         bias=check_parameter("bias", bias),
         follows_trend=layer.follows_trend,
+        n_direct=layer.n_direct,
     )
+
+
+def joined(layers: Sequence[Layer]) -> Layer:
+    """Return one layer with the nodes of all, in the scaling of the last, which may have links."""
+    *others, last = layers
+    if not others:
+        return last
+    layers = [*(in_scaling_of(last, layer) for layer in others), last]
+    weights, bias = np.hstack([own.weights for own in layers]), [own.bias for own in layers]
+    follows_trend = any(layer.follows_trend for layer in layers)
+    return altered(with_nodes(last, weights, np.concatenate(bias)), follows_trend=follows_trend)
 
 
 def require_size(layer: Layer, n_hidden: int | None) -> None:

@@ -1,1 +1,1 @@
-"""From H and y to output weights: the losses, and the two ways of minimising them."""
+"""From nodes and y to output weights: one pipeline for any loss, and exact ridge regression."""

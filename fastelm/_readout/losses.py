@@ -1,176 +1,182 @@
-"""Losses. Outputs are (n_fits, n_outputs, n_rows), and targets (n_outputs, n_rows)."""
+"""Losses. Scores are (..., n_outputs, n_rows), and targets (n_outputs, n_rows)."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 import numpy as np
 
 from fastelm._kernels import lanes
 from fastelm._kernels.arrays import Array
-from fastelm._network.probabilities import normalise
 
 _FLAT = 60.0  # beyond this, an exponential is as good as 0, and would soon be denormal
 
 
 class Loss(ABC):
     code: int  # by which the kernels of grids know it
-    power = 0.0  # under a log link, that of the mean to which the variance is proportional
-    is_shift_free = False  # whether adding one number to all the outputs changes nothing
+    parameters = 0.0, 0.0  # which they get beside it
+    link = "identity"
+    sharpness = 1.0  # the factor on the scores in a model's softmax
+    is_joint = False  # whether the outputs share one loss, which a shift of them all leaves alone
+    is_quadratic = has_classes = False
 
     @property
-    def key(self) -> tuple[int, float]:
-        return self.code, self.power
+    def key(self) -> tuple[int, float, float]:
+        return self.code, *self.parameters
 
     @abstractmethod
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        """Return each row's loss, (n_fits, n_rows), and its slopes. `outputs` may be destroyed."""
+    def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
+        """Return the losses and their slopes. A joint loss has one output."""
 
     @abstractmethod
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        """Return the second derivative by each output."""
+    def curvatures(self, scores: Array, Y: Array) -> Array:
+        """Return the second derivative by each score."""
 
-    def mean(self, scores: Array, Y: Array, weights: Array | None) -> float:
-        """Return the weighted mean loss of one fit. Here both arrays are (n_rows, n_outputs)."""
-        with np.errstate(over="ignore"):
-            losses, _ = self.terms(scores.T[None].copy(), Y.T)
-        return float(np.average(losses[0], weights=weights))
+    @abstractmethod
+    def constant(self, Y: Array, shares: Array) -> Array:
+        """Return the scores of a model that knows no feature."""
 
-    def curvature_along(self, parts: Array, outputs: Array, Y: Array, weights: Array) -> Array:
+    def losses(self, scores: Array, Y: Array) -> Array:
+        return self.terms(scores, Y)[0]
+
+    def curvature_along(self, parts: Array, scores: Array, Y: Array, weights: Array) -> Array:
         """Return the Hessian of one fit's total loss in the directions `parts`."""
         flat = parts.reshape(len(parts), -1)
-        return np.asarray(flat * (self.curvatures(outputs, Y) * weights).ravel() @ flat.T)
+        return np.asarray(flat * (self.curvatures(scores, Y) * weights).ravel() @ flat.T)
 
 
 class Squared(Loss):
-    """½(η - y)², summed over the outputs."""
+    """½(η - y)²."""
 
-    code = lanes.SQUARED
+    code, is_quadratic = lanes.SQUARED, True
 
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        errors = outputs - Y
-        return np.square(errors).sum(axis=1) / 2, errors
+    def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
+        errors = scores - Y
+        return errors * errors / 2, errors
 
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        return np.ones_like(outputs)
+    def curvatures(self, scores: Array, Y: Array) -> Array:
+        return np.ones_like(scores)
 
-
-def _softplus(z: Array) -> tuple[Array, Array]:
-    """Return log(1 + exp(z)) and its slope, the sigmoid."""
-    tail = np.exp(np.maximum(-np.abs(z), -_FLAT))
-    return np.maximum(z, 0) + np.log1p(tail), np.where(z > 0, 1, tail) / (1 + tail)
+    def constant(self, Y: Array, shares: Array) -> Array:
+        return np.asarray(Y @ shares)
 
 
-def _sigmoid_slope(z: Array) -> Array:
-    tail = np.exp(np.maximum(-np.abs(z), -_FLAT))
-    return np.asarray(tail / (1 + tail) ** 2)
+def _rates(Y: Array, shares: Array) -> Array:
+    """A label that no row has, or every row, keeps finite odds."""
+    rates, doubt = (Y > 0) @ shares, 0.5 / (len(shares) + 1)
+    return np.where((Y > 0).all(axis=1), 1 - doubt, np.where(rates > 0, rates, doubt))
 
 
 class Binomial(Loss):
-    """log(1 + exp(-y·η)) for y = ±1, summed over the outputs."""
+    """log(1 + exp(-y·η)) for y = ±1. The score s stands for the pair of classes (-s, s) / 2."""
 
-    code = lanes.BINOMIAL
+    code, sharpness, has_classes = lanes.BINOMIAL, 0.5, True
 
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        losses, slopes = _softplus(-Y * outputs)
-        return losses.sum(axis=1), -Y * slopes
+    def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
+        against = np.maximum(scores * -Y, -_FLAT)
+        capped = np.minimum(against, _FLAT)
+        odds = np.exp(capped)
+        totals = 1 + odds
+        return np.log(totals) + (against - capped), odds / totals * -Y
 
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        return _sigmoid_slope(outputs)
+    def curvatures(self, scores: Array, Y: Array) -> Array:
+        tail = np.exp(np.maximum(-np.abs(scores), -_FLAT))
+        return np.asarray(tail / np.square(1 + tail))
+
+    def constant(self, Y: Array, shares: Array) -> Array:
+        return np.asarray(np.log(_rates(Y, shares)) - np.log(_rates(-Y, shares)))
 
 
 class Multinomial(Loss):
-    """-log softmax(η) of the class whose target is +1."""
+    """-log softmax(η) of the class whose target is positive."""
 
-    code = lanes.MULTINOMIAL
-    is_shift_free = True
+    code, is_joint, has_classes = lanes.MULTINOMIAL, True, True
 
     @staticmethod
-    def _softmax(outputs: Array) -> tuple[Array, Array]:
-        outputs -= outputs.max(axis=1, keepdims=True)
-        odds, totals = normalise(np.maximum(outputs, -_FLAT))
-        return odds, np.log(totals)
+    def _softmax(scores: Array) -> tuple[Array, Array]:
+        """Also return the log of the sum of exponentials."""
+        top = scores.max(axis=-2, keepdims=True)
+        odds = scores - top
+        np.exp(np.maximum(odds, -_FLAT, out=odds), out=odds)
+        totals = odds.sum(axis=-2, keepdims=True)
+        odds /= totals
+        return odds, top + np.log(totals)
 
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        slopes, losses = self._softmax(outputs)
-        own = (slice(None), Y.argmax(axis=0), np.arange(Y.shape[1]))
-        slopes[own] -= 1
-        return losses - outputs[own], slopes
+    def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
+        (slopes, logs), is_own = self._softmax(scores), (Y > 0).astype(scores.dtype)
+        slopes -= is_own
+        return logs - np.einsum("...ki,ki->...i", scores, is_own)[..., None, :], slopes
 
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        probabilities, _ = self._softmax(outputs)
+    def curvatures(self, scores: Array, Y: Array) -> Array:
+        probabilities, _ = self._softmax(scores)
         return np.asarray(probabilities * (1 - probabilities))
 
-    def curvature_along(self, parts: Array, outputs: Array, Y: Array, weights: Array) -> Array:
-        probabilities, flat = self._softmax(outputs)[0][0], parts.reshape(len(parts), -1)
+    def curvature_along(self, parts: Array, scores: Array, Y: Array, weights: Array) -> Array:
+        probabilities, flat = self._softmax(scores)[0], parts.reshape(len(parts), -1)
         means = np.einsum("jki,ki->ji", parts, probabilities)
         return np.asarray(
             flat * (probabilities * weights).ravel() @ flat.T - means * weights @ means.T
         )
 
-
-class Poisson(Loss):
-    """Half the deviance, μ - y + y·log(y / μ), for μ = exp(η); its terms need float64."""
-
-    code, power = lanes.LOG, 1.0
-
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        slopes = np.exp(outputs, dtype=np.float64) - Y
-        losses = slopes + Y * (np.log(np.where(Y > 0, Y, 1), dtype=np.float64) - outputs)
-        return losses.sum(axis=1), slopes.astype(outputs.dtype)
-
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        return np.asarray(np.exp(outputs, dtype=np.float64))
-
-
-class Gamma(Loss):
-    """Half the deviance, y / μ - 1 - log(y / μ), for μ = exp(η)."""
-
-    code, power = lanes.LOG, 2.0
-
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        logs = np.log(Y, dtype=np.float64) - outputs
-        excess = np.expm1(logs)
-        return (excess - logs).sum(axis=1), -excess.astype(outputs.dtype)
-
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        return np.asarray(np.exp(np.log(Y, dtype=np.float64) - outputs))
+    def constant(self, Y: Array, shares: Array) -> Array:
+        logs = np.log(_rates(Y, shares))
+        return np.asarray(logs - logs.mean())
 
 
 class Tweedie(Loss):
-    """Half the deviance, for a power p between 1 and 2, and μ = exp(η)."""
+    """Half the deviance, for μ = exp(η) and a variance of μ^p: Poisson's at p = 1, gamma's at 2.
 
-    code = lanes.LOG
+    Its terms need float64.
+    """
+
+    code, link = lanes.LOG, "log"
 
     def __init__(self, power: float) -> None:
-        self.power = float(power)
+        self.power, self.parameters = float(power), (float(power), 0.0)
 
-    def _parts(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
+    def _parts(self, scores: Array, Y: Array) -> tuple[Array, Array]:
         """Return μ^(2 - p) and y·μ^(1 - p)."""
-        logs = outputs.astype(np.float64)
-        return np.exp((2 - self.power) * logs), Y * np.exp((1 - self.power) * logs)
+        logs, p = scores.astype(np.float64), self.power
+        rising = np.exp((2 - p) * logs) if p < 2 else np.ones(1)
+        return rising, Y * np.exp((1 - p) * logs) if p > 1 else Y
 
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        (rising, falling), p = self._parts(outputs, Y), self.power
-        least = Y.astype(np.float64) ** (2 - p)
-        losses = (rising - least) / (2 - p) + (falling - least) / (p - 1)
-        return losses.sum(axis=1), (rising - falling).astype(outputs.dtype)
+    def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
+        Y, p = Y.astype(np.float64, copy=False), self.power
+        rising, falling = self._parts(scores, Y)
+        if 1 < p < 2:
+            least = Y ** (2 - p)
+            losses = (rising - least) / (2 - p) + (falling - least) / (p - 1)
+        else:
+            excess = np.log(np.where(Y > 0, Y, 1)) - scores
+            losses = rising - Y + Y * excess if p == 1 else falling - 1 - excess
+        return losses, (rising - falling).astype(scores.dtype)
 
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        rising, falling = self._parts(outputs, Y)
+    def curvatures(self, scores: Array, Y: Array) -> Array:
+        rising, falling = self._parts(scores, Y)
         return np.asarray((2 - self.power) * rising + (self.power - 1) * falling)
 
+    def constant(self, Y: Array, shares: Array) -> Array:
+        return np.asarray(np.log(Y @ shares))
 
-@dataclass(frozen=True)
-class SmoothPinball(Loss):
-    """max(τ·r, (τ - 1)·r) for r = y - η, with its corner rounded over about `width`."""
 
-    quantile: float
-    width: float
+class Pinball(Loss):
+    """max(τ·r, (τ - 1)·r) for r = y - η, with a parabola within `width` of its corner.
 
-    def terms(self, outputs: Array, Y: Array) -> tuple[Array, Array]:
-        excess = outputs - Y
-        corners, steps = _softplus(excess / self.width)
-        return (self.width * corners - self.quantile * excess)[:, 0], steps - self.quantile
+    At τ = ½ that is Huber's loss, up to a factor. The curvature is that of the parabola which
+    touches the loss from above, so that Newton's step is one of reweighted least squares.
+    """
 
-    def curvatures(self, outputs: Array, Y: Array) -> Array:
-        return _sigmoid_slope((outputs - Y) / self.width) / self.width
+    code = lanes.PINBALL
+
+    def __init__(self, quantile: float, width: float) -> None:
+        self.quantile, self.width = self.parameters = float(quantile), float(width)
+
+    def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
+        excess, tilt = scores - Y, 0.5 - self.quantile
+        half = np.clip(excess, -self.width, self.width) * (0.5 / self.width)
+        slopes = half + tilt
+        return slopes * excess - self.width * (half * half - tilt * tilt), slopes
+
+    def curvatures(self, scores: Array, Y: Array) -> Array:
+        return np.asarray(0.5 / np.maximum(np.abs(scores - Y), self.width))
+
+    def constant(self, Y: Array, shares: Array) -> Array:
+        return np.quantile(Y, self.quantile, axis=1, weights=shares, method="inverted_cdf")

@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
 from fastelm._fit.entry import Fitted
-from fastelm._holdout.held_rows import VALIDATION_ROWS
+from fastelm._holdout.holdout import VALIDATION_ROWS
 from fastelm._inputs.batch import Batch
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix

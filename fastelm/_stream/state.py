@@ -6,7 +6,7 @@ import numpy as np
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import Sample
-from fastelm._holdout.held_rows import VALIDATION_ROWS
+from fastelm._holdout.holdout import VALIDATION_ROWS
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only

@@ -21,7 +21,7 @@ from fastelm._table.levels import spelling_of
 from fastelm._table.notations import FEWEST_MEASURES, measure_reader, probed
 from fastelm._table.readers import DateReader, DurationReader, NumberReader, Reader
 from fastelm._table.table import Layout, Storage, Table, as_levels
-from fastelm._table.vocabulary import Text, with_text
+from fastelm._table.vocabulary import Text, may_have_text, with_text
 
 _NUMBER_FIRST, _TREND_ROWS = re.compile(r"\W{0,3}\d"), 2000
 _WITH_UNIT_OR_RANGE = re.compile(r"[^\w]{0,3}9.{0,24}")  # with 9 for each run of digits
@@ -135,7 +135,7 @@ def readers_for(
     for column, (reader, form) in enumerate(zip(readers, table.forms, strict=True)):
         is_text = form.kind in ("text", "category") and reader.kind in ("category", "dropped")
         are_codes = is_number[column] or column in declared or getattr(reader, "order", None)
-        if is_text and not are_codes and len(form.levels) > 2:
+        if is_text and not are_codes and len(form.levels) > 2 and may_have_text(reader, form):
             name = table.names[column] if table.names else f"x{column}"
             text = Text(name, table.values[column], form, values[column])
             if found := with_text(reader, text, residuals, evidence):

@@ -9,12 +9,12 @@ import numpy as np
 
 from fastelm._inputs.identifiers import Evidence
 from fastelm._kernels.arrays import Array, frozen_copy
-from fastelm._kernels.encoding import LOOKUPS, PARTS, deal_by_content, find_places, to_part
-from fastelm._linalg.hashes import row_hashes
+from fastelm._kernels.encoding import LOOKUPS, PARTS, find_places, to_part
+from fastelm._linalg.hashes import repeats_in
 from fastelm._runtime import tuned
 from fastelm._table.encoder import Encoder
 from fastelm._table.kinds import readers_for
-from fastelm._table.means import Effects, Targets, is_jagged, mean_table
+from fastelm._table.means import Effects, KeySums, Targets, is_jagged, mean_table
 from fastelm._table.readers import DateReader
 from fastelm._table.recipes import Recipe, recipes_for
 from fastelm._table.strays import Strays, settled
@@ -36,16 +36,12 @@ def folds_by_content(values: Array, y: Array | None = None) -> Array:
     Repeats of a row go to different folds, or a narrow table would have whole levels in one. Given
     `y`, a few repeats that all agree in it are copies, and stay together.
     """
-    folds = np.empty(values.shape[1], np.intp)
-    seen = np.zeros((2 << len(folds).bit_length(), 2), np.uint64)
-    with np.errstate(over="ignore"):
-        deal_by_content(values, FOLDS, seen, folds)
-    if y is None or seen[:, 1].max() < 2:
-        return folds
-    _, firsts, settings, counts = np.unique(row_hashes(np.nan_to_num(values)), True, True, True)
-    firsts = firsts[settings]
-    n_others = np.bincount(settings, (y != y[firsts]).reshape(len(y), -1).any(axis=1))
-    return np.where(((n_others == 0) & (counts < FOLDS))[settings], folds[firsts], folds)
+    hashes, firsts, n_earlier = repeats_in(values, values.shape[1])
+    folds = ((hashes >> np.uint64(40)).astype(np.intp) + n_earlier) % FOLDS
+    if y is None or not n_earlier.any():
+        return np.asarray(folds)
+    n_others = np.bincount(firsts, (y != y[firsts]).reshape(len(y), -1).any(axis=1))
+    return np.where(((n_others == 0) & (np.bincount(firsts) < FOLDS))[firsts], folds[firsts], folds)
 
 
 def sources_of(n_folds: int, is_ordered: bool) -> Array:
@@ -106,12 +102,9 @@ class Draft(NamedTuple):
         targets, fitted = self.targets.of(Y), self._plain_fit(values)
         parts = [np.zeros((2 + len(targets), n_folds, 0))]
         for place, keys, size in self._keyed(values, list(self.effects)):
-            residuals = self.effects[place].residuals(targets, fitted)
-            terms = [None, weights, *(residuals if weights is None else residuals * weights)]
-            cells = folds * size + keys
-            sums = [np.bincount(cells, term, n_folds * size) for term in terms]
-            parts.append(np.reshape(sums, (len(terms), n_folds, size)))
-            fitted = self.effects[place].refitted(fitted, keys)
+            sums = KeySums.of(keys, size, folds, n_folds, targets, fitted, weights)
+            parts.append(sums.left_by(self.effects[place].trust))
+            self.effects[place].refit(fitted, keys)
         return np.concatenate(parts, axis=2)
 
     def with_words(
@@ -177,10 +170,19 @@ def _slopes(features: Array, targets: Array, weights: Array) -> Array:
     return np.vstack([slopes, -middle @ slopes])
 
 
-def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weights: Array) -> Draft:
-    if len(Y) > tuned.DRAFT_ROWS:  # at random, or a sorted file would show no key twice
+def draft_of(
+    encoder: Encoder,
+    targets: Targets,
+    values: Array,
+    Y: Array,
+    weights: Array,
+    folds: Array,
+    n_folds: int,
+) -> tuple[Draft, Array | None]:
+    """Also return its `sums` of these rows, unless it has seen only some of them."""
+    if is_sample := len(Y) > tuned.DRAFT_ROWS:  # at random, or a sorted file shows no key twice
         some = np.sort(np.random.default_rng(0).choice(len(Y), tuned.DRAFT_ROWS, replace=False))
-        values, Y, weights = values.take(some, axis=1), Y[some], weights[some]
+        values, Y, weights, folds = values.take(some, axis=1), Y[some], weights[some], folds[some]
     recipes, weights = encoder._recipes, weights / weights.mean()
     places = [
         p for p, recipe in enumerate(recipes) if recipe.operation in ("level", "value", "bin")
@@ -200,21 +202,24 @@ def _drafted(encoder: Encoder, targets: Targets, values: Array, Y: Array, weight
         slopes = _slopes(features, targets.of(Y[rows]), weights[rows] / weights[rows].mean())
         draft = draft._replace(plain=plain, slopes=slopes)
     wanted, fitted = targets.of(Y), draft._plain_fit(values)
+    uneven = weights if np.ptp(weights) else None
+    parts = [np.zeros((2 + len(wanted), n_folds, 0))]
     for place, keys, size in draft._keyed(values, places):
-        draft.effects[place] = effects = Effects.of(keys, size, wanted, fitted, weights)
-        fitted = effects.refitted(fitted, keys)
-    return draft
+        sums = KeySums.of(keys, size, folds, n_folds, wanted, fitted, uneven)
+        draft.effects[place] = effects = Effects.of(sums, wanted, fitted, uneven)
+        parts.append(sums.left_by(effects.trust))
+        effects.refit(fitted, keys)
+    return draft, None if is_sample else np.concatenate(parts, axis=2)
 
 
-def draft_encoder(
+def blank_encoder(
     table: Table,
     evidence: Evidence,
-    weights: Array,
     classes: Array | None,
     categorical: Any,
     signs: Array | None,
-) -> tuple[Draft, Array]:
-    """Return the draft, and the table's values as it reads them. `signs` are by column."""
+) -> tuple[Encoder, Targets, Array]:
+    """Return one without tables, its targets, and the table's values. `signs` are by column."""
     monotone = () if signs is None else np.flatnonzero(signs).tolist()
     targets = Targets.for_outputs(Y := evidence.Y, classes)
     evidence = evidence._replace(Y=Y[:, targets.leading])
@@ -236,4 +241,4 @@ def draft_encoder(
         note = f"{readers[column].note}; the output cannot {way} with it"
         readers[column] = replace(readers[column], note=note)
     encoder = Encoder._of(table.names, readers, recipes, np.empty((2, 0)))
-    return _drafted(encoder, targets, values, Y, weights), values
+    return encoder, targets, values

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastelm._kernels.arrays import Array, read_only
+from fastelm._kernels.arrays import UNWEIGHTED, Array, read_only
+from fastelm._kernels.encoding import add_by_key, refit_by_key
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime import tuned
 
@@ -49,22 +50,35 @@ class Targets(NamedTuple):
         return np.asarray(targets if self.mixtures is None else self.mixtures @ targets, order="C")
 
 
-def _by_key(keys: Array, size: int, values: Array) -> Array:
-    return np.array([np.bincount(keys, own, size) for own in values])
+class KeySums(NamedTuple):
+    """By fold and key: the rows, their weight, and their weighted targets and earlier fit."""
 
+    counts: Array
+    weights: Array
+    targets: Array  # (n_targets, n_folds, n_keys + 1)
+    fitted: Array
 
-def _trust(keys: Array, totals: Array, residuals: Array, fitted: Array, weights: Array) -> Array:
-    """Regress the targets on the fit within keys, with a prior at 1.
+    @classmethod
+    def of(
+        cls,
+        keys: Array,
+        size: int,
+        folds: Array,
+        n_folds: int,
+        targets: Array,
+        fitted: Array,
+        weights: Array | None,
+    ) -> Self:
+        sums = np.zeros((n_folds * size, 2 + 2 * len(targets)))
+        weights = UNWEIGHTED if weights is None else read_only(weights)
+        add_by_key(folds * size + keys, targets, fitted, weights, sums)
+        sums = sums.T.reshape(-1, n_folds, size)
+        return cls(sums[0], sums[1], sums[2 : 2 + len(targets)], sums[2 + len(targets) :])
 
-    Where the key settles y, a fit by other columns would only add its noise to the means.
-    """
-    weighted = fitted * weights
-    means = _by_key(keys, len(totals), weighted) / (totals + 1e-300)
-    within = weighted - means.take(keys, axis=1) * weights
-    noise = np.einsum("ij,ij,j->i", residuals, residuals, weights) / len(keys)
-    spread = np.einsum("ij,ij->i", within, fitted) + tuned.TRUSTING_ROWS * noise + 1e-300
-    excess = np.einsum("ij,ij->i", within, residuals) / spread
-    return np.asarray(np.clip(1 + excess, 0, 1)[:, None])
+    def left_by(self, trust: Array) -> Array:
+        """Return the counts, the weights, and what the trusted share of the fit leaves."""
+        left = self.targets - trust[:, None, None] * self.fitted
+        return np.concatenate([self.counts[None], self.weights[None], left])
 
 
 class Effects(NamedTuple):
@@ -74,26 +88,30 @@ class Effects(NamedTuple):
     means: Array  # (n_targets, n_keys + 1)
     trust: Array  # the share of the earlier fit that holds among the rows of one key
 
-    def residuals(self, targets: Array, fitted: Array) -> Array:
-        """Return what the means are of."""
-        return np.asarray(targets - self.trust * fitted)
-
-    def refitted(self, fitted: Array, keys: Array) -> Array:
-        return np.asarray(self.trust * fitted + self.means.take(keys, axis=1))
+    def refit(self, fitted: Array, keys: Array) -> None:
+        refit_by_key(keys, self.trust, self.means, fitted)
 
     @classmethod
-    def of(cls, keys: Array, size: int, targets: Array, fitted: Array, weights: Array) -> Self:
+    def of(cls, by_key: KeySums, targets: Array, fitted: Array, weights: Array | None) -> Self:
         """`fitted` is an earlier fit to the targets. The weights have a mean of 1."""
-        totals = np.bincount(keys, weights, size)
-        trust = _trust(keys, totals, targets - fitted, fitted, weights)
-        centred = targets - trust * fitted
-        centred -= (centred @ weights / len(keys))[:, None]
-        sums = _by_key(keys, size, weighted := centred * weights)
-        whole, n_seen = np.einsum("ij,ij->i", weighted, centred), np.count_nonzero(totals)
-        explained = np.square(sums[:, totals > 0]) @ (1 / totals[totals > 0])
+        (totals, sums, fit_sums), n_rows = (own.sum(axis=-2) for own in by_key[1:]), fitted.shape[1]
+        by_fit, by_target = (own if weights is None else own * weights for own in (fitted, targets))
+        squares, products = np.vecdot(by_fit, fitted), np.vecdot(by_fit, targets)
+        whole, n_seen = np.vecdot(by_target, targets), np.count_nonzero(totals)
+        # Where the key settles y, a fit by other columns would only add its noise to the means.
+        # So the targets are regressed on the fit within keys, with a prior at 1.
+        shares, noise = 1 / (totals + 1e-300), (whole - 2 * products + squares) / n_rows
+        spread, together = squares - fit_sums**2 @ shares, products - (fit_sums * sums) @ shares
+        prior = tuned.TRUSTING_ROWS * noise + 1e-12 * squares + 1e-300
+        trust = np.clip((together + prior) / (spread + prior), 0, 1)
+        sums = sums - trust[:, None] * fit_sums
+        mean = sums.sum(axis=1) / n_rows
+        sums = np.ascontiguousarray(sums - mean[:, None] * totals)
+        whole = np.maximum(whole + trust * (trust * squares - 2 * products) - n_rows * mean**2, 0)
+        explained = np.square(sums) @ (shares * (totals > 0))
         # One more row of the whole variance keeps a lucky few from passing for exact.
-        within = (whole - explained + whole / len(keys)) / (len(keys) - n_seen + 1)
-        worth = max(len(keys) - totals @ totals / len(keys), 1)
+        within = (whole - explained + whole / n_rows) / (n_rows - n_seen + 1)
+        worth = max(n_rows - totals @ totals / n_rows, 1)
         between = (explained - (n_seen - 1) * within) / worth
         smoothing = np.clip(within / np.maximum(between, 1e-100), 1e-9, tuned.MOST_SMOOTHING)
         sums[:, -1] = 0

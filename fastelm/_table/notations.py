@@ -18,6 +18,7 @@ from fastelm._table.votes import MOSTLY, Votes, usual_marks, usual_orders
 FEWEST_MEASURES = 6  # with fewer, 0, 1, 2 and "3+" do better as a category
 
 _PROBED, _POLLED, _CLEAR_LEAD, _MOST_FOR_UNIT = 24, 100, 8, 5000  # in distinct cells
+_DIGIT = re.compile(r"\d")
 _VERSION = re.compile(r"([1-9]\d?)(?:\.[1-9]?\d){2}")
 
 
@@ -51,6 +52,11 @@ def _candidates(label: str, cells: Cells, is_asked: Array) -> Iterator[MeasureRe
     probe = [
         cell.replace("%", "") if isinstance(cell, str) else cell for cell in cells.distinct[part]
     ]
+    if all(
+        type(cell) is str and not (_DIGIT.search(cell) or number_in(cell) is not None)
+        for cell in probe
+    ):
+        return
     for kind in (NumberReader, DateReader, DurationReader):
         reader = kind(label=label, is_lenient=True, note=f"{kind.kind}, from text")
         counts = cells.counts[part]

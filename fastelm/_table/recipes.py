@@ -15,9 +15,10 @@ from fastelm._table.readers import Reader
 from fastelm._table.texts import TextReader
 
 INDICATORS = 12
+_FEW_LEVELS = 4  # a mean would only repeat their indicators
 _ROWS_A_VALUE, _FEWEST_VALUES, _MOST_VALUES = 6, 8, 5000
 _HOUR, _DAY, _YEAR = 3600.0, 86400.0, 365.2425
-_MOST_GAPS, _SCALING_ROWS = 3, 20_000
+_MOST_GAPS, _SCALING_ROWS = 3, 5000
 
 
 class Recipe(NamedTuple):
@@ -67,9 +68,11 @@ def _number(name: str, column: int, values: Array, minus: int = -1) -> Recipe:
 
 def _repeated_values(values: Array) -> list[float]:
     """Return the lower end of each one's bin. No round number lies on one."""
-    if len(np.unique(values[: 4 * _MOST_VALUES])) > _MOST_VALUES:
+    distinct, counts = np.unique(values[: 4 * _MOST_VALUES], return_counts=True)
+    if len(distinct) > _MOST_VALUES:
         return []
-    distinct, counts = np.unique(values, return_counts=True)
+    if len(values) > 4 * _MOST_VALUES:
+        distinct, counts = np.unique(values, return_counts=True)
     is_repeated = _FEWEST_VALUES <= len(distinct) <= len(values) / _ROWS_A_VALUE
     keys = distinct[counts > 1] if is_repeated else distinct[:0]
     return list(np.append(keys[:1], 0.5129 * keys[:-1] + 0.4871 * keys[1:]).tolist())
@@ -80,7 +83,7 @@ def _calendar(name: str, column: int, seconds: Array, means: list[str]) -> Itera
 
     Times that are further apart than its period, as months are to the week, meet it by chance.
     """
-    gaps = np.diff(np.unique(seconds[:: -(-len(seconds) // _SCALING_ROWS)]))
+    gaps = np.diff(seconds := np.unique(seconds))
     cycles = (("hour", _HOUR, 24.0), ("weekday", _DAY, 7.0), ("season", _DAY, _YEAR))
     for part, unit, period in cycles:
         phases = np.unique(np.floor(seconds / unit) % period)
@@ -143,7 +146,7 @@ def _category(
             [f"{name}={level}" for level in reader.levels[:n_marked]],
             neutral.tolist(),
         )
-    if len(counts) > (INDICATORS if reader.has_words else 2):
+    if len(counts) > (INDICATORS if reader.has_words else _FEW_LEVELS):
         yield Recipe(
             "level",
             column,

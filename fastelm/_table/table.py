@@ -51,7 +51,7 @@ def cell_of_rows(values: Array, form: Storage) -> tuple[Array, list[Stored | Non
 
 def looked_up(places: Array, by_level: Sequence[float] | Array, blank: float = np.nan) -> Array:
     table = np.append(by_level, blank)
-    return np.asarray(table[np.where(np.isnan(places), -1, places).astype(np.intp)])
+    return np.asarray(table.take(np.fmin(places, len(table) - 1).astype(np.intp)))
 
 
 def _joined(parts: list[tuple[Array, Storage]], label: str) -> tuple[Array, Storage]:
@@ -101,11 +101,13 @@ class Table:
 
     def __getitem__(self, rows: slice | Array) -> "Table":
         """The levels that these rows lack are dropped, so that a sample stays small."""
-        values, forms = np.array(self.values[:, rows], order="C"), list(self.forms)
+        values, forms = self.values.take(np.arange(len(self))[rows], axis=1), list(self.forms)
         for column, form in enumerate(forms):
             if len(form.levels) and form.kind != "ordered":
                 is_used = np.zeros(len(form.levels), bool)
                 is_used[values[column][~np.isnan(values[column])].astype(np.intp)] = True
+                if is_used.all():
+                    continue
                 values[column] = looked_up(values[column], np.cumsum(is_used) - 1)
                 forms[column] = form._replace(
                     levels=[form.levels[i] for i in np.flatnonzero(is_used).tolist()]

@@ -125,6 +125,15 @@ def _without_single_rows(reader: TextReader, levels: Array, text: Text) -> TextR
     return replace(fewer, spellings=[cell for cell in reader.spellings if cell in kept])
 
 
+def _may_have_words(base: Reader) -> bool:
+    """Indicators say all that there is to say of a few common levels."""
+    return not isinstance(base, LevelReader) or len(base.levels) > INDICATORS or base.novelty > 0
+
+
+def may_have_text(base: Reader, form: Storage) -> bool:
+    return _may_have_words(base) or any(map(str.isdigit, "".join(map(str, form.levels))))
+
+
 def with_text(
     base: Reader, text: Text, residuals: Callable[[], Array], evidence: Evidence
 ) -> tuple[TextReader, Array] | None:
@@ -136,9 +145,11 @@ def with_text(
     if not len((probe := Tokens.of(texts_of(text.cells[part]))).words):
         return None
     is_wordy = _is_wordy(probe)
-    units, has_words = _units(probe, text.counts[part], is_wordy), is_wordy
+    units, has_words = (
+        _units(probe, text.counts[part], is_wordy),
+        is_wordy and _may_have_words(base),
+    )
     if isinstance(base, LevelReader):
-        has_words &= len(base.levels) > INDICATORS or base.novelty > 0
         own = {field.name: getattr(base, field.name) for field in fields(base)}
     else:
         own = {"label": base.label, "note": "free text", "levels": [], "novelty": 1.0}

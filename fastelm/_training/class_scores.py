@@ -4,8 +4,8 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._network.probabilities import scores_per_class
-from fastelm._readout.likelihood.scaling import fit_scaling
 from fastelm._readout.losses import Binomial, Multinomial
+from fastelm._readout.scaling import fit_scaling
 from fastelm._training.problem import Problem
 
 

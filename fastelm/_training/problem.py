@@ -9,11 +9,11 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
 from fastelm._data.rows import AllRows, Rows
-from fastelm._holdout.held_rows import VALIDATION_ROWS, Validation, folded_freely, validation_of
+from fastelm._holdout.holdout import VALIDATION_ROWS, Holdout, folded_freely, holdout_of
 from fastelm._holdout.metrics import error_rate, judged, label_error_rate, rmse
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._layers.blind import BLIND_SCHEMES
-from fastelm._layers.schemes import RandomNodes, default_size, node_source
+from fastelm._layers.schemes import RandomNodes, default_size, is_adapted, node_source
 from fastelm._layers.source import NodeSource
 from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer, require_size
@@ -31,13 +31,9 @@ if TYPE_CHECKING:
     from fastelm._table.encoder import Encoder
 
 
-HELD_LANES = 3  # grids are fitted without each of so many folds, beside the fit to all rows
-
-
 class Drawn(NamedTuple):
     layer: Layer
     source: NodeSource | None
-    is_clean: bool = False  # whether the nodes are meant for targets without noise
 
     @property
     def is_fitted(self) -> bool:
@@ -108,17 +104,28 @@ class Problem(Dataset):
         return isinstance(self.hidden, RandomNodes) and self.hidden.scheme in ("auto", "pairs")
 
     @property
+    def is_open(self) -> bool:
+        """Whether the user has left both the kinds of node and their number to the fit."""
+        return is_adapted(self.hidden) and not self.n_hidden
+
+    @property
+    def may_be_clean(self) -> bool:
+        """Whether a trial could show that y has no noise."""
+        is_moderate = self.n_rows >= tuned.CLEAN_ROWS and self.X.shape[1] <= tuned.CLEAN_FEATURES
+        return self.is_regression and self.dtype == np.float64 and is_moderate
+
+    @property
     def gets_grids(self) -> bool:
         return self.wants_grids and self.n_rows >= tuned.FEWEST_GRID_ROWS and self.can_be_binned
 
     def repays_rounding(self, n_hidden: int) -> bool:
-        return policy.repays_rounding(self.n_samples, n_hidden, self.Y.shape[1], self.gets_grids)
+        return policy.repays_rounding(self.n_samples, n_hidden, self.Y.shape[1])
 
     @property
     def usual_size(self) -> int:
         """The nodes for a readout with a ridge. Where grids follow, those do the fine work."""
         n_columns = self.Y.shape[1] if self.classifies else 1
-        return default_size(self.n_samples, n_columns, self.effort, before_grids=self.gets_grids)
+        return default_size(self.n_samples, n_columns, self.effort, beside_grids=self.gets_grids)
 
     @property
     def blind_size(self) -> int | None:
@@ -162,8 +169,7 @@ class Problem(Dataset):
 
     def node_source(self, size: int) -> NodeSource:
         """Return a source of new nodes; they can join the given layer, if there is one."""
-        tuned_on = self.rows if self.tunes_ridge else None
-        return node_source(self.hidden, self, size, self.rng, tuned_on)
+        return node_source(self.hidden, self, size, self.rng, self.tunes_ridge)
 
     def drawn(self, default_size: int) -> Drawn:
         if isinstance(self.hidden, RandomNodes):
@@ -176,13 +182,13 @@ class Problem(Dataset):
         """Return the given layer, or draw one. Y must be of unit size."""
         return self.drawn(default_size).layer
 
-    def validation(self, size: int = VALIDATION_ROWS, *, copies: bool = False) -> Validation:
+    def validation(self, size: int = VALIDATION_ROWS, *, copies: bool = False) -> Holdout:
         """Return the rows on which fits are judged, and probabilities calibrated."""
-        return validation_of(
+        return holdout_of(
             self, size, self.all_rows.totals if self.all_rows else None, copies=copies
         )
 
-    def held_rows(self, size: int = VALIDATION_ROWS, *, copies: bool = False) -> Validation:
+    def held_rows(self, size: int = VALIDATION_ROWS, *, copies: bool = False) -> Holdout:
         """Return about `size` rows that get out-of-sample outputs: with folds, of the held ones."""
         if not self.folding:
             return self.validation(size, copies=copies)
@@ -195,21 +201,16 @@ class Problem(Dataset):
         measure = label_error_rate if self.is_multilabel else rmse
         return measure(*judged(outputs, rows.Y, shares))
 
-    def is_held(self) -> Array:
-        assert self.folding is not None
-        return np.isin(self.folds(), self.folding.held)
-
-    def folded(self, most_held: int) -> Self:
+    def folded(self, least_held: int, most_held: int) -> Self:
         """Return the problem with the user's folds, or else with some of which few are held out."""
         if self.folding:
             return self
-        n_held = (HELD_LANES, HELD_LANES) if self.gets_grids else (1, most_held)
-        return self._with_folds(*folded_freely(self, self.n_samples, *n_held))
+        return self._with_folds(*folded_freely(self, self.n_samples, least_held, most_held))
 
-    def for_lanes(self) -> Self:
+    def holding(self, most_held: int) -> Self:
         """Return the problem with only its first held folds, and at least one that is not held."""
         assert self.folding is not None
-        held = self.folding.held[: min(HELD_LANES, self.folding.n_folds - 1)]
+        held = self.folding.held[: min(most_held, self.folding.n_folds - 1)]
         return self._with_folds(self.groups, self.folding._replace(held=held))
 
     def _with_folds(self, groups: Array | None, folding: Folding) -> Self:
@@ -238,16 +239,6 @@ class HeldOut(NamedTuple):
         return np.array([rmse(predicted[:, [i]], Y[:, [i]], shares) for i in range(Y.shape[1])])
 
 
-class Lanes(NamedTuple):
-    """What grids need of a smooth fit, in the units of its readout."""
-
-    problem: Problem  # with folds
-    loss: Loss
-    readouts: Sequence[tuple[Array, Array]]  # without each of the held folds
-    null: Array  # the scores of a model that knows no feature
-    least_gains: Array | float = 0.0  # the share of each output's loss that grids must remove
-
-
 class Solution(NamedTuple):
     """The readout is finite and read-only, since the model takes it as it is."""
 
@@ -262,5 +253,4 @@ class Solution(NamedTuple):
     link: str = "identity"
     held_out: HeldOut | None = None  # in the caller's units
     loss: Loss | None = None  # unless it is squared error
-    lanes: Lanes | None = None  # where grids may follow
     grids: Grids | None = None  # their columns follow the nodes in `output_weights`

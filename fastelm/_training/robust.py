@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._holdout.held_rows import PILOT_VALIDATION_ROWS, validation_of
+from fastelm._holdout.holdout import PILOT_VALIDATION_ROWS, holdout_of
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._layers.schemes import RandomNodes
 from fastelm._network.layer import with_nodes
@@ -81,7 +81,7 @@ def guide_for(problem: Problem, targets: RobustTargets) -> Guide:
     layer = with_nodes(layer, layer.weights * np.resize([0.05, 1, 1], layer.n_hidden), layer.bias)
     fitted = np.broadcast_to(_median(sample.Y, sample.weights), sample.Y.shape)
     cleaned = _replace_outliers(sample, fitted)
-    judged = validation_of(replace(sample, Y=cleaned), PILOT_VALIDATION_ROWS)
+    judged = holdout_of(replace(sample, Y=cleaned), PILOT_VALIDATION_ROWS)
     for _ in range(_PILOT_ROUNDS):
         _, fitted = fit_pilot(layer, replace(sample, Y=cleaned), judged)
         cleaned = _replace_outliers(sample, fitted)

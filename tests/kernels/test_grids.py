@@ -13,20 +13,25 @@ from fastelm._kernels import lanes
 from fastelm._kernels.arrays import read_only
 from fastelm._kernels.cuts import CANDIDATES, choose_cuts, pack_terms
 from fastelm._network.grids import Grids
+from fastelm._readout.losses import Binomial, Multinomial, Pinball, Squared, Tweedie
 from tests.reference import grid_sums
 
 f32 = np.float32
 # Each loss's slope and curvature, given the scores and the targets.
 TERMS = {
-    (lanes.SQUARED, 0.0): lambda s, y: (s - y, np.ones_like(s)),
-    (lanes.BINOMIAL, 0.0): lambda s, y: (expit(s) - y, expit(s) * expit(-s)),
-    (lanes.MULTINOMIAL, 0.0): lambda s, y: (softmax(s, 1) - y, softmax(s, 1) * (1 - softmax(s, 1))),
-    (lanes.LOG, 1.0): lambda s, y: (np.exp(s) - y, np.exp(s)),
-    (lanes.LOG, 1.5): lambda s, y: (
+    Squared(): lambda s, y: (s - y, np.ones_like(s)),
+    Binomial(): lambda s, y: (expit(s) - y, expit(s) * expit(-s)),
+    Multinomial(): lambda s, y: (softmax(s, 1) - y, softmax(s, 1) * (1 - softmax(s, 1))),
+    Tweedie(1): lambda s, y: (np.exp(s) - y, np.exp(s)),
+    Tweedie(1.5): lambda s, y: (
         np.exp(s / 2) - y / np.exp(s / 2),
         (np.exp(s) + y) / 2 / np.exp(s / 2),
     ),
-    (lanes.LOG, 2.0): lambda s, y: (1 - y * np.exp(-s), y * np.exp(-s)),
+    Tweedie(2): lambda s, y: (1 - y * np.exp(-s), y * np.exp(-s)),
+    Pinball(0.8, 0.5): lambda s, y: (
+        np.clip(s - y, -0.5, 0.5) - 0.3,
+        0.5 / np.maximum(np.abs(s - y), 0.5),
+    ),
 }
 
 
@@ -46,7 +51,7 @@ def unpacked(words):
 def test_a_bin_counts_the_edges_below_its_value(n_rows, n_values, seed):
     rng = np.random.default_rng(seed)
     seen, new = rng.integers(n_values, size=(2, n_rows + 2, 3)) * [1, 1e-9, -1e9]
-    binning = Binning.of(seen, np.arange(3.0), np.array([1, 1e-9, 1e9]))
+    binning = Binning.of(seen, np.arange(3.0), np.array([1, 1e-9, 1e9]), 6)
     first, second = binning.pairs.T
     for values, edges, bins in zip(
         (new[:, first] + binning.factors * new[:, second]).T,
@@ -59,7 +64,7 @@ def test_a_bin_counts_the_edges_below_its_value(n_rows, n_values, seed):
 
 def test_few_values_each_get_a_bin_and_many_share_them_evenly(rng):
     X = np.column_stack([rng.integers(200, size=5000), rng.lognormal(0, 3, 5000)])
-    few, many = Binning.of(X, np.zeros(2), np.ones(2)).bins(X)[:2]
+    few, many = Binning.of(X, np.zeros(2), np.ones(2), 6).bins(X)[:2]
     assert_array_equal(few, X[:, 0])
     assert_allclose(np.bincount(many), np.full(256, 5000 / 256), rtol=0.2)
 
@@ -75,9 +80,29 @@ def test_a_round_adds_the_last_grid_and_sums_the_terms_by_cell(loss, n_rows, n_o
     terms = np.stack(TERMS[loss](moved.astype(float), Y[:, :, None]), axis=2)
     expected = np.zeros((64, n_outputs, 2, 4))
     np.add.at(expected, cells_of(bins, cuts), terms * weights[:, None, None])
-    found = next_sums(loss, last, cuts, [Shard(bins, Y, weights, Y, scores)])
+    found = next_sums(loss, last, cuts, [Shard(bins, Y, weights, scores)])
     assert_array_equal(scores, moved)
     assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("loss", TERMS)
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_a_whole_round_in_one_kernel_is_its_grids_one_by_one(loss, n_outputs, rng):
+    bins, Y = rng.integers(256, size=(5, 2100), dtype=np.uint8), rng.random((2100, n_outputs), f32)
+    fixed = tuple(map(read_only, (bins, Y, rng.random((2100, 4), f32))))
+    shard = Shard(*fixed, rng.standard_normal((2100, n_outputs, 4), f32))
+    scores, cuts = shard.scores.copy(), np.array([random_cuts(rng, 5) for _ in range(3)])
+    fitted, steps = np.empty((3, 32, n_outputs), f32), np.array([0.1, 0.2, 0.3])
+    limits, tile = (7.0, 2.0, 1e-4), lanes.tile_for(n_outputs)
+    lanes.fit_grids(loss.key, *fixed, scores, cuts, steps, limits, fitted, *tile)
+    grid = Grid(cuts[0, :0], np.empty((32, n_outputs, 4), f32))
+    for own, step, found in zip(cuts, steps, fitted, strict=True):
+        sums, grid = next_sums(loss, grid, own, [shard]), Grid(own, np.empty_like(grid.values))
+        lanes.nested_ridge(sums, f32(7), grid.values)
+        lanes.shorten(grid.values, 2.0, step, 1e-4)
+        assert_array_equal(found, grid.values[:, :, -1])
+    shard.add(grid, loss)
+    assert_array_equal(scores, shard.scores)
 
 
 @given(st.integers(1, 6), st.integers(1, 3), st.sampled_from([0.1, 7, 500]), st.integers(0, 99))

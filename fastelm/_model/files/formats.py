@@ -32,7 +32,8 @@ _GRIDS: Schema = {
     "thresholds": _MATRIX,
     "starts": _INDICES,
     "values": _MATRIX,
-    "smooth_shares": _VECTOR,
+    "smooth_shares": Maybe(_VECTOR),
+    "widths": Maybe(_VECTOR),
 }
 
 _REPORT: Schema = {

@@ -69,8 +69,12 @@ def _name_zones(entries: Entries) -> None:
     entries["forms"] = np.frombuffer(json.dumps(forms).encode(), np.uint8)
 
 
+def _keep(kind: str, entries: Entries) -> None:
+    """Format 4 has only gained optional entries."""
+
+
 # MIGRATIONS[v - 1] changes the entries of a kind from format v to v + 1, in place.
-MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision, _record_decisions)
+MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision, _record_decisions, _keep)
 FORMAT_VERSION = len(MIGRATIONS) + 1
 HEADER = ("format", "format_version", "fastelm_version")
 

@@ -49,7 +49,7 @@ def assessed(fit: RidgeFit, summary: RowSummary, request: Request, judge: Judge)
     else:
         sample = judge.sample
         residuals, free = fit.factor.residuals(judge.mapper, sample)
-        fit = replace(fit, held_out=sample.data.Y - residuals / free)
+        fit = replace(fit, held_out=(sample, sample.data.Y - residuals / free))
         errors, fitted = (sample.shares @ np.square(r) for r in (residuals / free, residuals))
         totals = summary.sums_of_squares(request.intercept)[request.n_hidden :]
         squares = fit.objectives - fit.ridge * np.square(fit.output_weights).sum(axis=0)

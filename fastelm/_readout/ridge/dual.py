@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._holdout.held_rows import Validation
+from fastelm._holdout.holdout import Holdout
 from fastelm._kernels.arrays import UNWEIGHTED, Array
 from fastelm._kernels.rows import center_tile
 from fastelm._linalg import lapack
@@ -64,7 +64,7 @@ def _gram_of_rows(table: Array, data: Dataset) -> Array:
 
 @np.errstate(all="ignore")
 def solve_dual(
-    mapper: Mapper, data: Dataset, request: Request, sample: Validation | None
+    mapper: Mapper, data: Dataset, request: Request, sample: Holdout | None
 ) -> RidgeFit | None:
     """Return the fit, or None where rounding would show. `sample` is for choosing a ridge."""
     n_rows, n_threads, intercept = data.n_rows, request.n_threads, request.intercept
@@ -109,7 +109,7 @@ def _leave_one_out(
     Y: Array,
     excess: Callable[[Array], Array],
     request: Request,
-    sample: Validation,
+    sample: Holdout,
     ridges: Array,
 ) -> RidgePath:
     """A row's residual is λα, and 1 less its leverage is λ times its entry of (HHᵀ + λI)⁻¹."""

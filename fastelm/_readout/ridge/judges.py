@@ -9,13 +9,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastelm._data.folding import Folding
-from fastelm._holdout.held_rows import Validation
+from fastelm._holdout.holdout import Holdout
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._linalg.reduction import Reduction, quadratic_forms
 from fastelm._network.mapping import Mapper
 from fastelm._operator.summary import RowSummary
 from fastelm._readout.ridge.path import Request, RidgePath
-from fastelm._runtime import tuned
 from fastelm._runtime.threads import by_parts, share_out, useful_threads
 
 _LEAST_FREE = 1e-9  # of 1 less a row's leverage; less is rounding, and rules the ridge out
@@ -68,13 +67,11 @@ class LeaveOneOut(NamedTuple):
     """Exact leave-one-out: a row's residual, over 1 less its leverage."""
 
     mapper: Mapper
-    sample: Validation
+    sample: Holdout
 
     @np.errstate(all="ignore")
     def path(self, summary: RowSummary, trial: _Trial, ridges: Array) -> RidgePath:
         request, sample, summary = trial.request, self.sample, trial.cut(summary)
-        if request.is_wary and sample.data.n_rows > 2 * tuned.PATH_ROWS:
-            sample = sample.thinned(tuned.PATH_ROWS)
         (h_mean, y_mean), (reduction, rotated) = trial.origins(summary), trial.reduce(summary)
         solved, factors = reduction.solve(rotated, ridges)
         Y = (sample.data.Y if trial.mixtures is None else sample.data.Y @ trial.mixtures) - y_mean

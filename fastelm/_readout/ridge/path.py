@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._holdout.metrics import joint_error
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._readout.ridge import policy
-from fastelm._runtime import tuned
 
 _RIDGES_PER_DECADE = 4
 _SLACK = 2e-3  # a larger ridge is safer on unusual rows, and is worth this much of the error
@@ -30,16 +30,10 @@ class Request(NamedTuple):
     rough: bool = False  # whether any Gram solve that succeeds will do, as for a pilot
     are_nodes_alike: bool = True  # whether some can stand in for all; not if a few may carry y
     with_fold_fits: bool = False
-    is_wary: bool = False  # whether a noisy output is to keep the ridge that rounding would add
 
     @property
     def shared(self) -> bool:
         return self.classes or self.rough
-
-
-def joint_error(errors: Array) -> Array:
-    """One figure for the outputs on the last axis: a geometric mean, so no noisy one decides."""
-    return np.asarray(np.exp(np.log(errors + 1e-300).mean(axis=-1)))
 
 
 class RidgePath(NamedTuple):
@@ -87,7 +81,7 @@ def gram_path(
     request: Request, trace: float, score: Callable[[Array], RidgePath]
 ) -> RidgePath | None:
     """Score the ridges that a Gram matrix resolves; None if a far smaller one would pay."""
-    per_decade = _RIDGES_PER_DECADE // (1 + (request.rough or request.is_wary))
+    per_decade = _RIDGES_PER_DECADE // (1 + request.rough)
     if request.rounded:
         return score(
             ridge_grid(policy.rounding_ridge(trace, request.n_hidden), 1e3 * trace, per_decade)
@@ -98,8 +92,6 @@ def gram_path(
         return whole
     path = whole.above(10 * floor)
     least = path.errors.min(axis=0)
-    if request.is_wary and (least > tuned.NEARLY_CLEAN**2 * path.errors[-1]).all():
-        return path.above(policy.rounding_ridge(trace, request.n_hidden))
     # Without noise, the error may pause at the floor, and then fall by many more digits.
     is_cut_short = (path.best(False) == 0) & (least < _NO_NOISE * path.errors[-1])
     would_pay = (whole.errors[0] < _PAYS * least) | is_cut_short

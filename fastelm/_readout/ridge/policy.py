@@ -60,10 +60,6 @@ def rounding_ridge(trace: float, n_hidden: int) -> float:
     return ROUNDING_SHARE * trace / n_hidden
 
 
-def repays_rounding(n_rows: int, n_hidden: int, n_outputs: int, before_grids: bool = False) -> bool:
-    """Whether a fit that may choose is large enough to repay compiling the integer kernels.
-
-    Before grids a rounded fit is seldom made again, so smaller ones repay it.
-    """
-    least = _LEAST_ROUNDED_TERMS / (10 if before_grids else 1)
-    return n_rows * n_hidden**2 >= least and rounds(n_rows, n_hidden, n_outputs)
+def repays_rounding(n_rows: int, n_hidden: int, n_outputs: int) -> bool:
+    """Whether a fit that may choose is large enough to repay compiling the integer kernels."""
+    return n_rows * n_hidden**2 >= _LEAST_ROUNDED_TERMS and rounds(n_rows, n_hidden, n_outputs)

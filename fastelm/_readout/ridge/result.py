@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastelm._data.dataset import Dataset
-from fastelm._holdout.held_rows import Validation
+from fastelm._holdout.holdout import Holdout
+from fastelm._holdout.metrics import joint_error
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.lapack import solve_transposed
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.summary import RowSummary
-from fastelm._readout.ridge.path import Request, RidgePath, joint_error
+from fastelm._readout.ridge.path import Request, RidgePath
 from fastelm._runtime.threads import by_parts
 
 
@@ -26,7 +27,7 @@ class Primal(NamedTuple):
     whiten: Callable[[Array], Array]  # M -> A·M, where AᵀA = (HᵀH + λI)⁻¹; it may overwrite M
     weights: Array  # with at least a trace of ridge, so that no row is fitted exactly
 
-    def residuals(self, mapper: Mapper, sample: Validation) -> tuple[Array, Array]:
+    def residuals(self, mapper: Mapper, sample: Holdout) -> tuple[Array, Array]:
         """Return the sample's residuals, and 1 less each row's leverage, as a column."""
         data = sample.data
         h_mean, y_mean = self.mean[: mapper.n_hidden, None], self.mean[mapper.n_hidden :]
@@ -49,7 +50,7 @@ class Dual(NamedTuple):
     ridge: float
     excess: Array  # of the diagonal of (UᵀU)⁻¹, through the direction that centring removes
 
-    def residuals(self, mapper: Mapper, sample: Validation) -> tuple[Array, Array]:
+    def residuals(self, mapper: Mapper, sample: Holdout) -> tuple[Array, Array]:
         rows = sample.rows
         units = np.zeros((len(self.upper), len(rows)))
         units[rows, np.arange(len(rows))] = 1
@@ -64,7 +65,7 @@ class Dual(NamedTuple):
         return residuals, with_copies(free, sample)[:, None]
 
 
-def with_copies(free: Array, sample: Validation) -> Array:
+def with_copies(free: Array, sample: Holdout) -> Array:
     """Given 1 less each row's own leverage, return 1 less that of the row and its copies."""
     others = sample.together / sample.data.all_weights() - 1
     return np.asarray(np.maximum(free - others * (1 - free), 1e-150))
@@ -83,7 +84,7 @@ class RidgeFit:
     rounding_ridge: float | None = None
     errors: Array | None = None  # each output's mean squared error on new rows; one for classes
     fold_fits: tuple[tuple[Array, Array], ...] = ()  # without each held fold
-    held_out: Array | None = None  # what `left_out` gives, where it has been needed already
+    held_out: tuple[Holdout, Array] | None = None  # what `left_out` has given already
     by_ridge: tuple[
         tuple[Array, "RidgeFit"], ...
     ] = ()  # with several ridges: each one's outputs and fit
@@ -93,26 +94,18 @@ class RidgeFit:
         """One figure to compare fits by, in which every output counts by its own gain."""
         return math.inf if self.errors is None else float(joint_error(self.errors))
 
-    def left_out(self, mapper: Mapper, sample: Validation) -> Array:
+    def left_out(self, mapper: Mapper, sample: Holdout) -> Array:
         """Return the outputs that the rows get from fits that have not seen them; else NaN."""
         data = sample.data
         if self.by_ridge:
             outputs, fits = zip(*self.by_ridge, strict=True)
             return np.asarray(np.select(outputs, [fit.left_out(mapper, sample) for fit in fits]))
-        if self.held_out is not None:
-            return self.held_out
+        if self.held_out and self.held_out[0] is sample:
+            return self.held_out[1]
         if data.folding is None:
             residuals, free = self.factor.residuals(mapper, sample)
             return np.asarray(data.Y - residuals / free)
         return held_out_outputs(mapper, data, self.fold_fits)
-
-    def usefulness(self) -> Array:
-        """How much a rough fit's objective would rise without each node, by each output's error."""
-        assert isinstance(self.factor, Primal)
-        freedom = np.square(self.factor.whiten(np.eye(len(self.output_weights)))).sum(axis=0)
-        errors = 1e-12 + (np.ones(1) if self.errors is None else self.errors)
-        gains = errors.min() / errors
-        return np.asarray((np.square(self.output_weights) * gains).sum(axis=1) / (freedom + 1e-300))
 
 
 def held_out_outputs(

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import CountedRows
-from fastelm._holdout.held_rows import Validation
+from fastelm._holdout.holdout import Holdout
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
@@ -35,12 +35,11 @@ def fit_ridge(
     H: Summable,
     ridge: float | None,
     intercept: bool,
-    sample: Validation | None = None,
+    sample: Holdout | None = None,
     *,
     rough: bool = False,
     fast: bool = False,
     with_fold_fits: bool = False,
-    is_wary: bool = False,
     is_clean: bool = False,
     are_nodes_alike: bool = True,
 ) -> RidgeFit:
@@ -52,7 +51,7 @@ def fit_ridge(
     """
     mapper, rows = H.mapper, H.rows
     request = request_for(mapper, rows, ridge, intercept, rough)._replace(
-        with_fold_fits=with_fold_fits, is_wary=is_wary, are_nodes_alike=are_nodes_alike
+        with_fold_fits=with_fold_fits, are_nodes_alike=are_nodes_alike
     )
     fit, sample = None, sample if ridge is None else None
     whole = None if rough or rows.folding else rows.at_once
@@ -68,7 +67,7 @@ def fit_ridge(
     return fit
 
 
-def fit_pilot(layer: Layer, data: Dataset, sample: Validation) -> tuple[RidgeFit, Array]:
+def fit_pilot(layer: Layer, data: Dataset, sample: Holdout) -> tuple[RidgeFit, Array]:
     """Return a rough fit with a chosen ridge, and its fitted values. `data` may have a new Y."""
     H = HiddenMatrix(Mapper(layer), data)
     sample = sample._replace(data=altered(sample.data, Y=data.Y[sample.rows]))
@@ -95,7 +94,7 @@ def request_for(
 
 
 def _summary_and_judge(
-    H: Summable, form: Form, sample: Validation | None
+    H: Summable, form: Form, sample: Holdout | None
 ) -> tuple[RowSummary, Judge | None]:
     if H.rows.folding and (passes := H.for_passes):
         judge = LeaveFoldsOut.of(H.rows.folding, passes.fold_summaries(form))
@@ -103,7 +102,7 @@ def _summary_and_judge(
     return H.summary(form), sample and LeaveOneOut(H.mapper, sample)
 
 
-def _by_gram(H: Summable, request: Request, sample: Validation | None) -> RidgeFit | None:
+def _by_gram(H: Summable, request: Request, sample: Holdout | None) -> RidgeFit | None:
     summary, judge = _summary_and_judge(H, "rounded" if request.rounded else "gram", sample)
     mean = summary.mean * request.intercept
     gradient = partial(_gradient, passes, mean) if (passes := H.for_passes) else None

@@ -3,12 +3,13 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
-from fastelm._layers.schemes import is_adapted
+from fastelm._layers.schemes import is_adapted as is_adapted
 from fastelm._operator.class_sums import MANY_CLASSES
+from fastelm._readout.losses import Squared
 from fastelm._runtime.checks import check_flag, check_number, check_ridge
 from fastelm._runtime.records import public
-from fastelm._solvers.auto.adaptive import AdaptiveLeastSquares
-from fastelm._solvers.least_squares import LeastSquares
+from fastelm._solvers.auto.own_layer import AdaptiveLeastSquares
+from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._training.problem import Problem, Solution
 from fastelm._training.protocol import Solver
 
@@ -73,8 +74,7 @@ class Auto(Solver):
         return self.ridge == "auto"
 
     def _for(self, problem: Problem) -> Solver:
-        is_open = is_adapted(problem.hidden) and not problem.n_hidden and self._cross_validates()
-        if self.effort != 1 and not is_open:
+        if self.effort != 1 and not (problem.is_open and self._cross_validates()):
             raise ValueError(
                 "effort sets the size of the layer and its grids, so it needs hidden='auto', "
                 "ridge='auto' and no n_hidden; leave those out, or effort"
@@ -88,7 +88,14 @@ class Auto(Solver):
             from fastelm._solvers.glm import GLM  # regression starts without it
 
             return GLM("logistic", self.ridge)
-        return AdaptiveLeastSquares() if self._cross_validates() else LeastSquares(self.ridge)
+        if not self._cross_validates():
+            return LeastSquares(self.ridge)
+        is_contest = problem.is_open and problem.is_regression and problem.n_rows > 1
+        return self if is_contest else AdaptiveLeastSquares()
 
     def _solve(self, problem: Problem) -> Solution:
-        return self._for(problem)._solve(problem)
+        if (solver := self._for(problem)) is not self:
+            return solver._solve(problem)
+        from fastelm._contest import contest  # a fit of given size starts without it
+
+        return contest(problem, Squared(), LeastSquaresReport)

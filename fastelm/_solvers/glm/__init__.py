@@ -1,45 +1,32 @@
 """Readouts by penalised likelihood."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastelm._network.links import linked
+from fastelm._contest import contest
+from fastelm._network.links import linked as linked
 from fastelm._operator.accumulate import require_least_squares_memory
-from fastelm._readout.likelihood.search import exactly, search_ridge, search_steps
-from fastelm._runtime import tuned
+from fastelm._readout.losses import Binomial, Loss, Multinomial, Tweedie
+from fastelm._runtime import tuned as tuned
 from fastelm._runtime.checks import (
     check_choice,
     check_flag,
     check_number,
-    check_parameter,
     check_ridge,
 )
-from fastelm._runtime.messages import ConvergenceWarning, warn
+from fastelm._runtime.checks import check_parameter as check_parameter
+from fastelm._runtime.messages import ConvergenceWarning as ConvergenceWarning
+from fastelm._runtime.messages import warn as warn
 from fastelm._runtime.records import public
 from fastelm._solvers import FAMILIES
-from fastelm._solvers.glm.family import Family
-from fastelm._solvers.glm.likelihood import Likelihood
-from fastelm._solvers.glm.log_link import LogLink
-from fastelm._solvers.glm.logistic import Logistic
-from fastelm._solvers.glm.multilabel import Multilabel
-from fastelm._solvers.glm.offset_logistic import OffsetLogistic
-from fastelm._training.problem import HeldOut, Lanes, Problem, Solution
+from fastelm._solvers.glm.exact import solve_exactly
+from fastelm._solvers.glm.targets import require_positive
+from fastelm._training.problem import Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._training.ridge_report import RidgeReport
-
-_MOST_COLUMNS = 16  # of all the folds' readouts together; more would slow each pass
-
-
-def _is_plenty(problem: Problem) -> bool:
-    """Least squares misjudges the ridge where the rows, or the rarer outcomes, are few."""
-    n_positive = np.count_nonzero(problem.Y > 0, axis=0)
-    if problem.is_regression:
-        n_events = n_positive.min()
-    else:
-        n_events = np.minimum(n_positive, problem.n_rows - n_positive).max()
-    return bool(problem.n_rows >= tuned.STEPPED_ROWS and n_events >= tuned.STEPPED_EVENTS)
 
 
 @public
@@ -136,93 +123,26 @@ class GLM(Solver):
             )
         return "regression"
 
-    def _family_for(self, problem: Problem) -> Family:
+    def _loss_for(self, problem: Problem) -> Loss:
         if self._log_power:
-            return LogLink(problem, self.family, self._log_power)
-        if problem.classifies and problem.offsets is not None:
-            return OffsetLogistic(problem)
-        return Multilabel(problem) if problem.is_multilabel else Logistic(problem)
+            require_positive(problem, self.family, self._log_power)
+            return Tweedie(self._log_power)
+        if problem.is_regression:
+            raise ValueError(
+                "the logistic solver needs classes, but y is taken as numbers; pass "
+                "task='classification', or for 0-or-1 columns task='multilabel'"
+            )
+        return Multinomial() if problem.classifies and problem.Y.shape[1] > 1 else Binomial()
 
     def _solve(self, problem: Problem) -> Solution:
-        family = self._family_for(problem)
-        n_outputs, chooses = problem.Y.shape[1], self._cross_validates()
-        if chooses and problem.n_rows < 2:
+        loss, power = self._loss_for(problem), self._log_power if self.family == "tweedie" else None
+        report = partial(GLMReport, family=self.family, power=power)
+        if size := problem.n_hidden:
+            require_least_squares_memory(size + problem.Y.shape[1], 4 * size)
+        if self.ridge != "auto":
+            return solve_exactly(problem, loss, float(self.ridge), report)
+        if problem.n_rows < 2:
             raise ValueError(
                 "ridge='auto' cannot be chosen on 1 sample, or its copies; give a ridge"
             )
-        if size := problem.n_hidden:
-            require_least_squares_memory(size + n_outputs, 4 * size)
-        layer, source, _ = drawn = family.for_nodes().drawn(problem.usual_size)
-        if chooses:
-            problem = problem.folded(max(1, _MOST_COLUMNS // n_outputs))
-        fit = Likelihood(family, problem, layer, None if chooses else float(self.ridge))
-        problem.monitor.begin(None, "step")
-        passes, found = fit.passes, None
-        if problem.folding:
-            starts = passes, fit.fold_starts(), fit.ridge, fit.held_out_loss, problem.monitor
-            if n_outputs > tuned.FEW_OUTPUTS or not chooses:
-                # Grids finish what a step would; without them, it need only do no harm.
-                found = search_steps(*starts, tuned.STEP_SLACK * (1 if problem.gets_grids else -1))
-            elif problem.gets_grids and _is_plenty(problem):
-                found = search_steps(*starts, tuned.STEP_GAIN)
-            else:
-                found = search_ridge(*starts)
-        ridge = found.ridge if found else fit.ridge
-        if found and chooses:
-            steps = found.on_all_rows(passes, fit.start())
-        else:
-            steps = exactly(passes, fit.start(), ridge)
-        history, stop_reason = [], "early_stopping" if chooses else "converged"
-        for progress in steps:
-            history.append(2 * progress.value)
-            problem.monitor.advance()
-            if problem.monitor.should_stop(len(history), history[-1]):
-                stop_reason = "callback"
-                break
-        if stop_reason == "converged" and progress.gain > 1e-6 * passes.unit:
-            stop_reason = "not_converged"
-            warn(
-                f"the {self.family} fit did not converge; try a larger ridge",
-                ConvergenceWarning,
-            )
-        readout, error, held_out, lanes = progress.readouts[0], None, None, None
-        if found:
-            readout, by_fold = fit.on_all_rows(readout, found)
-            readout, by_fold, scores = fit.calibrated(readout, by_fold, rescales=chooses)
-            if problem.gets_grids and not drawn.is_fitted:
-                lanes = Lanes(
-                    problem, family.loss, list(map(passes.unpacked, by_fold)), family.null
-                )
-            error = family.error(scores, fit.judged)
-            if family.link == "log":
-                rows, shares = fit.judged
-                held_out = HeldOut.of(rows, linked(scores, family.link), shares)
-        weights, intercept = passes.unpacked(readout)
-        report = GLMReport(
-            stop_reason=stop_reason,
-            objective=history[-1],
-            history=np.array(history),
-            family=self.family,
-            power=self._log_power if self.family == "tweedie" else None,
-            nodes=source.summary() if source else "given",
-            feature_relevance=source.relevance() if source else None,
-            ridge=ridge,
-            estimated_error=error,
-            method="lbfgs",
-            ridges=found.ridges if found and chooses else None,
-            ridge_criterion=found.losses if found and chooses else None,
-            precision="fast" if chooses and fit.is_fast else "exact",
-        )
-        return Solution(
-            layer,
-            check_parameter("output_weights", weights),
-            check_parameter("intercept", intercept),
-            report,
-            n_parameters=problem.n_rows * drawn.is_fitted,
-            summary=fit.summary if problem.classifies else None,
-            sharpness=family.sharpness,
-            link=family.link,
-            held_out=held_out,
-            lanes=lanes,
-            loss=family.loss,
-        )
+        return contest(problem, loss, report)

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastelm._holdout.held_rows import validation_of
+from fastelm._holdout.holdout import holdout_of
 from fastelm._kernels.arrays import Array
 from fastelm._layers.source import NodeSource
 from fastelm._network.layer import Layer, with_nodes
@@ -200,5 +200,5 @@ def _pilot_ridge(problem: Problem, source: NodeSource | None, size: int) -> floa
         layer = problem.hidden  # the ridge that suits other nodes would flatten its gentle ones
     sample = problem.sample(_PILOT_ROWS, problem.rng)
     H = HiddenMatrix(Mapper(layer, problem.dtype), sample)
-    fit = fit_ridge(H, None, problem.intercept, validation_of(sample))
+    fit = fit_ridge(H, None, problem.intercept, holdout_of(sample))
     return float(np.median(fit.ridge))  # the growth has one ridge for all outputs

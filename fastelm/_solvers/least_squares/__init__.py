@@ -8,10 +8,7 @@ import numpy as np
 from fastelm._holdout.metrics import error_rate
 from fastelm._kernels.arrays import frozen_copy
 from fastelm._operator.accumulate import require_least_squares_memory
-from fastelm._operator.matrix import HiddenMatrix
 from fastelm._operator.protocol import Summable
-from fastelm._readout.losses import Squared
-from fastelm._readout.ridge.by_folds import ByFolds
 from fastelm._readout.ridge.result import RidgeFit
 from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime.blas_threads import serial_blas
@@ -20,7 +17,7 @@ from fastelm._runtime.records import altered, public, unchecked
 from fastelm._solvers.least_squares.links import links_alone_if_enough
 from fastelm._solvers.least_squares.report import LeastSquaresReport
 from fastelm._solvers.least_squares.small import fit_small, is_small
-from fastelm._training.problem import HELD_LANES, Drawn, HeldOut, Lanes, Problem, Solution
+from fastelm._training.problem import Drawn, HeldOut, Problem, Solution
 from fastelm._training.protocol import Solver
 from fastelm._training.units import UnitTargets
 
@@ -30,10 +27,8 @@ _CLEAR_OF_ROUNDING = 30.0  # with this much more ridge than rounding adds, the f
 _NOISY, _CLEAR_WITH_NOISE = 0.01, 2.0  # with this share of the variance left, less will do
 
 
-def _is_clear_of_rounding(fit: RidgeFit, gets_grids: bool) -> bool:
+def _is_clear_of_rounding(fit: RidgeFit) -> bool:
     is_noisy = fit.errors is not None and fit.errors.min() > _NOISY
-    if is_noisy and gets_grids:  # they take up the fine detail that a smaller ridge would
-        return True
     margin = _CLEAR_WITH_NOISE if is_noisy else _CLEAR_OF_ROUNDING
     return bool(np.min(fit.ridge) >= margin * (fit.rounding_ridge or 0))
 
@@ -101,7 +96,7 @@ class LeastSquares(Solver):
         size, ridge = problem.blind_size, self._fixed_ridge
         if not (size and is_small(problem, size)) or problem.is_multilabel or problem.has_links:
             return None
-        layer, source, _ = drawn = problem.drawn(size)
+        layer, source = drawn = problem.drawn(size)
         fit = fit_small(layer, problem, ridge)
         if fit is None:
             with serial_blas:  # to draw again would change the nodes
@@ -140,16 +135,11 @@ class LeastSquares(Solver):
         n_samples, n_outputs = problem.n_samples, problem.Y.shape[1]
         if size := problem.n_hidden:  # refuse what no route can hold before drawing any node
             require_least_squares_memory(size + n_outputs, min(n_samples, size + n_outputs))
-        given, targets = problem, UnitTargets.of(problem)
+        targets = UnitTargets.of(problem)
         problem = targets.applied_to(problem)
         n_columns = 1 if problem.codes is None else n_outputs
-        layer, source, _ = drawn = drawn or problem.drawn(problem.usual_size)
+        layer, source = drawn = drawn or problem.drawn(problem.usual_size)
         H, chooses = problem.hidden_matrix(layer), self._cross_validates()
-        folded = by_folds = None
-        if problem.gets_grids and problem.is_regression and not drawn.is_fitted:
-            folded = given.folded(HELD_LANES)
-            if not problem.folding:
-                H = by_folds = ByFolds(H, HiddenMatrix(H.mapper, targets.applied_to(folded).rows))
         sample = problem.held_rows(copies=chooses) if problem.classifies or chooses else None
         for fast in self._roundings(problem, H, n_columns):
             fit = fit_ridge(
@@ -159,10 +149,9 @@ class LeastSquares(Solver):
                 sample,
                 fast=fast,
                 with_fold_fits=sample is not None,
-                is_wary=folded is not None,  # tiny ridges run wild at the edges; grids do not
-                is_clean=drawn.is_clean,
+                is_clean=bool(source and source.is_gentle),
             )
-            if _is_clear_of_rounding(fit, folded is not None):
+            if _is_clear_of_rounding(fit):
                 break
         if chooses and sample and 0 < layer.n_direct < layer.n_hidden and H.for_passes:
             fit = links_alone_if_enough(fit, H.for_passes, problem.intercept, sample)
@@ -196,10 +185,6 @@ class LeastSquares(Solver):
             precision="exact" if fit.rounding_ridge is None else "fast",
             rounding_ridge=fit.rounding_ridge,
         )
-        lanes = None
-        if folded:
-            fits = fit.fold_fits if by_folds is None else by_folds.readouts(fit, problem.intercept)
-            lanes = Lanes(folded, Squared(), [targets.restore(*f) for f in fits], targets.center)
         readout = targets.restore(fit.output_weights, fit.intercept)
         return Solution(
             layer,
@@ -209,5 +194,4 @@ class LeastSquares(Solver):
             problem.n_rows * drawn.is_fitted,
             fit.summary,
             held_out=held_out,
-            lanes=lanes,
         )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastelm._holdout.held_rows import Validation
+from fastelm._holdout.holdout import Holdout
 from fastelm._network.layer import some_nodes
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
@@ -16,7 +16,7 @@ _EXACT = {8: 1e-24, 4: 1e-11}  # by item size: a squared error that is only roun
 
 
 def links_alone_if_enough(
-    fit: RidgeFit, H: HiddenMatrix, intercept: bool, sample: Validation
+    fit: RidgeFit, H: HiddenMatrix, intercept: bool, sample: Holdout
 ) -> RidgeFit:
     """Return `fit`, or the links' own with weights of 0 for the other nodes."""
     layer, count = H.mapper.layer, H.mapper.n_activated
@@ -29,5 +29,5 @@ def links_alone_if_enough(
         alone.left_out(mapper, sample),
     )
     return replace(
-        alone, output_weights=weights, held_out=held_out, by_ridge=(), summary=fit.summary
+        alone, output_weights=weights, held_out=(sample, held_out), by_ridge=(), summary=fit.summary
     )

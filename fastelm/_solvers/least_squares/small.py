@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastelm._holdout.held_rows import VALIDATION_ROWS
+from fastelm._holdout.holdout import VALIDATION_ROWS
 from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.arrays import UNWEIGHTED, Array
 from fastelm._kernels.small_ridge import leave_out, project_small, solve_small, summarize_small

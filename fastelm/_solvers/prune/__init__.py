@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from fastelm._holdout.held_rows import PILOT_VALIDATION_ROWS
+from fastelm._holdout.holdout import PILOT_VALIDATION_ROWS
 from fastelm._kernels.arrays import Array
 from fastelm._layers.schemes import default_size
 from fastelm._linalg.growing_fit import BLOCK

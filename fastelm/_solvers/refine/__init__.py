@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from fastelm._data.sample import spread_rows
-from fastelm._holdout.held_rows import VALIDATION_ROWS
+from fastelm._holdout.holdout import VALIDATION_ROWS
 from fastelm._layers.schemes import RandomNodes
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._network.layer import Layer, in_scaling_of, with_nodes

@@ -19,7 +19,7 @@ VALIDATION_ROWS, PILOT_VALIDATION_ROWS = 1500, 400
 _MOST_COMPARED_ROWS, _MOST_RANKED_VALUES = 4000, 2_000_000
 
 
-class Validation(NamedTuple):
+class Holdout(NamedTuple):
     rows: Array  # their places in the rows that they were picked from
     data: Dataset
     shares: Array  # of all the training rows' weight, that each stands for
@@ -30,10 +30,10 @@ class Validation(NamedTuple):
     def has_copies(self) -> bool:
         return bool((self.together > self.data.all_weights()).any())
 
-    def thinned(self, size: int) -> "Validation":
-        some = spread_rows(len(self.rows), size)
-        shares = self.shares[some] / self.shares[some].sum()
-        return Validation(self.rows[some], self.data.take(some), shares, self.together[some], False)
+    def lanes(self) -> Array:
+        """Return the place of each row's fold among those that are held out."""
+        assert self.data.folding is not None
+        return np.searchsorted(self.data.folding.held, self.data.folds())
 
 
 def _by_class(pool: Dataset, size: int) -> list[tuple[Array, int]]:
@@ -77,37 +77,47 @@ def pick_rows(pool: Dataset, size: int, totals: Array | None = None) -> tuple[Ar
     return rows, shares / shares.sum()
 
 
-def validation_of(
-    pool: Dataset, size: int = VALIDATION_ROWS, totals: Array | None = None, *, copies: bool = True
-) -> Validation:
+def holdout_of(
+    pool: Dataset,
+    size: int = VALIDATION_ROWS,
+    totals: Array | None = None,
+    *,
+    copies: bool = True,
+    held_only: bool = False,
+) -> Holdout:
     """Pick the rows, and unless folds are held out or `copies` is False, weigh their copies."""
+    if held_only:
+        held = np.flatnonzero(pool.is_held())
+        found = holdout_of(pool.take(held), size)
+        return found._replace(rows=held[found.rows])
     rows, shares = pick_rows(pool, size, totals)
     data = pool if len(rows) == pool.n_rows else pool.take(rows)
-    together, weight = (
-        data.all_weights(),
-        pool.all_weights().sum() if totals is None else totals.sum(),
+    weight = float(pool.all_weights().sum() if totals is None else totals.sum())
+    is_whole = bool(data.all_weights().sum() >= (1 - 1e-9) * weight)
+    holdout = Holdout(rows, data, shares, data.all_weights(), is_whole)
+    return with_copies(holdout, pool, weight) if copies and pool.folding is None else holdout
+
+
+def with_copies(holdout: Holdout, pool: Dataset, weight: float | None = None) -> Holdout:
+    """Leave each row out with its near-copies. `pool` may sample rows of this total weight."""
+    rows, own = holdout.rows, holdout.data.all_weights()
+    compared = np.union1d(rows, spread_rows(pool.n_rows, _MOST_COMPARED_ROWS))
+    some = pool if len(compared) == pool.n_rows else pool.take(compared)
+    if not (found := find_copies(some)):
+        return holdout
+    seen = found.weight_near(compared.searchsorted(rows), some.all_weights())
+    # The rows that were not compared are taken to hold as many copies.
+    ratio = (weight or pool.all_weights().sum()) / some.all_weights().sum()
+    return holdout._replace(
+        together=np.maximum(seen + max(ratio - 1, 0) * np.mean(seen - own), own)
     )
-    is_whole = bool(together.sum() >= (1 - 1e-9) * weight)
-    if copies and pool.folding is None:
-        compared = (
-            rows
-            if data is pool
-            else np.union1d(rows, spread_rows(pool.n_rows, _MOST_COMPARED_ROWS))
-        )
-        some = pool if len(compared) == pool.n_rows else pool.take(compared)
-        if found := find_copies(some):
-            seen = found.weight_near(compared.searchsorted(rows), some.all_weights())
-            # The rows that were not compared are taken to hold as many copies.
-            unseen = max(weight / some.all_weights().sum() - 1, 0) * np.mean(seen - together)
-            together = np.maximum(seen + unseen, together)
-    return Validation(rows, data, shares, together, is_whole)
 
 
 def folded_freely(
     pool: Dataset, n_rows: int, least_held: int, most_held: int
 ) -> tuple[Array, Folding]:
     """Return labels for the pool's rows, and folds for all `n_rows`, where the user names none."""
-    n_folds = min(max(n_rows // tuned.ROWS_A_FOLD, 5), 10)
+    n_folds = min(max(n_rows // tuned.ROWS_A_FOLD, 5, most_held), 10)
     enough = tuned.ENOUGH_HELD_ROWS / n_rows
     if pool.codes is not None:  # a loss is only as well known as the rarer outcomes are many
         n_events = max(n_rows * (1 - np.bincount(pool.codes).max() / pool.n_rows), 1)

@@ -1,0 +1,69 @@
+"""Challengers for targets without noise: many gentle or radial nodes, fitted exactly."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from fastelm._contest.arena import Arena
+from fastelm._contest.solution import smooth_network
+from fastelm._holdout.holdout import with_copies
+from fastelm._kernels.arrays import Array
+from fastelm._layers.gentle import gentle_sources
+from fastelm._layers.radial import radial_source
+from fastelm._layers.source import Modified, NodeSource
+from fastelm._network.layer import Layer
+from fastelm._readout.fit import Fit, LayerNodes, Part, RidgeWalk
+from fastelm._readout.ridge.routes import fit_ridge
+from fastelm._runtime.records import altered
+
+_ENOUGH = 1e-9  # an error that needs no bettering
+
+
+def _exact_fit(arena: Arena, source: NodeSource) -> Fit:
+    """Lanes would take a factorisation each. Unless the user has folds, single rows are left out."""
+    problem, holdout = arena.unfolded, arena.objective.holdout
+    source = Modified(source, arena.options.scale, False)
+    H = problem.hidden_matrix(layer := source.draw(source.best_size))
+    sample = problem.held_rows(copies=True)
+    fit = fit_ridge(H, None, True, sample, with_fold_fits=True, is_clean=source.is_gentle)
+    if not problem.folding:
+        holdout = with_copies(holdout._replace(data=altered(holdout.data, folding=None)), problem)
+    readout = np.column_stack([fit.output_weights.T, fit.intercept])
+    readouts = np.repeat(readout[None], arena.objective.trains.shape[1], axis=0)
+    path = (fit.path.ridges / arena.ridge_unit, fit.path.criterion) if fit.path else ()
+    walk = RidgeWalk(np.atleast_1d(fit.ridge) / arena.ridge_unit, *path)
+    part = Part(LayerNodes(layer, source.summary()), readouts, walk)
+    return Fit((part,), fit.left_out(H.mapper, holdout).T)
+
+
+def clean_challengers(
+    arena: Arena, smooth: Fit, best: Fit, is_short_of_nodes: Callable[[], bool]
+) -> Iterator[Fit]:
+    """They are tried where smooth nodes have done about as well as any member."""
+    problem, objective = arena.unfolded, arena.objective
+    is_plain = objective.loss.is_quadratic and objective.ridge is None and problem.signs is None
+    if not (is_plain and problem.may_be_clean) or problem.monitor.has_stopped:
+        return
+
+    def errors_of(fit: Fit) -> Array:
+        return np.asarray(np.sqrt(2 * objective.mean_losses(fit.scores)))
+
+    def guide_of(fit: Fit) -> tuple[Layer, Array]:
+        return smooth_network(arena, fit)[:2]
+
+    errors = errors_of(smooth)
+    is_near = (errors < 1.2 * errors_of(best)).any() and guide_of(smooth)[0].weights.any()
+    sources = gentle_sources(
+        problem, problem.n_samples, guide_of(smooth), errors, is_short_of_nodes, problem.rng
+    )
+    for source in sources if is_near else ():
+        yield (fit := _exact_fit(arena, source))
+        if objective.error(fit.scores) < objective.error(smooth.scores):
+            smooth, errors = fit, errors_of(fit)
+        if errors.max() < _ENOUGH:
+            return
+    options, least = arena.options, np.minimum(errors, errors_of(best))
+    if options.activation == "sigmoid" and not options.direct:
+        guide = guide_of(smooth) if is_near else None
+        if radial := radial_source(problem, options.standardize, guide, least, errors, problem.rng):
+            yield _exact_fit(arena, radial)

@@ -1,0 +1,119 @@
+"""Turn the winning blend into one layer and one readout, in the user's units."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fastelm._contest.arena import Arena
+from fastelm._data.dataset import Dataset
+from fastelm._grids.result import GridNodes
+from fastelm._kernels.arrays import Array, frozen
+from fastelm._network.grids import Grids
+from fastelm._network.layer import Layer, in_scaling_of, joined, unscaled, with_nodes
+from fastelm._network.links import linked
+from fastelm._network.mapping import Mapper, Network
+from fastelm._readout.fit import Fit, Part
+from fastelm._runtime.checks import check_parameter
+from fastelm._runtime.records import altered
+from fastelm._training.problem import HeldOut, Solution
+from fastelm._training.report import Report
+
+
+def smooth_network(arena: Arena, fit: Fit) -> tuple[Layer, Array, Array]:
+    """Return the layer, output weights and intercept of all but the grids, for unit targets."""
+    layers, weights = [], []
+    intercept = np.zeros(len(fit.scores))
+    for nodes, readouts, _ in fit.parts:
+        layer, readout = nodes.as_layer(readouts[-1])
+        intercept += readout[:, -1]
+        if layer:
+            layers.append(layer)
+            weights.append(readout[:, :-1].T)
+    problem = arena.problem
+    if problem.is_open and not (layers and problem.intercept):  # a constant node stands in
+        like = layers[0] if layers else arena.ground.blank
+        zeros = np.zeros((like.n_features, 1))
+        bias = np.array([1e-300 if like.activation == "radial" else 1.0])
+        layers.append(constant := altered(with_nodes(like, zeros, bias), n_direct=0))
+        weights.append(intercept[None] / Mapper(constant).tile(constant.center[None]))
+        intercept = 0 * intercept
+    order = np.argsort([layer.n_direct for layer in layers], kind="stable")  # links come last
+    return joined([layers[i] for i in order]), np.vstack([weights[i] for i in order]), intercept
+
+
+def _totals(network: Network, power: float, data: Dataset) -> Array:
+    """Gamma's own balance is of ratios. Offsets have gone into the weights by another power."""
+    means, gains = np.exp(network.outputs(data.X, data.n_threads)), data.all_weights()[:, None]
+    if power == 2:
+        gains = gains / means
+    elif data.offsets is not None:
+        gains = gains * np.exp((power - 1) * data.offsets)
+    return np.array([(gains * data.Y).sum(axis=0), (gains * means).sum(axis=0)])
+
+
+def _level(
+    arena: Arena, layer: Layer, weights: Array, intercept: Array, grids: Grids | None
+) -> Array:
+    """Under a log link, return the shift that makes the totals of all the rows come out right."""
+    network = Network(Mapper(layer), weights, intercept, grids=grids)
+    work = partial(_totals, network, arena.objective.loss.key[1])
+    actual, expected = arena.problem.rows.reduce(work, operator.add)
+    return np.asarray(np.log(actual / expected))
+
+
+def _leading_part(fit: Fit) -> Part | None:
+    return max((part for part in fit.parts if part.walk), key=lambda p: p.nodes.size, default=None)
+
+
+def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Report]) -> Solution:
+    """`smooth` is the best fit that has no grids."""
+    problem, objective, units = arena.problem, arena.objective, arena.units
+    loss, holdout, grids = objective.loss, objective.holdout, None
+    is_log, shift = loss.link == "log", 0 * units.scale
+    # A model without an intercept has this shift among its nodes.
+    origin = np.log(units.scale) if is_log else units.center / units.scale
+    layer, weights, intercept = smooth_network(arena, fit.shifted(origin))
+    for nodes, readouts, _ in fit.parts:
+        if isinstance(nodes, GridNodes):
+            grids, weights = nodes.packed(), np.vstack([weights, readouts[-1, :, :-1].T])
+    if is_log and problem.intercept:
+        shift = _level(arena, layer, weights, intercept - origin, grids)
+    if problem.is_open and not arena.options.standardize and layer.activation != "radial":
+        layer = in_scaling_of(unscaled(layer), layer)
+    gain = 1.0 if is_log else units.scale
+    outputs = linked(np.ascontiguousarray((fit.scores.T + origin) * gain), loss.link)
+    rows = holdout.data
+    if problem.is_regression:
+        rows = rows.with_targets(arena.given.Y[holdout.rows])
+    left, smooth_left = (arena.share_left(objective.error(own.scores)) for own in (fit, smooth))
+    part, tried_grids = _leading_part(fit), len(arena.history) > 1
+    walk = part and part.walk
+    ridge = np.zeros(1) if walk is None else walk.ridge * arena.ridge_unit
+    nodes_found = [own.nodes.summary for own in fit.parts if own.nodes.summary]
+    return Solution(
+        layer,
+        check_parameter("output_weights", weights * gain),
+        check_parameter("intercept", (intercept + shift) * gain),
+        report(
+            stop_reason="callback" if problem.monitor.has_stopped else "early_stopping",
+            objective=left,
+            history=np.array(arena.history),
+            nodes=", ".join(nodes_found) or "1 constant",
+            feature_relevance=arena.relevance[-1] if arena.relevance else None,
+            ridge=float(ridge[0]) if len(ridge) == 1 else ridge,
+            estimated_error=problem.error_of(outputs + rows.known_scores(), rows, holdout.shares),
+            method="cholesky" if loss.is_quadratic else "lbfgs",
+            ridges=None if walk is None or walk.ridges is None else walk.ridges * arena.ridge_unit,
+            ridge_criterion=walk and walk.losses,
+            smooth_gain=1 - smooth_left if tried_grids else None,
+            grid_gain=(smooth_left - left) * bool(grids) if tried_grids else None,
+            held_out_losses=frozen(np.array(arena.history)) if tried_grids else None,
+        ),
+        sharpness=loss.sharpness,
+        link=loss.link,
+        held_out=HeldOut.of(rows, outputs, holdout.shares) if problem.is_regression else None,
+        loss=loss,
+        grids=grids,
+    )

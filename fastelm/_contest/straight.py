@@ -1,0 +1,91 @@
+"""The straight members: a rough one to build on, and a linear model of all the rows."""
+
+import numpy as np
+
+from fastelm._contest.arena import Arena
+from fastelm._kernels.arrays import Array
+from fastelm._layers.straight import Straight, straight_nodes
+from fastelm._readout.fit import Fit
+from fastelm._readout.pipeline import Readout
+from fastelm._runtime import tuned
+
+_SHARE = 0.5  # of a straight fit: later members can sharpen it, but hardly undo its errors
+_SMALL_SHARE = 0.05  # for grids that may only rise, or that many classes share
+_NEAR = 1.01  # the ratio of losses that all the rows and a tuned ridge may still make up
+
+
+class Core:
+    """The straight fit that other members start from.
+
+    Its nodes level off in the tails, and leave out the time of ordered rows. Bolder ones may go
+    far wrong on an unusual row, so they must gain clearly.
+    """
+
+    def __init__(self, arena: Arena) -> None:
+        self._arena, objective = arena, arena.objective
+        features, clocks = np.flatnonzero(arena.ground.varying), arena.clocks
+        others = np.setdiff1d(features, clocks)
+        self.fit, self.nodes = objective.null, self._nodes(others, others[:0])
+        if self.nodes.size:
+            self.fit = self._rough(self.nodes)
+        if objective.loss.link == "identity" and arena.problem.is_regression:
+            self._try(self._nodes(others[:0], others))
+        if len(clocks):
+            self._try(self._nodes(self.nodes.levelled, np.union1d(self.nodes.exact, clocks)))
+
+    def _nodes(self, levelled: Array, exact: Array) -> Straight:
+        arena = self._arena
+        nodes = straight_nodes(arena.ground, levelled, exact, arena.reach, arena.options.direct)
+        nodes.is_delicate = arena.objective.loss.is_quadratic
+        return nodes
+
+    def _rough(self, nodes: Straight) -> Fit:
+        objective = self._arena.objective
+        readout = Readout(nodes, objective, objective.null, self._arena.core_rows)
+        return self._in_order(nodes, readout, readout.rough())
+
+    def _in_order(self, nodes: Straight, readout: Readout, fit: Fit) -> Fit:
+        signs = self._arena.problem.signs
+        return fit if signs is None else readout.held_to(fit.parts[-1], signs[nodes.features])
+
+    def _try(self, nodes: Straight) -> None:
+        error = self._arena.objective.error
+        if len(nodes.exact) > len(self.nodes.exact):
+            fit = self._rough(nodes)
+            if error(fit.scores) < tuned.CLEAR_GAIN * error(self.fit.scores):
+                self.fit, self.nodes = fit, nodes
+
+    @property
+    def trend(self) -> Fit | None:
+        """The fit, where nodes that never level off have gained clearly."""
+        return self.fit if len(self.nodes.exact) and not self.nodes.is_wide else None
+
+    def start(self) -> Fit:
+        """Only a trend is built on whole."""
+        if self.trend:
+            return self.trend
+        is_hampered = self._arena.problem.signs is not None or self._arena.objective.loss.is_joint
+        share = _SMALL_SHARE if is_hampered else _SHARE
+        return self._arena.objective.null.towards(self.fit, share)
+
+    def strengths(self) -> Array:
+        """How much each feature matters."""
+        strengths = np.zeros(len(self._arena.ground.varying))
+        if self.nodes.size:
+            strengths[self.nodes.features] = np.abs(self.fit.parts[-1].readouts[-1, :, :-1]).sum(0)
+        return strengths
+
+    def linear(self, best: Fit) -> Fit | None:
+        """Return a linear model of all the rows, if it might be as good as `best`."""
+        arena, objective = self._arena, self._arena.objective
+        # A fit to n rows loses about one row's share for each weight.
+        leeway = _NEAR + self.nodes.size / arena.core_rows.n_rows
+        is_near = objective.error(self.fit.scores) <= leeway * objective.error(best.scores)
+        if not (is_near and self.nodes.size) or arena.problem.monitor.has_stopped:
+            return None
+        nodes = self._nodes(self.nodes.features[:0], self.nodes.features)
+        readout = Readout(nodes, objective, objective.null)
+        fit = readout.fitted(self.fit.parts[-1])
+        if arena.all_rows:
+            fit = readout.on_all_rows(fit.parts[-1], arena.all_rows, 1)
+        return self._in_order(nodes, readout, fit)

@@ -1,0 +1,220 @@
+"""Fit a readout on any nodes under any loss, in every lane, at the ridge of least held-out loss."""
+
+from collections.abc import Callable
+from itertools import islice
+
+import numpy as np
+
+from fastelm._data.rows import Rows
+from fastelm._holdout.metrics import joint_error
+from fastelm._kernels.arrays import Array
+from fastelm._linalg.cholesky import solve_factored
+from fastelm._readout.descent import Preconditioner, descend, factored
+from fastelm._readout.fit import Fit, Nodes, Part, RidgeWalk, applied
+from fastelm._readout.objective import Objective
+from fastelm._readout.passes import Design, Passes
+
+_FIRST_RIDGE = 0.3
+_RATIO, _DIRECT_RATIO, _MOST_RIDGES = 4.0, 10**0.5, 14  # the held-out loss is flat over such a step
+_SLACK = 3e-3  # of the held-out loss: a smaller gain is not worth a smaller ridge
+_ROUGH = 1e-3  # a gain below this share of the objective is less than other rows would change
+_ROUGH_STEPS, _MOST_STEPS, _MOST_CURVATURES = 3, 8, 3
+_STALE = 0.4  # of the loss at which the curvature was measured
+# Classes on many nodes: the weights times the rows from which passes are dear; the share of the
+# first ridge for least squares, and its ratio; and the gain that a further try must bring.
+_DEAR_TERMS, _LOW_RIDGE, _DEAR_RATIO, _DEAR_SLACK = 2e6, 1 / 256, 16.0, 0.01
+
+# Returns the readouts at a ridge. It may start from others, which are those of a neighbour.
+Solve = Callable[[float, Array], Array]
+
+
+class Readout:
+    """The nodes add to a `base`. The `rows` are the objective's own, or those that they sample."""
+
+    def __init__(
+        self, nodes: Nodes, objective: Objective, base: Fit, rows: Rows | None = None
+    ) -> None:
+        self._objective, self._base, sample = objective, base, objective.rows
+        self._design = design = Design.of(
+            nodes, sample, objective.intercept, base.parts, objective.trains, objective.usual_weight
+        )
+        self._passes = Passes(design, objective.loss, rows or sample)
+        with np.errstate(all="ignore"):
+            self._held_values = design.values(objective.holdout.data.X)
+        self._blank = np.zeros((objective.trains.shape[1], sample.Y.shape[1], nodes.size + 1))
+        self._is_direct = objective.loss.is_quadratic and not nodes.is_wide
+
+    @np.errstate(all="ignore")
+    def _scores(self, readouts: Array) -> Array:
+        by_lane = applied(readouts[:-1], self._held_values)
+        return np.asarray(self._base.scores + self._objective.own_scores(by_lane))
+
+    def _fit(self, readouts: Array, walk: RidgeWalk | None) -> Fit:
+        part = Part(self._design.nodes, self._passes.uncentred(readouts), walk)
+        return Fit((*self._base.parts, part), self._scores(readouts))
+
+    def _by_normal_equations(self) -> tuple[Solve, float]:
+        grams, sides = self._passes.normal_equations()
+        intercept, n_threads = self._objective.intercept, self._passes.rows.n_threads
+        least = 10 * np.finfo(self._design.origin.dtype).eps * grams[-1].diagonal()[:-1].mean()
+
+        def solve(ridge: float, start: Array) -> Array:
+            uppers = factored(grams, max(ridge, least), intercept, n_threads)
+            return np.array(
+                [solve_factored(u, side.T, 1).T for u, side in zip(uppers, sides, strict=True)]
+            )
+
+        return solve, float(grams[-1].diagonal()[:-1].mean() / grams[-1, -1, -1])
+
+    def _by_descent(self, start: Array) -> tuple[Solve, float]:
+        passes, intercept = self._passes, self._objective.intercept
+        inverse, curved_at = Preconditioner(passes, start[-1], intercept, False), np.inf
+        most = _MOST_STEPS * (4 if passes.design.nodes.is_wide else 1)
+
+        def solve(ridge: float, readouts: Array) -> Array:
+            nonlocal inverse, curved_at
+            for _ in range(_MOST_CURVATURES):
+                value = passes.evaluate(readouts)[0]
+                if value < _STALE * curved_at < np.inf:
+                    inverse = Preconditioner(passes, readouts[-1], intercept, False)
+                curved_at = value if value < _STALE * curved_at else curved_at
+                for count, progress in enumerate(descend(passes, inverse, readouts, ridge)):
+                    readouts = progress.readouts
+                    if count == most or (count and progress.gain < _ROUGH * abs(progress.value)):
+                        return readouts
+                    if count > 1 and progress.value < _STALE * curved_at:
+                        break
+                else:
+                    break
+            return readouts
+
+        return solve, inverse.node_curvature / passes.rows.n_rows
+
+    def fitted(self, like: Part | None = None) -> Fit:
+        """A part `like` this one is where the search for the ridge starts."""
+        objective = self._objective
+        is_dear = self._blank[0].size * objective.rows.n_rows > _DEAR_TERMS and not like
+        if is_dear and objective.loss.has_classes and objective.ridge is None:
+            return self._hurried()
+        start = self._blank if like is None else self._passes.centred(like.readouts)
+        solve, curvature = (
+            self._by_normal_equations() if self._is_direct else self._by_descent(start)
+        )
+        if (ridge := objective.ridge) is not None:
+            return self._fit(solve(ridge, start), RidgeWalk(np.array([ridge])))
+        ridge = self._first_ridge(curvature)
+        if like and like.walk:
+            ridge = float(like.walk.ridge.min())
+        ratio = _DIRECT_RATIO if self._is_direct else _RATIO
+        return self._fit(*self._walked(solve, ridge, ratio, _SLACK, start))
+
+    def _scaled(self, readouts: Array) -> tuple[Array, Array]:
+        """Return readouts of classes at their best scale, and that."""
+        gains, _ = self._objective.best_scaling(self._scores(readouts), self._base.scores)
+        return readouts * gains[:, None], gains
+
+    def _hurried(self) -> Fit:
+        """Newton's first step is least squares, and once scaled is near enough to choose the ridge.
+
+        Further steps soon grow too sure of rare rows, so they end when they stop gaining clearly.
+        """
+        passes, objective, blank = self._passes, self._objective, self._blank
+        inverse = Preconditioner(passes, blank[-1], objective.intercept, False)
+        gradient, gains = passes.evaluate(blank)[1], dict[float, float]()
+
+        def solve(ridge: float, start: Array) -> Array:
+            readouts, own = self._scaled(-inverse.for_ridge(ridge)(gradient))
+            gains[ridge] = float(own.mean())
+            return readouts
+
+        first = _LOW_RIDGE * self._first_ridge(inverse.node_curvature / passes.rows.n_rows)
+        best, walk = self._walked(solve, first, _DEAR_RATIO, _DEAR_SLACK, blank, (1,))
+        ridge, least = float(walk.ridge[0]), objective.error(self._scores(best))
+        ridge /= max(gains[min(gains, key=lambda own: abs(own - ridge))], 1) ** 2
+        inverse = Preconditioner(passes, best[-1], objective.intercept, False)
+        for progress in islice(descend(passes, inverse, best, ridge), 1, _MOST_STEPS):
+            error = objective.error(self._scores(readouts := self._scaled(progress.readouts)[0]))
+            if error > (1 - _DEAR_SLACK) * least:
+                break
+            best, least = readouts, error
+        return self._fit(best, walk._replace(ridge=np.array([ridge])))
+
+    def rough(self) -> Fit:
+        """A few steps at the first ridge, for a fit that others will build on."""
+        if self._is_direct or self._objective.ridge is not None:
+            return self.fitted()
+        inverse = Preconditioner(self._passes, self._blank[-1], self._objective.intercept, False)
+        ridge = self._first_ridge(inverse.node_curvature / self._passes.rows.n_rows)
+        *_, last = islice(descend(self._passes, inverse, self._blank, ridge), _ROUGH_STEPS + 1)
+        return self._fit(last.readouts, RidgeWalk(np.array([ridge])))
+
+    def _first_ridge(self, curvature: float) -> float:
+        """Under it, the nodes are expected to explain about as much as they leave."""
+        return _FIRST_RIDGE * self._passes.size * (curvature + 1e-200)
+
+    def _walked(
+        self,
+        solve: Solve,
+        first: float,
+        ratio: float,
+        slack: float,
+        start: Array,
+        ways: tuple[int, ...] = (-1, 1),
+    ) -> tuple[Array, RidgeWalk]:
+        """Walk down while that gains, or else up while it loses next to nothing.
+
+        Where that is cheap, each output gets its own ridge.
+        """
+        tried: dict[int, tuple[Array, Array]] = {}
+
+        def attempt(place: int, start: Array) -> Array:
+            readouts = solve(first * ratio**place, start)
+            losses = self._objective.mean_losses(self._scores(readouts))
+            tried[place] = losses if self._is_direct else joint_error(losses)[None], readouts
+            self._objective.rows.monitor.advance()
+            return tried[place][0]
+
+        last = attempt(0, start)
+        is_open = np.ones(len(last), bool)
+        for way in ways:
+            place, last, goes = 0, tried[0][0], is_open
+            while goes.any() and abs(place) < _MOST_RIDGES:
+                losses, place = attempt(place + way, tried[place][1]), place + way
+                goes, last = goes & (losses < (1 - slack) * last), losses
+                is_open = is_open & ~(goes & (way < 0))
+        places = np.array(sorted(tried))
+        losses = np.array([tried[place][0] for place in places])
+        # A larger ridge is safer on unusual rows, so it wins a tie.
+        is_good = losses <= (1 + _SLACK / 2) * losses.min(axis=0)
+        best = places[len(places) - 1 - is_good[::-1].argmax(axis=0)]
+        outputs = enumerate(np.broadcast_to(best, start.shape[1]))
+        readouts = np.stack([tried[place][1][:, output] for output, place in outputs], axis=1)
+        return readouts, RidgeWalk(first * ratio**best, first * ratio**places, losses.sum(axis=1))
+
+    def held_to(self, part: Part, signs: Array) -> Fit:
+        """Return the fit without the weights that go against these signs, by node."""
+        readouts = self._passes.centred(part.readouts)
+        readouts[..., :-1] *= readouts[..., :-1] * signs >= 0
+        return self._fit(readouts, part.walk)
+
+    def on_all_rows(self, part: Part, rows: Rows, most_passes: int) -> Fit:
+        """Go on from a part that was fitted to the sample, by Newton's steps on all the rows.
+
+        The sample's curvature stands in for theirs, so that a step takes one pass.
+        """
+        assert part.walk is not None
+        if self._is_direct:
+            return Readout(part.nodes, self._objective, self._base, rows).fitted(part)
+        ridge, share = float(part.walk.ridge[0]), self._passes.rows.n_rows / rows.n_rows
+        readouts, whole = self._passes.centred(part.readouts), self._passes.over(rows)
+        inverse = Preconditioner(self._passes, readouts[-1], self._objective.intercept, False)
+        for _ in range(most_passes):
+            gradient = whole.evaluate(readouts)[1]
+            gradient[..., :-1] += ridge * readouts[..., :-1]
+            step = inverse.for_ridge(share * ridge)(share * gradient)
+            tried = [readouts - length * step for length in (0, 0.25, 0.5, 1)]
+            errors = [self._objective.error(self._scores(own)) for own in tried]
+            readouts = tried[int(np.argmin(errors))]
+            if min(errors) > (1 - _SLACK) * errors[0]:
+                break
+        return self._fit(readouts, part.walk)
