@@ -97,7 +97,7 @@ class Bent:
 
     def fitted(self) -> Fit:
         arena, objective, size = self._arena, self._arena.objective, self._arena.problem.usual_size
-        base = self._core.trend or objective.null
+        base = self._core.trend or self._core.floor
         source = self._source(base, size, False)
         if source.mixture:
             Search(source, size).finish()

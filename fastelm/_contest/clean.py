@@ -14,6 +14,7 @@ from fastelm._layers.source import Modified, NodeSource
 from fastelm._network.layer import Layer
 from fastelm._readout.fit import Fit, LayerNodes, Part, RidgeWalk
 from fastelm._readout.ridge.routes import fit_ridge
+from fastelm._runtime import tuned
 from fastelm._runtime.records import altered
 
 _ENOUGH = 1e-9  # an error that needs no bettering
@@ -57,8 +58,10 @@ def clean_challengers(
         problem, problem.n_samples, guide_of(smooth), errors, is_short_of_nodes, problem.rng
     )
     for source in sources if is_near else ():
-        yield (fit := _exact_fit(arena, source))
-        if objective.error(fit.scores) < objective.error(smooth.scores):
+        # With a ridge near 0 they are wild off the rows, so they must gain clearly.
+        fit = _exact_fit(arena, source)
+        if (np.square(errors_of(fit)) < tuned.CLEAR_GAIN * np.square(errors)).any():
+            yield fit
             smooth, errors = fit, errors_of(fit)
         if errors.max() < _ENOUGH:
             return

@@ -3,14 +3,17 @@
 import numpy as np
 
 from fastelm._contest.arena import Arena
+from fastelm._contest.flags import telling_flags
 from fastelm._kernels.arrays import Array
 from fastelm._layers.straight import Straight, straight_nodes
 from fastelm._readout.fit import Fit
 from fastelm._readout.pipeline import Readout
 from fastelm._runtime import tuned
+from fastelm._runtime.records import altered
 
 _SHARE = 0.5  # of a straight fit: later members can sharpen it, but hardly undo its errors
 _SMALL_SHARE = 0.05  # for grids that may only rise, or that many classes share
+_FLAG_RIDGE = 1.0  # in rows
 _NEAR = 1.01  # the ratio of losses that all the rows and a tuned ridge may still make up
 
 
@@ -24,7 +27,8 @@ class Core:
     def __init__(self, arena: Arena) -> None:
         self._arena, objective = arena, arena.objective
         features, clocks = np.flatnonzero(arena.ground.varying), arena.clocks
-        others = np.setdiff1d(features, clocks)
+        flags = telling_flags(arena)
+        others = np.setdiff1d(features, np.append(clocks, flags))
         self.fit, self.nodes = objective.null, self._nodes(others, others[:0])
         if self.nodes.size:
             self.fit = self._rough(self.nodes)
@@ -32,6 +36,9 @@ class Core:
             self._try(self._nodes(others[:0], others))
         if len(clocks):
             self._try(self._nodes(self.nodes.levelled, np.union1d(self.nodes.exact, clocks)))
+        self.floor = objective.null  # what every other member builds on
+        if len(flags):
+            self._add_flags(self._nodes(flags, flags[:0]))
 
     def _nodes(self, levelled: Array, exact: Array) -> Straight:
         arena = self._arena
@@ -55,6 +62,16 @@ class Core:
             if error(fit.scores) < tuned.CLEAR_GAIN * error(self.fit.scores):
                 self.fit, self.nodes = fit, nodes
 
+    def _add_flags(self, nodes: Straight) -> None:
+        """They get what the other features leave. Held-out rows are too few to choose a ridge."""
+        objective, all_rows = self._arena.objective, self._arena.all_rows
+        readout = Readout(nodes, altered(objective, ridge=objective.ridge or _FLAG_RIDGE), self.fit)
+        fit = readout.fitted()
+        if all_rows:
+            fit = readout.on_all_rows(fit.parts[-1], all_rows, 1)
+        own = Fit(fit.parts[-1:], fit.scores - self.fit.scores)
+        self.floor, self.fit = own.plus(self.floor), own.plus(self.fit)
+
     @property
     def trend(self) -> Fit | None:
         """The fit, where nodes that never level off have gained clearly."""
@@ -66,7 +83,7 @@ class Core:
             return self.trend
         is_hampered = self._arena.problem.signs is not None or self._arena.objective.loss.is_joint
         share = _SMALL_SHARE if is_hampered else _SHARE
-        return self._arena.objective.null.towards(self.fit, share)
+        return self.floor.towards(self.fit, share)
 
     def strengths(self) -> Array:
         """How much each feature matters."""
@@ -84,7 +101,7 @@ class Core:
         if not (is_near and self.nodes.size) or arena.problem.monitor.has_stopped:
             return None
         nodes = self._nodes(self.nodes.features[:0], self.nodes.features)
-        readout = Readout(nodes, objective, objective.null)
+        readout = Readout(nodes, objective, self.floor)
         fit = readout.fitted(self.fit.parts[-1])
         if arena.all_rows:
             fit = readout.on_all_rows(fit.parts[-1], arena.all_rows, 1)

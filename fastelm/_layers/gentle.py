@@ -28,6 +28,17 @@ _STEEPER = 1.7  # more rows resolve finer nodes than the search could
 _SHAPE_ROWS, _SHAPE_NODES = 300, 700  # of the exact fits that choose the nodes' shape
 _FIRST_STEEPNESS = 0.7  # most functions are within two steps of this
 _UNEVEN, _REACH, _STRAY = 0.3, 1.2, 0.7  # of the steepness in logs, and the places: for a full rank
+_THIN = 0.01  # of a feature's variance
+
+
+def _thin_directions(Z: Array) -> tuple[Array, Array]:
+    """Return those in which the rows hardly vary, and how much of a node's slope to take off each.
+
+    Under a ridge near 0, a fit would magnify their noise, and go far wrong off the rows.
+    """
+    Z = Z - Z.mean(axis=0)
+    variances, directions = np.linalg.eigh(Z.T @ Z / len(Z))
+    return directions[:, variances < _THIN], 1 - variances[variances < _THIN] / _THIN
 
 
 class GentleSource(NodeSource):
@@ -44,6 +55,7 @@ class GentleSource(NodeSource):
         scale = np.where(self._spread > 0, self._spread, 1.0)
         self._blank = Layer(np.zeros((len(scale), 1)), [0], guide[0].activation, center, scale)
         self._rows = Mapper(self._blank).scaled(rows)
+        self._thin, self._thinness = _thin_directions(self._rows[:, self._spread > 0])
         sample = data.sample(_SHAPE_ROWS, rng)
         self._sample = replace(sample, X=sample.dense_rows())
         self._judged, self._seed = holdout_of(self._sample), int(rng.integers(2**63))
@@ -85,6 +97,8 @@ class GentleSource(NodeSource):
         # A node on minor features alone stays gentler than the others.
         norms = np.linalg.norm(weights, axis=0) / np.sqrt((shares * (weights != 0)).max(axis=0))
         weights *= shape.steepness / norms * np.exp(_UNEVEN * rng.standard_normal(count))
+        varying = weights[self._spread > 0]
+        weights[self._spread > 0] = varying - self._thin * self._thinness @ (self._thin.T @ varying)
         places = _REACH * self._rows[rng.integers(len(self._rows), size=count)]
         return with_nodes(
             self._blank,

@@ -26,6 +26,7 @@ _MOST_ERRORS = 0.7, 0.25  # over it, on few rows or many, noise is the likelier 
 _MOST_ROWS = 20_000  # with more, grids come as close in a fraction of the time
 _ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
 _TRIAL_NODES, _NODES = 800, 2000  # a bump is local, so it takes many
+_TRIAL_LEEWAY = 1.3  # all the nodes, on all the rows, err that much less than a trial
 _UNEVEN = 0.2  # the widths' spread in logs, which also tells apart nodes that share a centre
 _IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it must not matter
 
@@ -146,6 +147,6 @@ def radial_source(
         return None
     rival = tuned.CLEAR_GAIN * joint_error(smooth_errors) ** 2 if has_many_rows else np.inf
     source = RadialSource(standardize, data, min(data.n_rows, _NODES), rng, None, guide, rival)
-    if source.is_beaten or source.error_with(_TRIAL_NODES) > error**2:
+    if source.is_beaten or source.error_with(_TRIAL_NODES) > (_TRIAL_LEEWAY * error) ** 2:
         return None
     return source

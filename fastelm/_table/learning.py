@@ -67,6 +67,14 @@ def _tamed(encoder: Encoder, values: Array) -> Array:
     return np.asarray(np.clip(features, -tuned.PLAIN_REACH, tuned.PLAIN_REACH))
 
 
+def _lend_to_neighbours(table: Array, counts: Array, reader: Any) -> None:
+    """In an order, a level without rows gets the means of the nearest that has some."""
+    places = np.array([reader.places[level] for level in reader.order], np.intp)
+    if len(known := np.flatnonzero(counts.any(axis=0)[places])):
+        nearest = np.interp(np.arange(len(places)), known, np.arange(len(known))).round()
+        table[:, places] = table[:, places[known[nearest.astype(np.intp)]]]
+
+
 class Draft(NamedTuple):
     """An encoder whose tables are still empty, and what its target means are to be of.
 
@@ -148,6 +156,8 @@ class Draft(NamedTuple):
                 table, is_kept = mean_table(
                     part, sources, self.effects[place].smoothing, not folding
                 )
+                if recipe.operation == "level":
+                    _lend_to_neighbours(table, part[0], self.encoder._readers[recipe.column])
                 # Words weigh their level too. A mean beside them would mislead on a new level.
                 is_kept[:-1] &= not self.encoder._readers[recipe.column].has_words
                 if not len(kept := np.flatnonzero(is_kept[: len(recipe.names)])):

@@ -128,13 +128,23 @@ def _rank(name: str, column: int, reader: LevelReader, counts: Array) -> Recipe:
     return Recipe("rank", column, [f"{name} rank"], ranks.tolist())
 
 
+def _blank_level(name: str, column: int, reader: LevelReader) -> Iterator[Recipe]:
+    if "" in reader.places:
+        yield Recipe("rank", column, [f"{name} blank"], [float(not s) for s in reader.levels])
+
+
 def _category(
     name: str, column: int, reader: LevelReader, places: Array, means: list[str]
 ) -> Iterator[Recipe]:
     counts = np.bincount(places[places >= 0].astype(np.intp), minlength=len(reader.levels))
     if len(reader.order) > 2:
         yield _rank(name, column, reader, counts)
-    counts = counts[counts > 0]  # an order may have levels that no row has
+    if len(reader.order) > 2 and not counts.all():  # a level without rows is known by its rank
+        yield from _blank_level(name, column, reader)
+        if np.count_nonzero(counts) > INDICATORS:
+            yield Recipe("level", column, [f"{name} {mean}" for mean in means])
+        return
+    counts = counts[counts > 0]
     is_few = len(counts) <= INDICATORS and counts.sum() == len(places)
     n_marked = 1 if is_few and len(counts) == 2 else min(INDICATORS, len(counts))
     # A new level is like the rare ones, or where there are none, like the average row.
@@ -172,8 +182,7 @@ def _in_order(name: str, column: int, reader: Reader, cells: Array) -> Iterator[
         )
     counts = np.bincount(cells[cells >= 0].astype(np.intp), minlength=len(reader.levels))
     yield _rank(name, column, reader, counts)
-    if "" in reader.places:
-        yield Recipe("rank", column, [f"{name} blank"], [float(not s) for s in reader.levels])
+    yield from _blank_level(name, column, reader)
 
 
 def _text(

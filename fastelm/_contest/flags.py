@@ -1,0 +1,33 @@
+"""Rare flags that plainly matter. Their rows are too few for a grid's cut or a bent node to find."""
+
+import numpy as np
+
+from fastelm._contest.arena import Arena
+from fastelm._kernels.arrays import Array
+
+_RARE = 0.01  # of the rows
+_PLAIN = 5.0  # standard errors; a table may have hundreds of flags
+
+
+def telling_flags(arena: Arena) -> Array:
+    """Return the features that are nearly always the same, and whose other rows stand out in y."""
+    rows, objective, center = arena.objective.rows, arena.objective, arena.ground.blank.center
+    features = np.flatnonzero(arena.ground.varying & (arena.reach > _RARE**-0.5))
+    if not (len(features) and isinstance(rows.X, np.ndarray)):
+        return features[:0]
+    if (signs := arena.problem.signs) is not None:
+        features = features[signs[features] == 0]
+    is_set = rows.X[:, features] != center[features]
+    rare = np.flatnonzero(is_set.sum(axis=0) < _RARE * rows.n_rows)
+    if not len(rare):
+        return rare
+    scores = objective.null.scores[:, :1] + np.transpose(rows.known_scores())
+    slopes = objective.loss.terms(np.broadcast_to(scores, rows.Y.T.shape), rows.Y.T)[1]
+    slopes = (slopes - slopes.mean(axis=1)[:, None]) / (slopes.std(axis=1)[:, None] + 1e-300)
+
+    def stands_out(own: Array) -> bool:
+        """One row alone may be a coincidence, so the most telling one is left out."""
+        totals = np.abs(own.sum(axis=1)) - np.abs(own).max(axis=1, initial=0)
+        return bool(totals.max() > _PLAIN * own.shape[1] ** 0.5)
+
+    return features[[place for place in rare if stands_out(slopes[:, is_set[:, place]])]]
