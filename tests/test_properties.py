@@ -32,7 +32,7 @@ def test_any_small_problem(
     X = rng.standard_normal(shape)
     X = {"float": X * x_scale, "bool": X > 0}.get(kind, (2 * X).astype(kind))
     numbers = y_scale * rng.standard_normal((len(X), 2)) + 0.5 * (y_scale == 1)
-    if solver in ("poisson", "gamma", "tweedie"):  # they state a range of 1e±100
+    if solver in ("poisson", "gamma", "tweedie", "huber"):  # for quantities, within 1e±100
         numbers, target = np.abs(numbers) ** 0.5, target.replace("classes", "one")
     target = "classes" if solver == "logistic" else target
     y = {"one": numbers[:, 0], "two": numbers, "classes": rng.integers(3, size=len(X))}[target]

@@ -86,7 +86,7 @@ def test_no_entry_of_the_current_format_is_lost_unnoticed(original, tmp_path):
     load(original).save(tmp_path / "current")
     with np.load(tmp_path / "current") as file:
         entries = dict(file)
-    assert entries["format_version"] == 3
+    assert entries["format_version"] == 4
     if "stream" in original.name or "least_squares" in original.name:
         assert (
             entries["settings.precision" if "stream" in original.name else "report.precision"]

@@ -16,9 +16,11 @@ from fastelm._layers.schemes import RandomNodes
 from fastelm._linalg.scaling import center_and_spread, extremes
 from fastelm._readout.losses import Loss
 from fastelm._readout.objective import Objective, usual_weight
+from fastelm._readout.user_loss import UserLoss
 from fastelm._runtime.monitor import Monitor
 from fastelm._runtime.records import altered, cached
 from fastelm._training.problem import Problem
+from fastelm._training.robust import RobustTargets
 from fastelm._training.units import UnitTargets
 
 _CORE_ROWS = 4000
@@ -29,8 +31,12 @@ _MOST_COLUMNS = 16  # of all the lanes' readouts together; more would slow each 
 def _units(problem: Problem, loss: Loss) -> UnitTargets:
     if problem.is_multilabel:
         return UnitTargets(problem.Y, np.zeros(problem.Y.shape[1]), np.ones(problem.Y.shape[1]))
+    if isinstance(loss, UserLoss):
+        return UnitTargets(
+            problem.Y, *np.outer([loss.center, loss.scale], np.ones(problem.Y.shape[1]))
+        )
     if loss.link != "log":
-        return UnitTargets.of(problem)
+        return (RobustTargets if loss.is_robust else UnitTargets).of(problem)
     mean = center_and_spread(problem.Y, problem.weights)[0] ** (
         problem.intercept or problem.is_open
     )
@@ -39,8 +45,7 @@ def _units(problem: Problem, loss: Loss) -> UnitTargets:
 
 def _ridge_unit(rows: Problem, loss: Loss, units: UnitTargets) -> float:
     """Return the user's λ for a ridge of 1 on unit targets and weights."""
-    power = 2 - loss.key[1] if loss.link == "log" else 0
-    return usual_weight(rows) * float(units.scale.mean() ** power)
+    return usual_weight(rows) * loss.ridge_unit(float(units.scale.mean()))
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Arena:
     @classmethod
     def of(cls, problem: Problem, loss: Loss, ridge: float | None) -> Self:
         units = _units(problem, loss)
-        unfolded = units.applied_to(problem)
+        unfolded = problem if isinstance(loss, UserLoss) else units.applied_to(problem)
         if problem.gets_grids:
             folded = unfolded.folded(LANES - 1, LANES - 1).holding(LANES - 1)
         else:

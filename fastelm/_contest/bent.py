@@ -23,6 +23,7 @@ _SCOUT_ROWS, _SCOUT_NODES, _SCOUT_FEATURES = 1200, 64, 24
 _ROUNDS_TO_RANK = 8  # of grids, whose cuts then show the pilots which features matter
 _MOST_LEFT = 0.7  # of the core's loss, by pilots that are worth following up
 _PROMISING = 0.4  # of the way from the core's loss to the best, in logs, that pilots must come
+_RARE, _RARE_GAIN = 0.02, 0.97  # the share of the rows; and of the core's loss, that grids leave
 _MOST_PASSES = 4  # over rows that were only sampled
 
 
@@ -88,11 +89,15 @@ class Bent:
             return False
         if not arena.problem.gets_grids:
             return True
-        if arena.objective.loss.is_joint:  # their grids are shallow, and small pilots tell little
-            return error(best.scores) < tuned.CLEAR_GAIN * error(self._core.fit.scores)
+        way, codes = error(best.scores) / error(self._core.fit.scores), arena.objective.rows.codes
+        # Small pilots tell little of many classes, or of a rare one. There the grids' gain must.
+        if arena.objective.loss.is_joint:
+            return way < tuned.CLEAR_GAIN
+        if codes is not None and np.bincount(codes).min() < _RARE * len(codes):
+            return way < _RARE_GAIN
         for _ in self.pilots:
             pass
-        way = error(best.scores) / error(self._core.fit.scores)
+        way **= 1 + arena.objective.loss.is_robust  # the pilots' losses are squares
         return bool(self._left < min(_MOST_LEFT, way**_PROMISING))
 
     def fitted(self) -> Fit:

@@ -4,6 +4,7 @@ import numpy as np
 
 from fastelm._contest.arena import Arena
 from fastelm._readout.fit import Fit
+from fastelm._readout.losses import Pinball
 from fastelm._runtime import tuned
 
 _WEIGHTS = np.linspace(0, 1, 11)
@@ -42,8 +43,11 @@ def is_as_good(arena: Arena, fit: Fit, best: Fit) -> bool:
 
 
 def calibrated(arena: Arena, fit: Fit) -> Fit:
-    """Scale the log odds of classes, and weigh their base rates, by the held-out rows."""
-    objective, null = arena.objective, arena.objective.null
+    """By the held-out rows, shift a quantile, or scale log odds and weigh their base rates."""
+    objective, null, holdout = arena.objective, arena.objective.null, arena.objective.holdout
+    if type(objective.loss) is Pinball:
+        shifts = objective.loss.constant(holdout.data.Y.T - fit.scores, holdout.shares)
+        return blended(arena, fit, fit.shifted(shifts))
     if arena.problem.is_regression:
         return fit
     gains, rates = objective.best_scaling(fit.scores, null.scores)

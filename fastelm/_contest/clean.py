@@ -22,7 +22,8 @@ _ENOUGH = 1e-9  # an error that needs no bettering
 
 def _exact_fit(arena: Arena, source: NodeSource) -> Fit:
     """Lanes would take a factorisation each. Unless the user has folds, single rows are left out."""
-    problem, holdout = arena.unfolded, arena.objective.holdout
+    problem = arena.problem if arena.unfolded.folding else arena.unfolded
+    holdout = arena.objective.holdout
     source = Modified(source, arena.options.scale, False)
     H = problem.hidden_matrix(layer := source.draw(source.best_size))
     sample = problem.held_rows(copies=True)
@@ -52,7 +53,8 @@ def clean_challengers(
     def guide_of(fit: Fit) -> tuple[Layer, Array]:
         return smooth_network(arena, fit)[:2]
 
-    errors = errors_of(smooth)
+    if (errors := errors_of(smooth)).max() < _ENOUGH:
+        return
     is_near = (errors < 1.2 * errors_of(best)).any() and guide_of(smooth)[0].weights.any()
     sources = gentle_sources(
         problem, problem.n_samples, guide_of(smooth), errors, is_short_of_nodes, problem.rng

@@ -93,7 +93,7 @@ def made_monotone(arena: Arena, base: Fit, fit: Fit) -> Fit:
     assert signs is not None
     assert isinstance(nodes, LayerNodes)
     assert walk is not None
-    rows, loss = objective.rows.sample(_ROWS, arena.problem.rng), objective.loss
+    rows, loss = objective.rows.sample(_ROWS, arena.problem.rng), objective.suited(fit.scores)
     known = lane_scores(base.parts, rows, np.float64)
     own = applied(readouts, nodes.values(rows.X, np.float64))
     bends = loss.curvatures((known + own)[-1], rows.Y.T).mean(axis=0)

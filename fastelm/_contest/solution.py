@@ -67,6 +67,20 @@ def _leading_part(fit: Fit) -> Part | None:
     return max((part for part in fit.parts if part.walk), key=lambda p: p.nodes.size, default=None)
 
 
+def _estimated_error(arena: Arena, fit: Fit, outputs: Array, rows: Dataset) -> float | None:
+    objective, shares = arena.objective, arena.objective.holdout.shares
+    if not objective.loss.describes_y:
+        losses = objective.losses(fit.scores) @ shares * arena.units.scale
+        return float(losses.mean()) if objective.loss.predicts_y else None
+    error = arena.problem.error_of(outputs + rows.known_scores(), rows, shares)
+    if not objective.loss.is_quadratic or arena.given.folding:
+        return error
+    # The held rows may be easier than the others by chance, as a constant's error on them shows.
+    null = objective.null.scores
+    whole = np.average((objective.rows.Y - null[:, 0]) ** 2, 0, objective.rows.all_weights()).sum()
+    return error * float((whole + 1e-300) / (2 * objective.mean_losses(null).sum() + 1e-300)) ** 0.5
+
+
 def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Report]) -> Solution:
     """`smooth` is the best fit that has no grids."""
     problem, objective, units = arena.problem, arena.objective, arena.units
@@ -88,9 +102,12 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
     if problem.is_regression:
         rows = rows.with_targets(arena.given.Y[holdout.rows])
     left, smooth_left = (arena.share_left(objective.error(own.scores)) for own in (fit, smooth))
-    part, tried_grids = _leading_part(fit), len(arena.history) > 1
+    part, tried_grids = _leading_part(fit) or _leading_part(smooth), len(arena.history) > 1
     walk = part and part.walk
     ridge = np.zeros(1) if walk is None else walk.ridge * arena.ridge_unit
+    if objective.ridge is not None:
+        ridge = np.array([objective.ridge * arena.ridge_unit])
+    has_intervals = problem.is_regression and loss.describes_y
     nodes_found = [own.nodes.summary for own in fit.parts if own.nodes.summary]
     return Solution(
         layer,
@@ -103,7 +120,7 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
             nodes=", ".join(nodes_found) or "1 constant",
             feature_relevance=arena.relevance[-1] if arena.relevance else None,
             ridge=float(ridge[0]) if len(ridge) == 1 else ridge,
-            estimated_error=problem.error_of(outputs + rows.known_scores(), rows, holdout.shares),
+            estimated_error=_estimated_error(arena, fit, outputs, rows),
             method="cholesky" if loss.is_quadratic else "lbfgs",
             ridges=None if walk is None or walk.ridges is None else walk.ridges * arena.ridge_unit,
             ridge_criterion=walk and walk.losses,
@@ -113,7 +130,7 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
         ),
         sharpness=loss.sharpness,
         link=loss.link,
-        held_out=HeldOut.of(rows, outputs, holdout.shares) if problem.is_regression else None,
+        held_out=HeldOut.of(rows, outputs, holdout.shares) if has_intervals else None,
         loss=loss,
         grids=grids,
     )

@@ -5,8 +5,8 @@ import numpy as np
 from fastelm._contest.arena import Arena
 from fastelm._contest.flags import telling_flags
 from fastelm._kernels.arrays import Array
-from fastelm._layers.straight import Straight, straight_nodes
-from fastelm._readout.fit import Fit
+from fastelm._layers.straight import GENTLE, Straight, straight_nodes
+from fastelm._readout.fit import Fit, lane_scores
 from fastelm._readout.pipeline import Readout
 from fastelm._runtime import tuned
 from fastelm._runtime.records import altered
@@ -14,6 +14,7 @@ from fastelm._runtime.records import altered
 _SHARE = 0.5  # of a straight fit: later members can sharpen it, but hardly undo its errors
 _SMALL_SHARE = 0.05  # for grids that may only rise, or that many classes share
 _FLAG_RIDGE = 1.0  # in rows
+_GENTLEST = 3e-5  # below this, rounding loses more digits than straightness gains
 _NEAR = 1.01  # the ratio of losses that all the rows and a tuned ridge may still make up
 
 
@@ -33,16 +34,17 @@ class Core:
         if self.nodes.size:
             self.fit = self._rough(self.nodes)
         if objective.loss.link == "identity" and arena.problem.is_regression:
-            self._try(self._nodes(others[:0], others))
+            self._try(self._nodes(others[:0], others), self.fit.scores)
         if len(clocks):
-            self._try(self._nodes(self.nodes.levelled, np.union1d(self.nodes.exact, clocks)))
+            nodes = self._nodes(self.nodes.levelled, np.union1d(self.nodes.exact, clocks))
+            self._try(nodes, self.fit.scores, self._at_last_level())
         self.floor = objective.null  # what every other member builds on
         if len(flags):
             self._add_flags(self._nodes(flags, flags[:0]))
 
-    def _nodes(self, levelled: Array, exact: Array) -> Straight:
-        arena = self._arena
-        nodes = straight_nodes(arena.ground, levelled, exact, arena.reach, arena.options.direct)
+    def _nodes(self, levelled: Array, exact: Array, gentler: float = 1) -> Straight:
+        arena, reach = self._arena, gentler * np.maximum(self._arena.reach, 1)
+        nodes = straight_nodes(arena.ground, levelled, exact, reach, arena.options.direct)
         nodes.is_delicate = arena.objective.loss.is_quadratic
         return nodes
 
@@ -55,12 +57,29 @@ class Core:
         signs = self._arena.problem.signs
         return fit if signs is None else readout.held_to(fit.parts[-1], signs[nodes.features])
 
-    def _try(self, nodes: Straight) -> None:
+    def _try(self, nodes: Straight, *rivals: Array) -> None:
         error = self._arena.objective.error
         if len(nodes.exact) > len(self.nodes.exact):
             fit = self._rough(nodes)
-            if error(fit.scores) < tuned.CLEAR_GAIN * error(self.fit.scores):
+            if error(fit.scores) < tuned.CLEAR_GAIN * min(map(error, rivals)):
                 self.fit, self.nodes = fit, nodes
+
+    def _at_last_level(self) -> Array:
+        """Return the held rows' scores, shifted to suit the fold before theirs, as grids would."""
+        objective, rows = self._arena.objective, self._arena.core_rows
+        assert rows.folding is not None
+        scores, loss = (
+            lane_scores(self.fit.parts, rows, np.float64),
+            objective.suited(self.fit.scores),
+        )
+        is_last = np.equal.outer(np.array(rows.folding.held) - 1, rows.folds())
+        slopes, curvatures = (
+            np.einsum("lki,li->kl", terms, is_last * rows.all_weights())
+            for terms in loss.derivatives(scores[:-1], rows.Y.T)[1:]
+        )
+        return np.asarray(
+            self.fit.scores - (slopes / (curvatures + 1e-300))[:, objective.held_lanes]
+        )
 
     def _add_flags(self, nodes: Straight) -> None:
         """They get what the other features leave. Held-out rows are too few to choose a ridge."""
@@ -100,7 +119,12 @@ class Core:
         is_near = objective.error(self.fit.scores) <= leeway * objective.error(best.scores)
         if not (is_near and self.nodes.size) or arena.problem.monitor.has_stopped:
             return None
-        nodes = self._nodes(self.nodes.features[:0], self.nodes.features)
+        # A node strays from a line by the square of its steepness, which must be lost in the error.
+        gentler = GENTLE / max(
+            arena.share_left(objective.error(self.fit.scores)) ** 0.25, _GENTLEST
+        )
+        gentler = max(gentler, 1) if arena.problem.dtype == np.float64 else 1
+        nodes = self._nodes(self.nodes.features[:0], self.nodes.features, gentler)
         readout = Readout(nodes, objective, self.floor)
         fit = readout.fitted(self.fit.parts[-1])
         if arena.all_rows:

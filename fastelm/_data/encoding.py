@@ -132,7 +132,7 @@ def fit_encoder(
     folds = _folds(values, sample, folding)
     sources = sources_of(*((folding.n_folds, folding.is_ordered) if folding else (FOLDS, False)))
     weights = sample.all_weights
-    draft, sums = draft_of(blank, targets, values, evidence.Y, weights, folds, len(sources))
+    draft, sums = draft_of(blank, targets, values, evidence.Y, weights, folds, sources, signs)
     draft = draft.with_words(values, evidence.Y, sample.all_weights, folds, bool(folding), sources)
     counter = _Counter(draft, coding, folding)
     if rows:

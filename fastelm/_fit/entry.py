@@ -158,7 +158,7 @@ def fit_rows(
         with serial_blas:  # once woken, its workers would spin against ours
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
             fitted = fit_problem(settings.solver, problem)
-            if problem.tunes_ridge:
+            if problem.tunes_ridge and fitted.solution.held_out:
                 warn_if_serial(fitted.problem, fitted.solution)
         return fitted
     finally:
@@ -173,7 +173,8 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
     weights, intercept = solution.output_weights, solution.intercept
     feature_range = target_range = None
     # A pass that chooses nothing reads no X.
-    if problem.is_regression and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
+    predicts_y = problem.is_regression and (solution.loss is None or solution.loss.predicts_y)
+    if predicts_y and problem.X.shape[1] and problem.n_rows >= FEWEST_RANGE_ROWS:
         feature_range, target_range = training_ranges(problem.X, problem.Y, problem.intercept)
     is_clipped = target_range is not None and gains_by_clipping(problem, solution, target_range)
     report, intervals = report_and_intervals(

@@ -28,10 +28,10 @@ def check_monotone(
         return None
     is_open = isinstance(hidden, RandomNodes) and not (n_hidden or hidden.direct)
     is_usual = is_open and (getattr(hidden, "scheme", ""), hidden.activation) == ("auto", "sigmoid")
-    if not (is_usual and solver._fits_by_likelihood and solver._cross_validates()):
+    if not (is_usual and solver._has_contest):
         raise ValueError(
-            "monotone chooses nodes of its own, so it needs solver='auto' or a GLM, with an "
-            "automatic ridge; leave out hidden and n_hidden"
+            "monotone chooses nodes of its own, so it needs solver='auto', a GLM, or 'quantile' "
+            "with an automatic ridge; leave out hidden and n_hidden"
         )
     return dict(monotone)
 

@@ -82,6 +82,8 @@ def _coding(batch: Batch, settings: Settings, totals: Array | None = None) -> Co
         )
     if batch.offsets is None:
         return coding
+    if not settings.solver._takes_offsets:
+        raise ValueError("a loss of your own takes no offset; leave it out, or use a named family")
     has_odds = n_classes == 2 and settings.solver._fits_by_likelihood
     if settings.task == "multilabel" or (n_classes and not has_odds):
         raise ValueError(

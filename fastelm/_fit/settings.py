@@ -57,12 +57,14 @@ class Settings(NamedTuple):
 
     @property
     def tunes_ridge(self) -> bool:
-        return self.solver._validates_on_folds and self.solver._cross_validates()
+        """Whether held-out rows will judge the fit, if only for its grids."""
+        return (
+            self.solver._validates_on_folds and self.solver._cross_validates()
+        ) or self.wants_grids
 
     @property
     def wants_grids(self) -> bool:
-        is_open = self.solver._wants_grids and self.tunes_ridge and not self.n_hidden
-        return is_open and is_adapted(self.hidden)
+        return not self.n_hidden and self.solver._wants_grids and is_adapted(self.hidden)
 
     def problem(self, batch: Batch, coding: Coding) -> Problem:
         hidden, classes, tunes_ridge = self.hidden, coding.classes, self.tunes_ridge
@@ -82,7 +84,7 @@ class Settings(NamedTuple):
             randomness=self.randomness,
             tunes_ridge=tunes_ridge,
             effort=self.solver._effort,
-            wants_grids=tunes_ridge and self.wants_grids,
+            wants_grids=self.wants_grids,
             class_order=batch.class_order,
             is_multilabel=self.task == "multilabel",
         )

@@ -28,11 +28,10 @@ class Cutter:
         shard: Shard,
         n_rows: int,
         binning: Binning,
-        loss: Loss,
         style: Style,
         rng: np.random.Generator,
     ) -> None:
-        self._shard, self._counts, self._loss, self._rng = shard, binning.counts, loss, rng
+        self._shard, self._counts, self._rng = shard, binning.counts, rng
         self._n_free, n_outputs = n_rows, shard.targets.shape[1]
         self._depth, self._wins = style.depth, np.ones(len(binning.counts))
         self._prior = np.where(binning.factors == 0, 1, _PAIR_PRIOR)
@@ -42,7 +41,7 @@ class Cutter:
         self._terms = self._room.reshape(2, self.n_rows, n_outputs, 2, LANES)[0, :, :, :, -1].T
 
     def tasks(
-        self, cuts: Array, gains: Array, curvature: float, n_tasks: int
+        self, loss: Loss, cuts: Array, gains: Array, curvature: float, n_tasks: int
     ) -> list[Callable[[], None]]:
         """Each fills some grids of `cuts` for the scores as they are now, in any thread.
 
@@ -51,7 +50,12 @@ class Cutter:
         shard, rng, count = self._shard, self._rng, len(cuts)
         first = int(rng.integers(self._n_free - self.n_rows + 1))
         rows = slice(first, first + self.n_rows)
-        loss_terms(self._loss.key, shard.scores[rows], shard.targets[rows], self._room)
+        if loss.code >= 0:
+            loss_terms(loss.key, shard.scores[rows], shard.targets[rows], self._room)
+        else:
+            self._terms[:] = loss.derivatives(shard.scores[rows, :, -1].T, shard.targets[rows].T)[
+                1:
+            ]
         slopes, curvatures = self._terms
         if (n_outputs := len(slopes)) > 1:  # they share the grid, so a random mixture leads
             slopes = (rng.choice([-1, 1], (count, n_outputs)) * gains).astype(np.float32) @ slopes

@@ -21,6 +21,7 @@ from fastelm._grids.style import GRIDS_A_ROUND, Style
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._kernels.lanes import LANES, fit_grids, nested_ridge, shorten, tile_for
 from fastelm._readout.fit import Fit
+from fastelm._readout.losses import Pinball
 from fastelm._readout.objective import Objective
 
 _RIDGE = 30.0  # in rows, between a cell and its parent
@@ -63,25 +64,35 @@ class Loop:
         self._own = places * LANES + objective.held_lanes
         self._known = np.transpose(objective.holdout.data.known_scores()).astype(np.float32)
         self._cutter, self._steps = (
-            Cutter(self._shard, len(free), binning, loss, style, rng),
-            style.steps(),
+            Cutter(self._shard, len(free), binning, style, rng),
+            style.steps() * loss.stride,
         )
         self._cuts = np.empty((len(self._steps) + 1, GRIDS_A_ROUND, style.depth, 2), np.intp)
         self._pending = Grid(NO_CUTS, frozen(np.empty((0, n_outputs, LANES), np.float32)))
-        self._curvature, self._units = 1.0, np.ones(n_outputs)
-        if loss.has_classes:
-            self._curvature = _CLASS_CURVATURE * (2 / n_outputs if loss.is_joint else 1)
+        self._units = np.ones(n_outputs)
         if loss.is_quadratic:
             self._units = np.sqrt(2 * objective.mean_losses(base.scores)).clip(_LEAST_RESIDUAL, 1)
         self._n_chosen = self._best = 0
         self._rounds: list[Array] = []  # the values of the lane with all rows
-        largest = math.inf if loss.is_quadratic else _LARGEST_LOG_STEP
-        rounding = _ROUNDING * float(self._units.min()) / math.sqrt(self._curvature)
-        self._limits, self._tile = (
-            (_RIDGE * self._curvature, largest, rounding),
-            tile_for(n_outputs),
-        )
+        self._tile = tile_for(n_outputs)
+        self._suit()
         self.losses = [objective.error(self.scores())]  # before the first round, and after each
+
+    def _suit(self) -> None:
+        """Set the loss to step by, a usual row's curvature, and the limits for `fit_grids`."""
+        loss = self._objective.loss
+        curvature, unit, largest = 1.0, float(self._units.min()), _LARGEST_LOG_STEP
+        if loss.has_classes:
+            curvature = _CLASS_CURVATURE * (2 / len(self._units) if loss.is_joint else 1)
+            unit = curvature**-0.5
+        elif isinstance(loss, Pinball):
+            loss = Pinball(*self._objective.suited(scores := self.scores()).parameters)
+            curvature = float(loss.curvatures(scores, self._objective.holdout.data.Y.T).mean())
+            unit = 0.5 / curvature
+        if loss.is_quadratic or loss.is_robust:
+            largest = math.inf
+        self._loss, self._curvature = loss, curvature
+        self._limits = _RIDGE * curvature, largest, _ROUNDING * unit
 
     @property
     def n_grids(self) -> int:
@@ -111,12 +122,16 @@ class Loop:
         if has_waited or n_rounds == len(self._steps):
             return []
         tasks: list[Callable[[], None]] = []
+        if self._loss.is_robust:
+            self._suit()
         if self._n_chosen:
             self._cutter.count_wins(self._cuts[n_rounds])
             tasks.append(self._fit_round)
         cuts, self._n_chosen = self._cuts[self._n_chosen], self._n_chosen + 1
         n_tasks = 1 + self._objective.rows.n_threads * (self._cutter.n_rows > _SHARED_ROWS)
-        return tasks + self._cutter.tasks(cuts, 1 / self._units, self._curvature, n_tasks)
+        return tasks + self._cutter.tasks(
+            self._loss, cuts, 1 / self._units, self._curvature, n_tasks
+        )
 
     def _solved(self, sums: Array, cuts: Array, step: float) -> Array:
         values, (ridge, largest, rounding) = np.empty_like(sums[:, :, 0]), self._limits
@@ -128,7 +143,7 @@ class Loop:
 
     def _fit_one_by_one(self, cuts: Array, steps: Array, fitted: Array) -> None:
         """Rows that are kept elsewhere get each grid in the pass for the next."""
-        loss, kept = self._objective.loss, self._kept or KeptHere([self._shard], 1)
+        loss, kept = self._loss, self._kept or KeptHere([self._shard], 1)
         for own, step, values in zip(cuts, steps.tolist(), fitted, strict=True):
             sums = kept.sum(partial(next_sums, loss, self._pending, own))
             self._pending = Grid(own, self._solved(sums, own, step))
@@ -142,10 +157,10 @@ class Loop:
     def _fit_round(self) -> None:
         cuts, steps = self._cuts[len(self._rounds)], self._steps[len(self._rounds)]
         fitted = np.empty((len(cuts), 1 << self._style.depth, len(self._own)), np.float32)
-        if self._kept or self._signs is not None:
+        if self._kept or self._signs is not None or self._loss.code < 0:
             self._fit_one_by_one(cuts, steps, fitted)
         else:
-            key = self._objective.loss.key
+            key = self._loss.key
             fit_grids(key, *self._shard, cuts, steps, self._limits, fitted, *self._tile)
         self._rounds.append(fitted)
         self.losses.append(self._objective.error(self.scores()))

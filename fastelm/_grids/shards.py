@@ -8,6 +8,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._grids.bins import Binning
 from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
+from fastelm._kernels.cells import find_cells
 from fastelm._kernels.lanes import LANES, add_and_sum, tile_for
 from fastelm._readout.fit import Part, lane_scores
 from fastelm._readout.losses import Loss
@@ -43,7 +44,23 @@ class Shard(NamedTuple):
         # A worker may get these writable, and would then compile the kernel again.
         bins, targets, weights, last, values, cuts = map(read_only, (*self[:3], *grid, cuts))
         tile = tile_for(targets.shape[1])
-        add_and_sum(loss.key, bins, targets, weights, last, values, cuts, self.scores, sums, *tile)
+        if loss.code >= 0:
+            add_and_sum(
+                loss.key, bins, targets, weights, last, values, cuts, self.scores, sums, *tile
+            )
+            return
+        cells = np.empty(len(targets), np.uint16)
+        if len(last):
+            find_cells(bins, 0, last, cells)
+            self.scores[...] += values[cells]
+        if len(cuts):
+            find_cells(bins, 0, cuts, cells)
+            _, *terms = loss.derivatives(self.scores.T, targets.T)
+            weighted = np.array(terms) * weights.T[:, None]
+            for term, lane, output in np.ndindex(weighted.shape[:3]):
+                sums[:, output, term, lane] += np.bincount(
+                    cells, weighted[term, lane, output], len(sums)
+                )
 
 
 class Binner(NamedTuple):
@@ -69,7 +86,8 @@ class Binner(NamedTuple):
         on_demand(fill, tiles, useful_threads(data.n_threads, 50.0 * data.X.size))
         targets = data.Y > 0 if self.loss.has_classes else data.Y
         bins = frozen(self.binning.bins(data.X, data.n_threads))
-        return Shard(bins, frozen_copy(targets, np.float32), frozen(weights), scores)
+        targets = frozen_copy(targets, np.float64 if self.loss.is_delicate else np.float32)
+        return Shard(bins, targets, frozen(weights), scores)
 
 
 def next_sums(loss: Loss, last: Grid, cuts: Array, shards: Iterable[Shard]) -> Array:

@@ -130,7 +130,9 @@ def folded_freely(
         keys = np.zeros(pool.n_rows) if pool.codes is None else pool.codes
         groups = np.argsort(np.argsort(keys, kind="stable"))
     some = pool.take(spread_rows(pool.n_rows, _MOST_COMPARED_ROWS))
-    if found := find_copies(some):
+    if (found := find_copies(some)) and some.n_rows == n_rows:
+        groups = found.families()
+    elif found:  # rows that were not compared must be placed by their features alone
         _, spread = center_and_spread(some.X, None)
         direction = np.random.default_rng(0).standard_normal(len(spread))
         direction /= np.where(spread > 0, spread, np.inf)

@@ -59,6 +59,14 @@ class NearCopies(NamedTuple):
         squares += norms[rows, None]
         return np.asarray(squares)
 
+    def families(self) -> Array:
+        """Number the rows so that each has the number of its first copy."""
+        parts = np.split(rows := np.arange(len(self.points)), rows[_ROWS_AT_ONCE::_ROWS_AT_ONCE])
+        firsts = np.concatenate(
+            [(self.distances(own) <= self.reach).argmax(axis=1) for own in parts]
+        )
+        return np.unique(firsts[firsts], return_inverse=True)[1]
+
     def weight_near(self, rows: Array, weights: Array) -> Array:
         """Return the total weight of each row and its copies."""
         parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))

@@ -8,8 +8,8 @@ from fastelm._kernels.arrays import Array
 from fastelm._kernels.jit import allocates, inline, kernel
 
 LOOKUPS = ("level", "value", "bin", "terms")
-OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "has", *LOOKUPS)
-_NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _HAS, _LEVEL, _VALUE, _BIN, _TERMS = range(10)
+OPERATIONS = ("number", "blank", "cycle", "indicators", "rank", "has", *LOOKUPS, "slope")
+_NUMBER, _BLANK, _CYCLE, _INDICATORS, _RANK, _HAS, _LEVEL, _VALUE, _BIN, _TERMS, _SLOPE = range(11)
 TERMS_A_VALUE = 4  # uint16, in the bits of a float64; under 32,752 they never spell NaN
 PARTS = ("", "day of month", "days left in month")
 _BLOCK = 128  # rows whose features stay in cache while every step is applied
@@ -136,6 +136,14 @@ def encode(
                 for value in range(column, column + int(own[0])):
                     packed = V[value, start : start + len(x)]
                     _add_terms(packed, marked, tables[:, steps[step, 6] :], lines[start:], sums)
+                feature += width
+                continue
+            if operation == _SLOPE:  # `minus` is the number, and a key has a constant and a slope
+                for row in range(start, start + len(x)):
+                    level, z = V[column, row], (V[minus, row] - own[0]) / own[1]
+                    first = steps[step, 6] + (2 * int(level) if level >= 0 else n_keys - 1)
+                    effect = tables[lines[row], first] + tables[lines[row], first + 1] * z
+                    out[row, feature] = effect if z == z else 0.0
                 feature += width
                 continue
             unit, period = constants[steps[step, 4]], constants[steps[step, 4] + 1]

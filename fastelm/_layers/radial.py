@@ -22,7 +22,8 @@ from fastelm._runtime.records import altered
 _PILOT_ROWS, _PILOT_NODES, _MOST_PILOT_VALUES = 2000, 250, 20_000_000
 _MOST_ROUNDS = 5
 _LEAST_ERROR = 0.01  # of y's spread: under it, sigmoids do as well
-_MOST_ERRORS = 0.7, 0.25  # over it, on few rows or many, noise is the likelier cause
+# Over this error, noise is the likelier cause. On fewer rows, it is larger by the root of the ratio.
+_MOST_ERROR, _AT_ROWS, _MOST_ERROR_EVER = 0.25, 4000, 0.7
 _MOST_ROWS = 20_000  # with more, grids come as close in a fraction of the time
 _ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
 _TRIAL_NODES, _NODES = 800, 2000  # a bump is local, so it takes many
@@ -138,15 +139,15 @@ def radial_source(
     """Return bumps, which suit peaks better than sigmoids do, if a pilot of them gains."""
     error, has_rows = float(joint_error(errors)), _ROWS_A_FEATURE * data.X.shape[1] <= data.n_rows
     has_many_rows = data.n_rows > tuned.MANY_ROWS
-    is_hopeful = (
-        _LEAST_ERROR < error < _MOST_ERRORS[has_many_rows]
-        and has_rows
-        and data.n_rows <= _MOST_ROWS
-    )
+    most = np.clip(_MOST_ERROR * (_AT_ROWS / data.n_rows) ** 0.5, _MOST_ERROR, _MOST_ERROR_EVER)
+    is_hopeful = _LEAST_ERROR < error < most and has_rows and data.n_rows <= _MOST_ROWS
     if not (is_hopeful and _looks_designed(data)):
         return None
     rival = tuned.CLEAR_GAIN * joint_error(smooth_errors) ** 2 if has_many_rows else np.inf
     source = RadialSource(standardize, data, min(data.n_rows, _NODES), rng, None, guide, rival)
-    if source.is_beaten or source.error_with(_TRIAL_NODES) > (_TRIAL_LEEWAY * error) ** 2:
+    if (
+        source.is_beaten
+        or source.error_with(_TRIAL_NODES) > (_TRIAL_LEEWAY**has_many_rows * error) ** 2
+    ):
         return None
     return source

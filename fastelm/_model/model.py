@@ -335,9 +335,11 @@ class Model:
                 range(layer.n_inputs) if columns is None else columns,
                 n_threads,
             )
-            slopes = self._slopes(features, [d.feature for d in along], n_threads)
-            for column, direction in enumerate(along):
-                slopes[:, :, column] *= direction.slope[:, None] * layer.scale[direction.feature]
+            parts = [(c, part) for c, direction in enumerate(along) for part in direction.parts]
+            by_part = self._slopes(features, [part.feature for _, part in parts], n_threads)
+            slopes = np.zeros((*by_part.shape[:2], len(along)))
+            for own, (column, part) in zip(np.moveaxis(by_part, 2, 0), parts, strict=True):
+                slopes[:, :, column] += own * (part.slope[:, None] * layer.scale[part.feature])
         offsets = self._offsets(offset, X, len(slopes))
         if not self._response.is_plain:
             slopes = self._response.slopes(self._outputs_of(features, n_threads), offsets, slopes)

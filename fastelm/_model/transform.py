@@ -39,17 +39,17 @@ def read_along(
             [place_of(name, c, encoder.names, layer.n_inputs) for c in columns],
             encoder._read(X),
         )
-        features, found = (
-            encoder._features(values, None, n_threads),
-            [encoder._direction(c, values) for c in places],
-        )
+        features = encoder._features(values, None, n_threads)
+        found = [[encoder._direction(c, values), *encoder._sloped_by(c, values)] for c in places]
     else:
         features, names = check_features(X, layer, n_threads)
         places = [place_of(name, c, layer.feature_names or names, layer.n_inputs) for c in columns]
-        found = [(place, np.ones(1), np.zeros(1)) for place in places]
-    return features, [
-        Direction(f, slope / layer.scale[f], bend / layer.scale[f]) for f, slope, bend in found
-    ]
+        found = [[(place, np.ones(1), np.zeros(1))] for place in places]
+    scaled = (
+        [Direction(f, slope / layer.scale[f], bend / layer.scale[f]) for f, slope, bend in parts]
+        for parts in found
+    )
+    return features, [first._replace(others=tuple(others)) for first, *others in scaled]
 
 
 def transform(

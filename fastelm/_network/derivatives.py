@@ -1,5 +1,8 @@
 """Exact derivatives of the nodes and the outputs, by the scaled features."""
 
+import functools
+import itertools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -52,10 +55,21 @@ class Direction(NamedTuple):
     feature: int
     slope: Array  # one for each row, or one for all
     bend: Array
+    others: tuple[Any, ...] = ()  # the directions of further features that move with the column
+
+    @property
+    def parts(self) -> list["Direction"]:
+        return [self, *self.others]
 
 
 def node_derivatives(mapper: Mapper, X: Any, directions: list[Direction], n_threads: int) -> Array:
     """Return the derivative of H along one or two directions."""
+    choices = itertools.product(*(direction.parts for direction in directions))
+    terms = (_by_features(mapper, X, list(own), n_threads) for own in choices)
+    return np.asarray(functools.reduce(operator.iadd, terms))
+
+
+def _by_features(mapper: Mapper, X: Any, directions: list[Direction], n_threads: int) -> Array:
     if len(directions) == 2 and mapper.layer.activation not in _BENDS:
         raise ValueError(
             f"{mapper.layer.activation} nodes have no second derivative; use smooth ones"

@@ -8,15 +8,22 @@ from fastelm._kernels import lanes
 from fastelm._kernels.arrays import Array
 
 _FLAT = 60.0  # beyond this, an exponential is as good as 0, and would soon be denormal
+_SHARP = 1e-9
+_FARTHEST = 20.0  # times a large loss; outliers beyond it would hide all other rows from a judge
 
 
 class Loss(ABC):
-    code: int  # by which the kernels of grids know it
+    code: int  # by which the kernels of grids know it; negative if they do not
     parameters = 0.0, 0.0  # which they get beside it
     link = "identity"
     sharpness = 1.0  # the factor on the scores in a model's softmax
     is_joint = False  # whether the outputs share one loss, which a shift of them all leaves alone
     is_quadratic = has_classes = False
+    stride = 1.0  # the factor by which Newton's step falls short
+    is_robust = False  # whether it has a corner, which must suit the residuals
+    is_delicate = False  # whether it needs y in float64
+    predicts_y = True  # whether its predictions lie in the range of y
+    describes_y = True  # whether they are the middle of y, around which intervals can stand
 
     @property
     def key(self) -> tuple[int, float, float]:
@@ -36,6 +43,28 @@ class Loss(ABC):
 
     def losses(self, scores: Array, Y: Array) -> Array:
         return self.terms(scores, Y)[0]
+
+    def derivatives(self, scores: Array, Y: Array) -> tuple[Array, Array, Array]:
+        return *self.terms(scores, Y), self.curvatures(scores, Y)
+
+    def mean(self, losses: Array, shares: Array) -> Array:
+        """Return what a fit is judged by."""
+        return np.asarray(losses @ shares)
+
+    def floors(self, Y: Array) -> Array | None:
+        """Return each row's least loss, unless that is 0."""
+        return None
+
+    def suited(self, scores: Array, Y: Array) -> "Loss":
+        """Return the loss to take steps by, near a fit with these scores."""
+        return self
+
+    def in_given_units(self) -> "Loss":
+        return self
+
+    def ridge_unit(self, scale: float) -> float:
+        """Return the user's λ for a ridge of 1 on targets that were divided by `scale`."""
+        return 1.0
 
     def curvature_along(self, parts: Array, scores: Array, Y: Array, weights: Array) -> Array:
         """Return the Hessian of one fit's total loss in the directions `parts`."""
@@ -156,17 +185,22 @@ class Tweedie(Loss):
     def constant(self, Y: Array, shares: Array) -> Array:
         return np.asarray(np.log(Y @ shares))
 
+    def ridge_unit(self, scale: float) -> float:
+        return float(scale ** (2 - self.power))
+
 
 class Pinball(Loss):
     """max(τ·r, (τ - 1)·r) for r = y - η, with a parabola within `width` of its corner.
 
-    At τ = ½ that is Huber's loss, up to a factor. The curvature is that of the parabola which
-    touches the loss from above, so that Newton's step is one of reweighted least squares.
+    The curvature is that of the parabola which touches the loss from above, so that Newton's step
+    is one of reweighted least squares. Fits are judged with the corner sharp.
     """
 
-    code = lanes.PINBALL
+    code, is_robust, describes_y = lanes.PINBALL, True, False
+    stride = 2.0
+    corner = 0.4  # in typical residuals; a wider one is quicker, but pulls towards the mean
 
-    def __init__(self, quantile: float, width: float) -> None:
+    def __init__(self, quantile: float, width: float = _SHARP) -> None:
         self.quantile, self.width = self.parameters = float(quantile), float(width)
 
     def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
@@ -180,3 +214,38 @@ class Pinball(Loss):
 
     def constant(self, Y: Array, shares: Array) -> Array:
         return np.quantile(Y, self.quantile, axis=1, weights=shares, method="inverted_cdf")
+
+    def mean(self, losses: Array, shares: Array) -> Array:
+        large = int((1 - min(self.quantile, 1 - self.quantile) / 2) * losses.shape[-1])
+        most = _FARTHEST * np.partition(losses, large)[..., large, None]
+        return np.asarray(np.minimum(losses, np.where(most > 0, most, np.inf)) @ shares)
+
+    def suited(self, scores: Array, Y: Array) -> "Pinball":
+        """Where most residuals are 0, the large ones give the size."""
+        sizes = np.abs(scores - Y).ravel()
+        places = len(sizes) // 2, len(sizes) * 19 // 20
+        median, large = np.partition(sizes, places)[list(places)]
+        size = max(median, large / _FARTHEST) or sizes.mean()
+        return type(self)(
+            self.quantile, max(self.corner * size, 1e-7 * np.abs(scores).mean(), 1e-30)
+        )
+
+    def ridge_unit(self, scale: float) -> float:
+        return 0.5 / scale
+
+
+class Huber(Pinball):
+    """½r² within `width` of 0, and straight beyond: the median's pinball loss times 2·width."""
+
+    describes_y, stride = True, 1.0
+    corner = 2.0  # 1.345 standard deviations of normal noise, of which it loses 5% of the worth
+
+    def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
+        losses, slopes = super().terms(scores, Y)
+        return 2 * self.width * losses, 2 * self.width * slopes
+
+    def curvatures(self, scores: Array, Y: Array) -> Array:
+        return 2 * self.width * super().curvatures(scores, Y)
+
+    def ridge_unit(self, scale: float) -> float:
+        return 1.0

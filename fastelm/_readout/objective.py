@@ -59,10 +59,19 @@ class Objective:
         return self.holdout.lanes()
 
     @cached
+    @np.errstate(over="ignore")  # float32 is used only where it is enough
     def _held_targets(self) -> dict[int, tuple[Array, Array]]:
         data = self.holdout.data
         pair = np.ascontiguousarray(data.Y.T), np.transpose(data.known_scores())
         return {size: (pair[0].astype(f"f{size}"), pair[1].astype(f"f{size}")) for size in (4, 8)}
+
+    @cached
+    def _floors(self) -> Array | None:
+        return self.loss.floors(self._held_targets[8][0])
+
+    def suited(self, scores: Array) -> Loss:
+        """Return the loss to take steps by, near a fit that gives the held rows these scores."""
+        return self.loss.suited(scores, self._held_targets[8][0])
 
     @cached
     def null(self) -> Fit:
@@ -84,11 +93,12 @@ class Objective:
     @np.errstate(over="ignore", invalid="ignore")
     def losses(self, scores: Array) -> Array:
         """Return the held rows' losses, by output. Scores may have further axes in front."""
-        Y, known = self._held_targets[scores.itemsize]
-        return self.loss.losses(scores + known if known.ndim else scores, Y)
+        Y, known = self._held_targets[8 if self.loss.is_delicate else scores.itemsize]
+        losses = self.loss.losses(scores + known if known.ndim else scores, Y)
+        return losses if self._floors is None else losses - self._floors
 
     def mean_losses(self, scores: Array) -> Array:
-        means = self.losses(scores) @ self.holdout.shares
+        means = self.loss.mean(self.losses(scores), self.holdout.shares)
         return np.where(means < 1e300, np.maximum(means, 0), 1e300)
 
     def error(self, scores: Array) -> float:

@@ -186,6 +186,9 @@ class Passes:
             tiles = on_demand(lambda own: design.tile(data.take(own)), parts, n_threads)
             self._kept = tiles, n_threads
 
+    def use(self, loss: Loss) -> None:
+        self.loss, self._last = loss, None
+
     def over(self, rows: Rows) -> "Passes":
         return Passes(self.design, self.loss, rows)
 

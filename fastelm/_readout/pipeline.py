@@ -19,10 +19,13 @@ _RATIO, _DIRECT_RATIO, _MOST_RIDGES = 4.0, 10**0.5, 14  # the held-out loss is f
 _SLACK = 3e-3  # of the held-out loss: a smaller gain is not worth a smaller ridge
 _ROUGH = 1e-3  # a gain below this share of the objective is less than other rows would change
 _ROUGH_STEPS, _MOST_STEPS, _MOST_CURVATURES = 3, 8, 3
+_MOST_CORNERS, _NARROWER = 10, 0.5  # a robust loss is fitted again while its corner shrinks so
 _STALE = 0.4  # of the loss at which the curvature was measured
 # Classes on many nodes: the weights times the rows from which passes are dear; the share of the
 # first ridge for least squares, and its ratio; and the gain that a further try must bring.
 _DEAR_TERMS, _LOW_RIDGE, _DEAR_RATIO, _DEAR_SLACK = 2e6, 1 / 256, 16.0, 0.01
+_SURE_STEP = 2.0  # standard errors by which one of Newton's further steps must gain
+_OVERLAP = 0.35  # of a constant's loss
 
 # Returns the readouts at a ridge. It may start from others, which are those of a neighbour.
 Solve = Callable[[float, Array], Array]
@@ -35,10 +38,11 @@ class Readout:
         self, nodes: Nodes, objective: Objective, base: Fit, rows: Rows | None = None
     ) -> None:
         self._objective, self._base, sample = objective, base, objective.rows
+        nodes.is_delicate |= objective.loss.is_delicate
         self._design = design = Design.of(
             nodes, sample, objective.intercept, base.parts, objective.trains, objective.usual_weight
         )
-        self._passes = Passes(design, objective.loss, rows or sample)
+        self._passes = Passes(design, objective.suited(base.scores), rows or sample)
         with np.errstate(all="ignore"):
             self._held_values = design.values(objective.holdout.data.X)
         self._blank = np.zeros((objective.trains.shape[1], sample.Y.shape[1], nodes.size + 1))
@@ -92,10 +96,21 @@ class Readout:
 
     def fitted(self, like: Part | None = None) -> Fit:
         """A part `like` this one is where the search for the ridge starts."""
+        fit = self._fitted(like)
+        for _ in range(_MOST_CORNERS * self._objective.loss.is_robust):
+            loss = self._objective.suited(fit.scores)
+            if loss.key[2] > _NARROWER * self._passes.loss.key[2]:
+                break
+            self._passes.use(loss)
+            fit = self._fitted(fit.parts[-1])
+        return fit
+
+    def _fitted(self, like: Part | None) -> Fit:
         objective = self._objective
         is_dear = self._blank[0].size * objective.rows.n_rows > _DEAR_TERMS and not like
-        if is_dear and objective.loss.has_classes and objective.ridge is None:
-            return self._hurried()
+        may_hurry = is_dear and objective.loss.has_classes and objective.ridge is None
+        if may_hurry and (hurried := self._hurried()):
+            return hurried
         start = self._blank if like is None else self._passes.centred(like.readouts)
         solve, curvature = (
             self._by_normal_equations() if self._is_direct else self._by_descent(start)
@@ -113,10 +128,11 @@ class Readout:
         gains, _ = self._objective.best_scaling(self._scores(readouts), self._base.scores)
         return readouts * gains[:, None], gains
 
-    def _hurried(self) -> Fit:
+    def _hurried(self) -> Fit | None:
         """Newton's first step is least squares, and once scaled is near enough to choose the ridge.
 
         Further steps soon grow too sure of rare rows, so they end when they stop gaining clearly.
+        Where classes overlap, least squares is no guide, and None is returned.
         """
         passes, objective, blank = self._passes, self._objective, self._blank
         inverse = Preconditioner(passes, blank[-1], objective.intercept, False)
@@ -130,23 +146,27 @@ class Readout:
         first = _LOW_RIDGE * self._first_ridge(inverse.node_curvature / passes.rows.n_rows)
         best, walk = self._walked(solve, first, _DEAR_RATIO, _DEAR_SLACK, blank, (1,))
         ridge, least = float(walk.ridge[0]), objective.error(self._scores(best))
+        if least > _OVERLAP * objective.error(objective.null.scores):
+            return None
         ridge /= max(gains[min(gains, key=lambda own: abs(own - ridge))], 1) ** 2
         inverse = Preconditioner(passes, best[-1], objective.intercept, False)
+        before = objective.losses(self._scores(best))
         for progress in islice(descend(passes, inverse, best, ridge), 1, _MOST_STEPS):
-            error = objective.error(self._scores(readouts := self._scaled(progress.readouts)[0]))
-            if error > (1 - _DEAR_SLACK) * least:
+            losses = objective.losses(self._scores(readouts := self._scaled(progress.readouts)[0]))
+            if objective.gain_in_errors(before.sum(axis=0), losses.sum(axis=0)) < _SURE_STEP:
                 break
-            best, least = readouts, error
+            best, before = readouts, losses
         return self._fit(best, walk._replace(ridge=np.array([ridge])))
 
     def rough(self) -> Fit:
         """A few steps at the first ridge, for a fit that others will build on."""
-        if self._is_direct or self._objective.ridge is not None:
+        if self._is_direct or self._objective.loss.is_robust or self._objective.ridge is not None:
             return self.fitted()
         inverse = Preconditioner(self._passes, self._blank[-1], self._objective.intercept, False)
         ridge = self._first_ridge(inverse.node_curvature / self._passes.rows.n_rows)
         *_, last = islice(descend(self._passes, inverse, self._blank, ridge), _ROUGH_STEPS + 1)
-        return self._fit(last.readouts, RidgeWalk(np.array([ridge])))
+        ridges, loss = np.array([ridge]), self._objective.error(self._scores(last.readouts))
+        return self._fit(last.readouts, RidgeWalk(ridges, ridges, np.array([loss])))
 
     def _first_ridge(self, curvature: float) -> float:
         """Under it, the nodes are expected to explain about as much as they leave."""

@@ -31,7 +31,7 @@ SOLVERS = {
 }
 _FOLDERS = SOLVERS | {"auto": "Auto", "glm": "GLM"}
 LOG_FAMILIES = ("poisson", "gamma", "tweedie")
-FAMILIES = ("logistic", *LOG_FAMILIES)  # each names a GLM, which suits only some targets
+FAMILIES = ("logistic", *LOG_FAMILIES, "huber")  # each names a GLM, which suits only some targets
 
 
 @functools.cache

@@ -27,13 +27,9 @@ def _tally_of(mapper: Mapper, solver: LeastSquares, data: Dataset) -> Tally:
     return Tally(factor=H.summary("factor"))
 
 
-def stream_after(
-    fitted: Fitted, solver: Auto | LeastSquares, n_threads: int | None
-) -> Stream | None:
-    """Return a stream that has seen the rows of the fit, unless it could not go on from it."""
+def stream_after(fitted: Fitted, solver: Auto | LeastSquares, n_threads: int | None) -> Stream:
+    """Return a stream that has seen the rows of the fit."""
     model, problem, solution = fitted
-    if not isinstance(problem.X, np.ndarray) or model.takes_offset or problem.signs is not None:
-        return None
     if isinstance(solver, Auto):  # the stream goes on in the precision that was picked
         solver = LeastSquares(solver.ridge, precision=getattr(model.report, "precision", "exact"))
     sample, units, classes = (

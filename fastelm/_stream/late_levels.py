@@ -9,7 +9,7 @@ import numpy as np
 
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.identifiers import LEAST_REPEATED
-from fastelm._kernels.arrays import Array, read_only
+from fastelm._kernels.arrays import read_only
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.records import altered
@@ -48,8 +48,10 @@ def _with_feature(rows: Batch, encoder: Encoder) -> Batch:
     return rows._replace(X=read_only(X), feature_names=encoder.feature_names)
 
 
-def _with_nodes(layer: Layer, encoder: Encoder, feature: int, numbers: Array) -> Layer:
+def with_level_nodes(layer: Layer, column: int, levels: list[str]) -> Layer:
     """Each new node comes first, and turns on at its level's number."""
+    assert layer.encoder
+    encoder, feature, numbers = with_late_levels(layer.encoder, column, levels)
     n_more = len(encoder.feature_names) - layer.n_features
     slope, when_on = _STEPS[layer.activation]
     weights = np.pad(layer.weights, ((0, n_more), (len(numbers), 0)))
@@ -68,11 +70,10 @@ def with_levels(state: StreamState, column: int, levels: list[str]) -> StreamSta
     """The state has no waiting rows."""
     learnt, template = state.learnt, state.template
     assert learnt
-    assert learnt.layer.encoder
     assert learnt.sample
     assert template
-    encoder, feature, numbers = with_late_levels(learnt.layer.encoder, column, levels)
-    layer = _with_nodes(learnt.layer, encoder, feature, numbers)
+    encoder = (layer := with_level_nodes(learnt.layer, column, levels)).encoder
+    assert encoder
     off = Mapper(layer).tile(read_only(np.zeros((1, layer.n_features))))[: len(levels), 0]
     gram, factor = (
         part

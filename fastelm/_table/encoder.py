@@ -1,7 +1,7 @@
 """The fitted encoder."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import timedelta
@@ -102,6 +102,8 @@ class Encoder:
             return reader.n_terms
         if recipe.operation == "level":
             return len(self._levels(recipe.column))
+        if recipe.operation == "slope":  # two numbers for each level, and for a new one
+            return 2 * len(self._levels(recipe.column)) + 1
         return len(recipe.constants) if recipe.operation in LOOKUPS else -1
 
     def _check(self) -> None:
@@ -248,6 +250,15 @@ class Encoder:
         squeezed = (cells - center) / (scale * softness) if softness else np.zeros(1)
         slope = 1 / (scale * np.hypot(1, squeezed))
         return feature, slope, -squeezed * slope**3 * scale / (softness or 1)
+
+    def _sloped_by(self, column: int, values: Array) -> Iterator[tuple[int, Array, Array]]:
+        """Yield the same for the further features that move with it, by their levels' slopes."""
+        feature = 0
+        for recipe, (*_, n_keys, first, _) in zip(self._recipes, self._program[0], strict=True):
+            if (recipe.operation, recipe.minus) == ("slope", column):
+                slopes = self._tables[0, first + 1 : first + n_keys + 1 : 2] / recipe.constants[1]
+                yield feature, slopes[values[recipe.column].astype(np.intp)], np.zeros(1)
+            feature += len(recipe.names)
 
     def _usual_row(self) -> Array:
         """A raw row that can be read, and differentiated: blank but for its plain numbers."""

@@ -35,6 +35,8 @@ def with_late_levels(
         places = np.arange(n_keys + 1)
         if recipe.operation == "level" and recipe.column == column:
             places = np.minimum(np.arange(n_keys + 1 + len(levels)), n_keys)
+        if recipe.operation == "slope" and recipe.column == column:
+            places = np.append(places, np.tile(places[-2:], len(levels)))
         tables.append(
             encoder.tables[:, (first + width * places[:, None] + np.arange(width)).ravel()]
         )

@@ -14,6 +14,7 @@ from fastelm._linalg.hashes import repeats_in
 from fastelm._runtime import tuned
 from fastelm._table.encoder import Encoder
 from fastelm._table.kinds import readers_for
+from fastelm._table.level_slopes import LevelRows, screened, slope_table, telling_pairs
 from fastelm._table.means import Effects, KeySums, Targets, is_jagged, mean_table
 from fastelm._table.readers import DateReader
 from fastelm._table.recipes import Recipe, recipes_for
@@ -87,7 +88,7 @@ class Draft(NamedTuple):
     plain: Encoder | None  # which makes those features
     slopes: Array
     effects: dict[int, Effects]  # by the place of their recipe, from the fewest keys to the most
-    terms: dict[int, Array]  # the tables of words, by the same
+    tables: dict[int, Array]  # those of words and slopes, by the same
 
     def _plain_fit(self, values: Array) -> Array:
         fitted = np.zeros((len(self.targets.names), values.shape[1]))
@@ -137,7 +138,62 @@ class Draft(NamedTuple):
                 note = f"{own.note}; {strongest_words(own, terms, table[0])}"
                 readers[recipe.column] = replace(own, note=note)
         encoder = Encoder._of(encoder.names, readers, encoder._recipes, encoder.tables)
-        return self._replace(encoder=encoder, terms=tables)
+        return self._replace(encoder=encoder, tables=self.tables | tables)
+
+    def sloped_numbers(self, signs: Array | None) -> list[Recipe]:
+        """Return the free numbers that the plain fit weighs most. `signs` are by column."""
+        if not self.plain:
+            return []
+        recipes = [recipe for recipe in self.plain._recipes for _ in recipe.names]
+        strengths = np.abs(self.slopes[:-1]).sum(axis=1)
+        ranked = (recipes[place] for place in np.argsort(-strengths, kind="stable"))
+        return [
+            recipe
+            for recipe in ranked
+            if (recipe.operation, self.encoder._readers[recipe.column].kind) == ("number", "number")
+            and (signs is None or not signs[recipe.column])
+        ][: tuned.SLOPED_NUMBERS]
+
+    def with_slopes(
+        self,
+        levels: dict[int, LevelRows],
+        numbers: list[Recipe],
+        values: Array,
+        residuals: Array,
+        folds: Array,
+        sources: Array,
+    ) -> "Draft":
+        """`levels` are by column. Slopes are of these rows alone, as words are."""
+        encoder, (centers, scales, _) = self.encoder, np.transpose([r.constants for r in numbers])
+
+        def scaled(rows: slice) -> Array:
+            Z = (np.array([values[r.column, rows] for r in numbers]) - centers[:, None]) / scales[
+                :, None
+            ]
+            return np.where(Z == Z, np.clip(Z, -tuned.PLAIN_REACH, tuned.PLAIN_REACH), 0)
+
+        found = [
+            (pair, column)
+            for column, level in levels.items()
+            for rows in [screened(level)]
+            for pair in telling_pairs(level.take(rows), scaled(rows), residuals[:, rows])
+        ]
+        recipes, tables, left = list(encoder._recipes), {}, residuals.copy()
+        for pair, column in sorted(found, reverse=True)[: tuned.MOST_SLOPES]:
+            level, number, z = (
+                levels[column],
+                numbers[pair.number],
+                scaled(slice(None))[pair.number],
+            )
+            table = slope_table(level, z, left[pair.target], pair.smoothing, folds, sources)
+            constants, slopes = table[0, level.keys].T
+            left[pair.target] -= constants + slopes * z
+            category = encoder.names[column] if encoder.names else f"x{column}"
+            name = f"{category} slope by {number.names[0]}" + f" {pair.target}" * (len(left) > 1)
+            tables[len(recipes)] = table
+            recipes.append(Recipe("slope", column, [name], number.constants[:2], number.column))
+        encoder = Encoder._of(encoder.names, encoder._readers, recipes, encoder.tables)
+        return self._replace(encoder=encoder, tables=tables)
 
     def strays(self, table: Table, values: Array) -> list[Strays]:
         return list(map(Strays.of, self.encoder._readers, table.values, table.forms, values))
@@ -164,8 +220,8 @@ class Draft(NamedTuple):
                     continue
                 recipe = recipe._replace(names=[recipe.names[name] for name in kept])
                 tables.append(table[:, :, kept].reshape(len(table), -1))
-            elif place in self.terms:
-                tables.append(self.terms[place].reshape(len(sources) + 1, -1))
+            elif place in self.tables:
+                tables.append(self.tables[place].reshape(len(sources) + 1, -1))
             recipes.append(recipe)
         readers = list(map(settled, self.encoder._readers, strays))
         return Encoder._of(self.encoder.names, readers, recipes, frozen_copy(np.hstack(tables)))
@@ -187,13 +243,14 @@ def draft_of(
     Y: Array,
     weights: Array,
     folds: Array,
-    n_folds: int,
+    sources: Array,
+    signs: Array | None,
 ) -> tuple[Draft, Array | None]:
     """Also return its `sums` of these rows, unless it has seen only some of them."""
     if is_sample := len(Y) > tuned.DRAFT_ROWS:  # at random, or a sorted file shows no key twice
         some = np.sort(np.random.default_rng(0).choice(len(Y), tuned.DRAFT_ROWS, replace=False))
         values, Y, weights, folds = values.take(some, axis=1), Y[some], weights[some], folds[some]
-    recipes, weights = encoder._recipes, weights / weights.mean()
+    recipes, weights, n_folds = encoder._recipes, weights / weights.mean(), len(sources)
     places = [
         p for p, recipe in enumerate(recipes) if recipe.operation in ("level", "value", "bin")
     ]
@@ -213,12 +270,17 @@ def draft_of(
         draft = draft._replace(plain=plain, slopes=slopes)
     wanted, fitted = targets.of(Y), draft._plain_fit(values)
     uneven = weights if np.ptp(weights) else None
-    parts = [np.zeros((2 + len(wanted), n_folds, 0))]
+    parts, levels = [np.zeros((2 + len(wanted), n_folds, 0))], {}
     for place, keys, size in draft._keyed(values, places):
         sums = KeySums.of(keys, size, folds, n_folds, wanted, fitted, uneven)
+        if recipes[place].operation == "level":
+            levels[recipes[place].column] = LevelRows(keys, size, weights)
         draft.effects[place] = effects = Effects.of(sums, wanted, fitted, uneven)
         parts.append(sums.left_by(effects.trust))
         effects.refit(fitted, keys)
+    if levels and (numbers := draft.sloped_numbers(signs)):
+        residuals = (wanted - fitted)[: tuned.SLOPED_TARGETS]
+        draft = draft.with_slopes(levels, numbers, values, residuals, folds, sources)
     return draft, None if is_sample else np.concatenate(parts, axis=2)
 
 

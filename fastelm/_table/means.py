@@ -15,6 +15,11 @@ from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime import tuned
 
 
+def halves_of(n_rows: int) -> Array:
+    """Return 0 or 1 for each row. Made-up data may follow the draws of any usual seed."""
+    return np.random.default_rng(0xFA57E1).integers(2, size=n_rows)
+
+
 class Targets(NamedTuple):
     """The outputs in unit size. Of many, a few random mixtures keep them apart."""
 

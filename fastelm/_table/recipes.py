@@ -50,6 +50,9 @@ class Recipe(NamedTuple):
             "indicators": width == n_constants,
             "rank": is_place and (width, n_constants) == (1, len(getattr(reader, "levels", ()))),
             "level": is_place,
+            "slope": isinstance(reader, LevelReader)
+            and (width, n_constants, self.row) == (1, 2, 0)
+            and self.minus >= 0,
             "value": n_constants > 0,
             "bin": n_constants > 0,
             "has": are_terms and n_constants == 1 + width,

@@ -11,6 +11,7 @@ from fastelm._inputs.identifiers import Evidence, is_identifier
 from fastelm._kernels.arrays import Array
 from fastelm._runtime import tuned
 from fastelm._table.levels import UNKNOWN, LevelReader
+from fastelm._table.means import halves_of
 from fastelm._table.notations import probed
 from fastelm._table.readers import NumberReader, Reader
 from fastelm._table.recipes import INDICATORS
@@ -85,12 +86,13 @@ def _commonest(kinds: Array, cells: Array, counts: Array, most: int) -> Array:
 
 
 def _with_words(reader: TextReader, tokens: Tokens, text: Text, most: int) -> TextReader:
-    kinds = _commonest(tokens.kinds, tokens.cells, text.counts, most // 2)
+    kinds = _commonest(tokens.kinds, tokens.cells, text.counts, max(most // 2, tuned.FEWEST_WORDS))
+    n_pairs = min(most // 2, max(most - len(kinds), 0))
     terms, later = np.zeros(len(tokens.words), np.intp), tokens.followers
     terms[kinds] = np.arange(1, len(kinds) + 1)
     first, second = terms[tokens.kinds[later - 1]], terms[tokens.kinds[later]]
     keys, is_known = first * (len(kinds) + 1) + second, (first > 0) & (second > 0)
-    pairs = _commonest(keys[is_known], tokens.cells[later][is_known], text.counts, most // 2)
+    pairs = _commonest(keys[is_known], tokens.cells[later][is_known], text.counts, n_pairs)
     return replace(
         reader,
         words=[tokens.words[kind] for kind in kinds.tolist()],
@@ -106,7 +108,7 @@ def _foretell(terms: csr_array, text: Text, residuals: Array) -> bool:
     is_counted = text.counts[text.rows] > _RARE_ROWS
     is_counted[np.unique(text.rows, return_index=True)[1]] = True
     rows, residuals = text.rows[is_counted], residuals[:, is_counted]
-    halves = np.random.default_rng(0).integers(2, size=len(rows))
+    halves = halves_of(len(rows))
     keys, size = 2 * rows + halves, 2 * len(text.cells)
     sums = np.dstack([np.bincount(keys, own, size).reshape(-1, 2) for own in (None, *residuals)])
     by_term = (terms.T @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])

@@ -113,6 +113,13 @@ def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int)
     return graph.apply("Where", is_blank, 0.0, z)
 
 
+def _sloped(graph: Graph, recipe: Recipe, places: str, x: str, table: Array) -> str:
+    z = graph.apply("Div", graph.apply("Sub", x, recipe.constants[0]), recipe.constants[1])
+    constant, slope = (graph.apply("Gather", table[first::2], places) for first in (0, 1))
+    effect = graph.apply("Add", constant, graph.apply("Mul", slope, z))
+    return graph.apply("Where", graph.apply("IsNaN", x), 0.0, effect)
+
+
 def _in_float32(recipe: Recipe, label: str) -> Recipe:
     if recipe.operation == "number":
         require_resolved(label, *recipe.constants[:2])
@@ -150,9 +157,12 @@ def add_encoder(graph: Graph, encoder: Encoder, dtype: np.dtype[Any]) -> tuple[l
     ):
         reader = readers[recipe.column]
         x = more[recipe.column][recipe.row - 1] if recipe.row else values[recipe.column]
+        table = encoder.tables[0, place : place + (n_keys + 1) * width].reshape(-1, width)
+        if recipe.operation == "slope":
+            features.append(_sloped(graph, recipe, x, values[recipe.minus], table))
+            continue
         x = x if recipe.minus < 0 else graph.apply("Sub", x, values[recipe.minus])
         if reader.kind == "number" and dtype == np.float32:
             recipe = _in_float32(recipe, reader.label)
-        table = encoder.tables[0, place : place + (n_keys + 1) * width].reshape(-1, width)
         features.append(_features(graph, recipe, x, table, len(encoder._levels(recipe.column))))
     return inputs, graph.apply("Concat", *features, axis=1)

@@ -45,6 +45,8 @@ _TRANSFORMER_NODES = 100
 
 def _can_stream(estimator: Any) -> bool:
     solver = estimator.solver
+    if getattr(estimator, "_stream", None):
+        return True
     return isinstance(solver, Auto | LeastSquares) or (
         isinstance(solver, str) and solver in ("auto", "least_squares")
     )
@@ -77,7 +79,7 @@ class ELMRegressor(RegressorMixin, Predictor):
 
     @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those of earlier calls, or of `fit`. The readout is then least squares."""
+        """Add rows to those of earlier calls, or of `fit`."""
         options = {"reset": not hasattr(self, "model_"), "multi_output": True, "y_numeric": True}
         self._update(*self._validated(X, y, sample_weight, **options), task="regression")
         return self
@@ -205,7 +207,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
 
     @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows to those of earlier calls, or of `fit`. The readout is then least squares.
+        """Add rows to those of earlier calls, or of `fit`.
 
         `classes`, on the first call, fixes the labels; without it they are learnt as they appear.
         """

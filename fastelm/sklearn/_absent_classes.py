@@ -11,7 +11,7 @@ from fastelm._model.model import Model
 from fastelm._network.probabilities import scores_per_class
 from fastelm._solvers.least_squares import LeastSquares
 
-_HOPELESS = 50.0  # log odds against a class whose rows weigh nothing
+HOPELESS = 50.0  # log odds against a class whose rows weigh nothing
 
 
 def with_classes(model: Model, classes: Array) -> Model:
@@ -23,7 +23,7 @@ def with_classes(model: Model, classes: Array) -> Model:
         np.append(model.output_weights, [model.intercept], 0).reshape(model.n_hidden + 1, -1)
     )
     widened = np.repeat(readout.mean(axis=1, keepdims=True), len(classes), axis=1)
-    widened[-1] -= _HOPELESS / model.sharpness
+    widened[-1] -= HOPELESS / model.sharpness
     widened[:, classes.searchsorted(model.classes)] = readout
     return dataclasses.replace(
         model, classes=classes, output_weights=widened[:-1], intercept=widened[-1]
@@ -33,7 +33,7 @@ def with_classes(model: Model, classes: Array) -> Model:
 def certain_of(label: Array, classes: Array, X: Any) -> Model:
     """Return a model that gives all the probability to one class, whatever the row."""
     blank = fit(X[:1], [0.5], n_hidden=1, hidden="normal", solver=LeastSquares(1), rng=0)
-    scores = _HOPELESS * (classes == label)
+    scores = HOPELESS * (classes == label)
     intercept = (scores[1] - scores[0]) / 2 if len(classes) == 2 else scores
     weights = np.zeros((1, *np.shape(intercept)))
     return dataclasses.replace(blank, classes=classes, output_weights=weights, intercept=intercept)

@@ -10,8 +10,8 @@ import numpy as np
 from fastelm._data.dask_blocks import is_frame
 from fastelm._data.sample import spread_rows
 from fastelm._data.storage import gather
-from fastelm._fit.entry import fit_rows
-from fastelm._fit.settings import check_settings
+from fastelm._fit.entry import Fitted, fit_rows
+from fastelm._fit.settings import Settings, check_settings
 from fastelm._inputs.features import check_features, check_weights
 from fastelm._inputs.frames import Frame, as_frame, match_columns
 from fastelm._inputs.numbers import NotNumbersError
@@ -29,6 +29,7 @@ from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.after_fit import stream_after
 from fastelm._stream.stream import Stream
 from fastelm._training.protocol import Solver
+from fastelm.sklearn._sequel import Sequel
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import BaseEstimator
@@ -174,6 +175,17 @@ def _same(first: object, second: object) -> bool:
     return first == second
 
 
+def _continuation(fitted: Fitted, settings: Settings) -> Stream | Sequel | None:
+    """Return what `partial_fit` can go on from. Least squares on one's own layer stays exact."""
+    (model, problem, solution), solver = fitted, settings.solver
+    is_constrained = model.takes_offset or problem.signs is not None
+    if is_constrained or problem.is_multilabel or not isinstance(problem.X, np.ndarray):
+        return None
+    if isinstance(solver, Auto | LeastSquares) and not (solution.loss and problem.is_open):
+        return stream_after(fitted, solver, settings.n_threads)
+    return Sequel.of(fitted) if solution.loss else None
+
+
 class Predictor(Estimator):
     # An older pickle has none of these.
     ordered = False
@@ -226,25 +238,18 @@ class Predictor(Estimator):
             X, y = validate_data(self, X, y, **options)
         return X, y, row_weights(sample_weight, X)
 
+    def _settings(self, **settings: Any) -> Settings:
+        own = {name: getattr(self, name) for name in ("dtype", "ordered", "monotone")}
+        return check_settings(self.solver, **own, **settings, **self._shared_settings())
+
     def _fit(
         self, X: Any, y: Array, sample_weight: Any, groups: Any, offset: Any, **settings: Any
     ) -> None:
-        checked = check_settings(
-            self.solver,
-            dtype=self.dtype,
-            ordered=self.ordered,
-            monotone=self.monotone,
-            **settings,
-            **self._shared_settings(),
-        )
+        checked = self._settings(**settings)
         fitted = fit_rows(self._named(X), y, sample_weight, checked, groups, offset)
-        solver, rows = checked.solver, fitted.problem
+        rows = fitted.problem
         self._some_rows = rows.X[spread_rows(rows.n_rows, _IMPORTANCE_ROWS)]
-        self._stream = (
-            stream_after(fitted, solver, self.n_threads)
-            if isinstance(solver, Auto | LeastSquares) and not fitted.problem.is_multilabel
-            else None
-        )
+        self._stream = _continuation(fitted, checked)
         self._first_settings = self._model_settings()
         self._keep(fitted.model)
 
@@ -254,6 +259,7 @@ class Predictor(Estimator):
         if self.monotone:
             raise ValueError("partial_fit cannot keep a model monotone; call fit on all the rows")
         current = self._model_settings()
+        stream: Stream | Sequel
         if not hasattr(self, "model_"):
             if self.ordered:
                 raise ValueError(
@@ -269,7 +275,7 @@ class Predictor(Estimator):
             )
         elif self._stream is None:
             raise ValueError(
-                "partial_fit can follow only a least-squares fit of dense X, not one of a single "
+                "partial_fit can follow only a fit of dense X, not one of a single "
                 "class, of several labels a row, with an offset, or monotone"
             )
         elif changed := [n for n in current if not _same(current[n], self._first_settings[n])]:
@@ -278,7 +284,12 @@ class Predictor(Estimator):
             )
         else:
             stream = self._stream
-        self._keep(stream.update(self._named(X), y, sample_weight).model())
+        if isinstance(stream, Sequel):
+            sequel = stream.with_rows(self._named(X), y, sample_weight)
+            model, stream = sequel.updated(self._settings(task=settings["task"]))
+        else:
+            model = stream.update(self._named(X), y, sample_weight).model()
+        self._keep(model)
         self._stream, self._first_settings, self._some_rows = stream, current, None
 
     def predict(self, X: Any, offset: Any = None) -> Array:

@@ -67,9 +67,9 @@ _REPORTS: dict[str, Schema] = {
     },
     "quantile": {
         "quantile": _NUMBER,
-        "ridge": Entry("iuf", (0, 1)),
-        "duality_gap": _NUMBER,
-        "rank": _COUNT,
+        **_RIDGE_REPORT,
+        "duality_gap": Maybe(_NUMBER),
+        "rank": Maybe(_COUNT),
     },
     "genetic": {"initial_objective": _NUMBER, "chromosomes": Entry("u", (2,))},
     "back_allocation": {

@@ -69,12 +69,19 @@ def _name_zones(entries: Entries) -> None:
     entries["forms"] = np.frombuffer(json.dumps(forms).encode(), np.uint8)
 
 
-def _keep(kind: str, entries: Entries) -> None:
-    """Format 4 has only gained optional entries."""
+def _describe_quantile_fit(kind: str, entries: Entries) -> None:
+    """Before format 4, every one was exact."""
+    if str(entries.get("solver")) == "quantile":
+        known = {"nodes": "not recorded", "method": "interior_point", "precision": "exact"}
+        entries.update({f"report.{name}": value for name, value in known.items()})
 
 
 # MIGRATIONS[v - 1] changes the entries of a kind from format v to v + 1, in place.
-MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (_add_precision, _record_decisions, _keep)
+MIGRATIONS: tuple[Callable[[str, Entries], None], ...] = (
+    _add_precision,
+    _record_decisions,
+    _describe_quantile_fit,
+)
 FORMAT_VERSION = len(MIGRATIONS) + 1
 HEADER = ("format", "format_version", "fastelm_version")
 

@@ -3,37 +3,36 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Literal
 
-from fastelm._layers.schemes import is_adapted as is_adapted
-from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._readout.losses import Squared
-from fastelm._runtime.checks import check_flag, check_number, check_ridge
 from fastelm._runtime.records import public
 from fastelm._solvers.auto.own_layer import AdaptiveLeastSquares
 from fastelm._solvers.least_squares import LeastSquares, LeastSquaresReport
 from fastelm._training.problem import Problem, Solution
-from fastelm._training.protocol import Solver
+from fastelm._training.protocol import ContestSolver, Solver
 
 _MOST_LOGISTIC_NODES = 2000  # unless there are more rows; least squares then has its dual form
 
 
 @public
 @dataclass(frozen=True)
-class Auto(Solver):
+class Auto(ContestSolver):
     """The default: logistic regression for classes, and least squares for numbers.
 
-    Classes get least squares too where the logistic fit would cost many times as much: with over
-    64 classes, or with over 2,000 nodes and fewer rows than that.
+    With ``hidden="auto"`` and no `n_hidden`, straight nodes, grids and bent nodes compete on
+    held-out rows, and are blended into one layer. On a layer of over 2,000 nodes and fewer rows than
+    that, classes get least squares, since the logistic fit would cost many times as much.
 
     Parameters
     ----------
     ridge : "auto" or float
-        λ, as `LeastSquares` or `GLM` takes it. With "auto" the precision is chosen too, and targets
-        without noise get smoother nodes.
+        λ of the smooth nodes, as `LeastSquares` or `GLM` takes it. With "auto", targets without
+        noise get smoother nodes.
     effort : float
-        From 0.01 to 100: roughly a multiple of the usual time, spent on more nodes and grids.
+        From 0.01 to 100: roughly a multiple of the usual time. Above 1, it is spent on unlike
+        runs of grids, which are averaged.
     grids : bool
         Whether to add grids of threshold nodes where held-out rows bear them out. They come only
-        with ``hidden="auto"``, no `n_hidden` and an automatic ridge.
+        with ``hidden="auto"`` and no `n_hidden`. Without them, a given ridge is fitted exactly.
 
     References
     ----------
@@ -49,7 +48,6 @@ class Auto(Solver):
 
     _reads_in_parts: ClassVar[bool] = True
     _looks_at_rows: ClassVar[bool] = True
-    _validates_on_folds: ClassVar[bool] = True
     _fits_by_likelihood: ClassVar[bool] = True
 
     ridge: Literal["auto"] | float = "auto"
@@ -57,45 +55,24 @@ class Auto(Solver):
     effort: float = 1.0
     grids: bool = True
 
-    def __post_init__(self) -> None:
-        check_ridge(self.ridge)
-        check_number("effort", self.effort, 0.01, 100)
-        check_flag("grids", self.grids)
-
-    @property
-    def _effort(self) -> float:
-        return float(self.effort)
-
-    @property
-    def _wants_grids(self) -> bool:
-        return self.grids
-
-    def _cross_validates(self) -> bool:
-        return self.ridge == "auto"
-
     def _for(self, problem: Problem) -> Solver:
-        if self.effort != 1 and not (problem.is_open and self._cross_validates()):
-            raise ValueError(
-                "effort sets the size of the layer and its grids, so it needs hidden='auto', "
-                "ridge='auto' and no n_hidden; leave those out, or effort"
-            )
-        size = problem.blind_size or problem.n_hidden or 0
-        is_affordable = problem.Y.shape[1] <= MANY_CLASSES and size <= max(
-            _MOST_LOGISTIC_NODES, problem.n_samples
-        )
-        is_affordable |= problem.offsets is not None
+        if self._is_contest(problem):
+            if problem.is_regression:
+                return self
+            is_affordable = True
+        else:
+            size = problem.blind_size or problem.n_hidden or 0
+            is_small = size <= max(_MOST_LOGISTIC_NODES, problem.n_samples)
+            is_affordable = is_small or problem.offsets is not None
         if problem.is_multilabel or (problem.classifies and is_affordable):
             from fastelm._solvers.glm import GLM  # regression starts without it
 
-            return GLM("logistic", self.ridge)
-        if not self._cross_validates():
-            return LeastSquares(self.ridge)
-        is_contest = problem.is_open and problem.is_regression and problem.n_rows > 1
-        return self if is_contest else AdaptiveLeastSquares()
+            return GLM("logistic", self.ridge, effort=self.effort, grids=self.grids)
+        return AdaptiveLeastSquares() if self._cross_validates() else LeastSquares(self.ridge)
 
     def _solve(self, problem: Problem) -> Solution:
         if (solver := self._for(problem)) is not self:
             return solver._solve(problem)
         from fastelm._contest import contest  # a fit of given size starts without it
 
-        return contest(problem, Squared(), LeastSquaresReport)
+        return contest(problem, Squared(), LeastSquaresReport, self._given_ridge)

@@ -1,8 +1,8 @@
-"""The exact L1 and quantile fit."""
+"""The L1 and quantile fit."""
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -12,17 +12,18 @@ from fastelm._layers.schemes import default_size
 from fastelm._network.layer import Layer
 from fastelm._network.mapping import Mapper
 from fastelm._operator.matrix import HiddenMatrix
+from fastelm._readout.losses import Pinball
 from fastelm._readout.ridge.factor import principal_axes
 from fastelm._readout.ridge.routes import factor_for_basis
-from fastelm._runtime.checks import check_number, check_ridge
+from fastelm._runtime.checks import check_number
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import ConvergenceWarning, warn
 from fastelm._runtime.records import public
 from fastelm._solvers.quantile.choices import choose_ridges, with_pinball_slopes
 from fastelm._solvers.quantile.frisch_newton import FrischNewton
 from fastelm._training.problem import Problem, Solution
-from fastelm._training.protocol import Solver
-from fastelm._training.report import Report
+from fastelm._training.protocol import ContestSolver
+from fastelm._training.ridge_report import RidgeReport
 from fastelm._training.robust import RobustTargets, guide_for, loss_weights
 
 _MOST_DEFAULT_NODES = 400
@@ -31,35 +32,40 @@ _MOST_ITERATIONS = 300
 
 @public
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class QuantileReport(Report):
-    """The report of `Quantile`. `stop_reason` is "converged", "not_converged" or "callback".
+class QuantileReport(RidgeReport):
+    """The report of `Quantile`.
+
+    After an exact fit, `stop_reason` is "converged", "not_converged" or "callback". Else the fields
+    are as in the `LeastSquaresReport` of a default fit, but `estimated_error` is the mean of ρ.
 
     Attributes
     ----------
     quantile : float
     ridge : float or ndarray
         The λ used; one for each output where several were chosen.
-    duality_gap : float
-        The objective is at most this far above the optimum.
-    rank : int
+    duality_gap : float or None
+        An exact fit's objective is at most this far above the optimum.
+    rank : int or None
         The numerical rank of H (centred, with an intercept).
     """
 
     solver: ClassVar[str] = "quantile"
 
     quantile: float
-    ridge: float | Array
-    duality_gap: float
-    rank: int
+    nodes: str = "not recorded"
+    method: str = "interior_point"
+    duality_gap: float | None = None
+    rank: int | None = None
 
 
 @public
 @dataclass(frozen=True)
-class Quantile(Solver):
-    """Minimise Σ ρ(y - Hβ - c) + λ‖β‖² exactly, where ρ(r) = max(τ·r, (τ - 1)·r).
+class Quantile(ContestSolver):
+    """Minimise Σ ρ(y - Hβ - c) + λ‖β‖², where ρ(r) = max(τ·r, (τ - 1)·r).
 
     At τ = 0.5, ρ(r) is |r| / 2: the median, or L1, fit. Outliers in y steer neither the fit nor
-    any automatic choice.
+    any automatic choice. With automatic nodes and ridge, numbers are fitted as by `Auto`, with
+    grids. Else the fit is the exact optimum on one smooth layer.
 
     Parameters
     ----------
@@ -67,6 +73,9 @@ class Quantile(Solver):
         τ, strictly between 0 and 1.
     ridge : "auto" or float
         λ. "auto" chooses it for each output, by this loss on held-out rows.
+    effort : float
+    grids : bool
+        As in `Auto`.
 
     References
     ----------
@@ -80,19 +89,38 @@ class Quantile(Solver):
     True
     """
 
-    _validates_on_folds: ClassVar[bool] = True
-
     quantile: float = 0.5
     ridge: Literal["auto"] | float = "auto"
+    _: KW_ONLY
+    effort: float = 1.0
+    grids: bool = True
 
     def __post_init__(self) -> None:
         check_number("quantile", self.quantile, 0, 1, strict=True)
-        check_ridge(self.ridge)
+        super().__post_init__()
+        if self.effort != 1 and not self._has_contest:
+            raise ValueError(
+                "a quantile fit with a given ridge is exact; leave out effort or ridge"
+            )
 
-    def _cross_validates(self) -> bool:
-        return self.ridge == "auto"
+    @property
+    def _has_contest(self) -> bool:
+        return self._cross_validates()
+
+    def _loss_for(self, problem: Problem) -> Pinball:
+        return Pinball(self.quantile)
 
     def _solve(self, problem: Problem) -> Solution:
+        if self._is_contest(problem) and problem.is_regression:
+            from fastelm._contest import contest  # an exact fit starts without it
+
+            report = functools.partial(QuantileReport, quantile=float(self.quantile))
+            return contest(problem, self._loss_for(problem), report)
+        if problem.signs is not None or self.effort != 1:
+            raise ValueError(
+                "monotone and effort need numbers under the quantile solver, but y is taken as "
+                "classes; pass task='regression', or use solver='auto'"
+            )
         if problem.codes is not None and self.quantile != 0.5:
             raise ValueError(
                 f"quantile={self.quantile} has no meaning for classes; "
@@ -107,7 +135,7 @@ class Quantile(Solver):
         needs_guide = self.ridge == "auto" or problem.draws_from_targets
         guide = guide_for(problem, targets) if needs_guide else None
         teacher = with_pinball_slopes(guide, float(self.quantile)) if guide else problem
-        layer = teacher.layer(min(default_size(len(problem.X)), _MOST_DEFAULT_NODES))
+        layer, source = teacher.drawn(min(default_size(len(problem.X)), _MOST_DEFAULT_NODES))
         if guide and self.ridge == "auto":
             ridges = choose_ridges(guide, layer, float(self.quantile))
         else:
@@ -139,6 +167,7 @@ class Quantile(Solver):
             history=np.array(history),
             quantile=float(self.quantile),
             ridge=float(used[0]) if len(used) == 1 else used,
+            nodes=source.summary() if source else "given",
             duality_gap=gap,
             rank=basis.rank,
         )
