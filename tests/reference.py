@@ -53,6 +53,12 @@ def grid_sums(grids, X):
     return grids.values[runs].sum(axis=1, dtype=float)
 
 
+def board_data(n_samples, seed=0):
+    """Return X, and a function of it that is ±1 on the squares of a board, plus a slope."""
+    X = np.random.default_rng(seed).uniform(-1, 1, (n_samples, 4))
+    return X, np.sign(np.sin(5 * X[:, :2])).prod(axis=1) + 0.5 * X[:, 2]
+
+
 def sharp_data(n_samples, seed=0):
     """Return X, and a function of it: ±1 by a rule on three columns, plus a slope in the other."""
     X = np.random.default_rng(seed).uniform(-1, 1, (n_samples, 4)).round(1)

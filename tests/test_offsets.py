@@ -31,15 +31,10 @@ LINKS = {
 }
 
 
-def n_seen(y):
-    return 4000 if y.dtype == bool else 3000  # two classes need more rows to show as much
-
-
 @pytest.fixture(scope="module", params=LINKS)
 def fitted(request):
     y = LINKS[request.param][0]
-    seen = slice(n_seen(y))
-    return fastelm.fit(X[seen], y[seen], offset=OFFSET[seen], solver=request.param, rng=0), y
+    return fastelm.fit(X[SEEN], y[SEEN], offset=OFFSET[SEEN], solver=request.param, rng=0), y
 
 
 @pytest.mark.parametrize("family", LINKS)
@@ -66,18 +61,17 @@ def test_with_a_given_ridge_it_is_the_optimum_of_the_deviance(family):
 
 def test_the_default_learns_what_the_offset_leaves(fitted):
     model, y = fitted
-    new = slice(n_seen(y), None)
-    scores = model.decision_function(X[new], offset=OFFSET[new])
-    assert np.std(scores - (TRUTH + OFFSET)[new]) < 0.6 * TRUTH.std()
-    assert_allclose(model.decision_function(X[new], offset=OFFSET[new] + 1), scores + 1)
+    scores = model.decision_function(X[NEW], offset=OFFSET[NEW])
+    assert np.std(scores - (TRUTH + OFFSET)[NEW]) < 0.6 * TRUTH.std()
+    assert_allclose(model.decision_function(X[NEW], offset=OFFSET[NEW] + 1), scores + 1)
     if model.task == "classification":
-        assert_allclose(model.predict_proba(X[new], offset=OFFSET[new])[:, 1], expit(scores))
-        error = 1 - model.score(X[new], y[new], offset=OFFSET[new])
+        assert_allclose(model.predict_proba(X[NEW], offset=OFFSET[NEW])[:, 1], expit(scores))
+        error = 1 - model.score(X[NEW], y[NEW], offset=OFFSET[NEW])
         assert model.report.estimated_error == pytest.approx(error, rel=0.2)
     else:
-        low, high = model.predict_interval(X[new], offset=OFFSET[new])
-        for rows in (OFFSET[new] < 0, OFFSET[new] > 0):
-            assert 0.86 < np.mean(((low <= y[new]) & (y[new] <= high))[rows]) < 0.985
+        low, high = model.predict_interval(X[NEW], offset=OFFSET[NEW])
+        for rows in (OFFSET[NEW] < 0, OFFSET[NEW] > 0):
+            assert 0.86 < np.mean(((low <= y[NEW]) & (y[NEW] <= high))[rows]) < 0.985
 
 
 def test_it_is_demanded_and_travels(fitted, tmp_path):

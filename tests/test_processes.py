@@ -266,6 +266,7 @@ long_fits = {
     "refine": (fastelm.Refine(decay=1e-3, rtol=0, max_rounds=10**6), 20),
     "prune": (fastelm.Prune(), 1500),
     **{family: (family, 2000) for family in ("logistic", "poisson", "gamma", "tweedie")},
+    "huber": ("huber", 2000),
 }
 for name in EVERY_SOLVER:
     solver, size = long_fits[name]

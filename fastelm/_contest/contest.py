@@ -43,6 +43,6 @@ def contest(
             smooth, best = blended(arena, linear, smooth), blended(arena, linear, best)
         elif is_as_good(arena, linear, best):  # it alone extrapolates, so it wins a tie or nothing
             smooth = best = linear
-    if problem.is_regression:  # classes are drawn to their base rates by their calibration
-        best = blended(arena, core.floor, best)
+    if problem.is_regression and is_as_good(arena, core.floor, best):
+        best = core.floor
     return solution_of(arena, calibrated(arena, best), smooth, report)

@@ -17,7 +17,7 @@ def telling_flags(arena: Arena) -> Array:
         return features[:0]
     if (signs := arena.problem.signs) is not None:
         features = features[signs[features] == 0]
-    is_set = rows.X[:, features] != center[features]
+    is_set = rows.X.take(features, axis=1) != center[features]
     rare = np.flatnonzero(is_set.sum(axis=0) < _RARE * rows.n_rows)
     if not len(rare):
         return rare

@@ -23,7 +23,8 @@ def grown_grids(arena: Arena, core: Core, meanwhile: Iterator[None]) -> Fit | No
     if not problem.gets_grids or monitor.has_stopped or objective.rows.is_held().all():
         return None
     base, spreads, signs = core.start(), arena.ground.blank.scale, problem.signs
-    styles = [s.for_rows(problem.n_samples, len(base.scores)) for s in styles_for(problem.effort)]
+    sizes = problem.n_samples, len(base.scores), 0 if signs is None else np.count_nonzero(signs)
+    styles = [s.for_rows(*sizes) for s in styles_for(problem.effort)]
     strengths = core.strengths() if signs is None else np.where(signs, -1, core.strengths())
     binning = Binning.of(problem.X, strengths, spreads, styles[0].n_paired)
     if not (len(binning.counts) and np.isfinite(base.scores).all()):

@@ -13,7 +13,7 @@ from fastelm._runtime.records import altered
 
 _SHARE = 0.5  # of a straight fit: later members can sharpen it, but hardly undo its errors
 _SMALL_SHARE = 0.05  # for grids that may only rise, or that many classes share
-_FLAG_RIDGE = 1.0  # in rows
+_FLAG_RIDGE = 0.2  # in rows
 _GENTLEST = 3e-5  # below this, rounding loses more digits than straightness gains
 _NEAR = 1.01  # the ratio of losses that all the rows and a tuned ridge may still make up
 
@@ -33,8 +33,9 @@ class Core:
         self.fit, self.nodes = objective.null, self._nodes(others, others[:0])
         if self.nodes.size:
             self.fit = self._rough(self.nodes)
+        self._line_error = np.inf  # of nodes that never level off
         if objective.loss.link == "identity" and arena.problem.is_regression:
-            self._try(self._nodes(others[:0], others), self.fit.scores)
+            self._line_error = self._try(self._nodes(others[:0], others), self.fit.scores)
         if len(clocks):
             nodes = self._nodes(self.nodes.levelled, np.union1d(self.nodes.exact, clocks))
             self._try(nodes, self.fit.scores, self._at_last_level())
@@ -57,12 +58,14 @@ class Core:
         signs = self._arena.problem.signs
         return fit if signs is None else readout.held_to(fit.parts[-1], signs[nodes.features])
 
-    def _try(self, nodes: Straight, *rivals: Array) -> None:
-        error = self._arena.objective.error
-        if len(nodes.exact) > len(self.nodes.exact):
-            fit = self._rough(nodes)
-            if error(fit.scores) < tuned.CLEAR_GAIN * min(map(error, rivals)):
-                self.fit, self.nodes = fit, nodes
+    def _try(self, nodes: Straight, *rivals: Array) -> float:
+        """Take these nodes if they clearly beat the rival scores, and return their error."""
+        if len(nodes.exact) <= len(self.nodes.exact):
+            return np.inf
+        error, fit = self._arena.objective.error, self._rough(nodes)
+        if error(fit.scores) < tuned.CLEAR_GAIN * min(map(error, rivals)):
+            self.fit, self.nodes = fit, nodes
+        return error(fit.scores)
 
     def _at_last_level(self) -> Array:
         """Return the held rows' scores, shifted to suit the fold before theirs, as grids would."""
@@ -83,13 +86,15 @@ class Core:
 
     def _add_flags(self, nodes: Straight) -> None:
         """They get what the other features leave. Held-out rows are too few to choose a ridge."""
-        objective, all_rows = self._arena.objective, self._arena.all_rows
-        readout = Readout(nodes, altered(objective, ridge=objective.ridge or _FLAG_RIDGE), self.fit)
-        fit = readout.fitted()
-        if all_rows:
-            fit = readout.on_all_rows(fit.parts[-1], all_rows, 1)
-        own = Fit(fit.parts[-1:], fit.scores - self.fit.scores)
-        self.floor, self.fit = own.plus(self.floor), own.plus(self.fit)
+        objective, center = self._arena.objective, self._arena.ground.blank.center
+        is_set = (objective.rows.X.take(nodes.features, axis=1) != center[nodes.features]).any(
+            axis=1
+        )
+        # Without a constant, the rows that have no flag tell nothing.
+        own = altered(objective, ridge=objective.ridge or _FLAG_RIDGE, intercept=False)
+        fit = Readout(nodes, own, self.fit, objective.rows.take(np.flatnonzero(is_set))).fitted()
+        part = Fit(fit.parts[-1:], fit.scores - self.fit.scores)
+        self.floor, self.fit = part.plus(self.floor), part.plus(self.fit)
 
     @property
     def trend(self) -> Fit | None:
@@ -116,7 +121,9 @@ class Core:
         arena, objective = self._arena, self._arena.objective
         # A fit to n rows loses about one row's share for each weight.
         leeway = _NEAR + self.nodes.size / arena.core_rows.n_rows
-        is_near = objective.error(self.fit.scores) <= leeway * objective.error(best.scores)
+        is_near = min(
+            objective.error(self.fit.scores), self._line_error
+        ) <= leeway * objective.error(best.scores)
         if not (is_near and self.nodes.size) or arena.problem.monitor.has_stopped:
             return None
         # A node strays from a line by the square of its steepness, which must be lost in the error.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
+from scipy.linalg import norm
 
 from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array
@@ -122,7 +123,7 @@ def _quantiles(scores: Array, shares: Array, n_rows: float) -> Array:
     scores, shares = scores[order], shares[order]
     levels = ((np.cumsum(shares) - shares / 2) * n_rows + 0.5) / (n_rows + 1)
     # Beyond the outermost scores, the tails are taken to be normal.
-    spread = math.sqrt(shares @ np.square(scores))
+    spread = norm(np.sqrt(shares) * scores)  # whose squares may overflow
     low, high = map(NormalDist().inv_cdf, levels[[0, -1]])
     beyond = _normal_scores() - np.clip(_normal_scores(), low, high)
     return np.asarray(np.maximum.accumulate(np.interp(LEVELS, levels, scores) + spread * beyond))

@@ -47,7 +47,7 @@ def read_problem(
     if is_chunked(X):
         others = y, sample_weight, groups, offset
         chunks = open_chunks(X, others, settings.monitor, settings.n_threads)
-        if solver._reads_in_parts:
+        if settings.reads_in_parts:
             return _sampled_problem(chunks, y, settings, is_folded)
         X, y, sample_weight, groups, offset = chunks.load(type(solver).__name__)
     X, y, sample_weight, groups, offset = gather(X, y, sample_weight, groups, offset)
@@ -137,7 +137,8 @@ def _problem_of(
         folding = fold_groups(np.asarray(batch.groups), settings.ordered)
     given, n_rows = settings.given_layer, rows.n_rows if rows else len(batch.y)
     dropped: Sequence[int] = ()
-    is_large = n_rows > tuned.LARGE_ROWS and not rows and settings.solver._reads_in_parts
+    is_large = n_rows > tuned.LARGE_ROWS and not rows and settings.reads_in_parts
+    is_large &= coding.classes is None or settings.solver._reads_in_parts
     if batch.is_raw:
         from fastelm._data import encoding  # a fit to numbers starts without it
 

@@ -66,6 +66,12 @@ class Settings(NamedTuple):
     def wants_grids(self) -> bool:
         return not self.n_hidden and self.solver._wants_grids and is_adapted(self.hidden)
 
+    @property
+    def reads_in_parts(self) -> bool:
+        """A contest does, whatever the solver does on a layer of the user's."""
+        is_open = not self.n_hidden and is_adapted(self.hidden)
+        return self.solver._reads_in_parts or (is_open and self.solver._has_contest)
+
     def problem(self, batch: Batch, coding: Coding) -> Problem:
         hidden, classes, tunes_ridge = self.hidden, coding.classes, self.tunes_ridge
         if batch.feature_names and isinstance(hidden, Layer):

@@ -8,7 +8,6 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._grids.bins import Binning
 from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
-from fastelm._kernels.cells import find_cells
 from fastelm._kernels.lanes import LANES, add_and_sum, tile_for
 from fastelm._readout.fit import Part, lane_scores
 from fastelm._readout.losses import Loss
@@ -39,6 +38,10 @@ class Shard(NamedTuple):
         fixed = self.bins.take(rows, axis=1), *(part.take(rows, axis=0) for part in self[1:3])
         return Shard(*map(frozen, fixed), self.scores.take(rows, axis=0))  # type: ignore[call-arg]
 
+    def _cells(self, cuts: Array) -> Array:
+        is_above = self.bins[cuts[:, 0]] > cuts[:, 1:]
+        return np.asarray(2 ** np.arange(len(cuts), dtype=np.float32)[::-1] @ is_above, np.intp)
+
     def add(self, grid: Grid, loss: Loss, cuts: Array = NO_CUTS, sums: Array = _NO_SUMS) -> None:
         """Add a grid to the scores; then the loss's terms to the `sums` of any further `cuts`."""
         # A worker may get these writable, and would then compile the kernel again.
@@ -49,12 +52,10 @@ class Shard(NamedTuple):
                 loss.key, bins, targets, weights, last, values, cuts, self.scores, sums, *tile
             )
             return
-        cells = np.empty(len(targets), np.uint16)
         if len(last):
-            find_cells(bins, 0, last, cells)
-            self.scores[...] += values[cells]
+            self.scores[...] += values[self._cells(last)]
         if len(cuts):
-            find_cells(bins, 0, cuts, cells)
+            cells = self._cells(cuts)
             _, *terms = loss.derivatives(self.scores.T, targets.T)
             weighted = np.array(terms) * weights.T[:, None]
             for term, lane, output in np.ndindex(weighted.shape[:3]):

@@ -12,6 +12,7 @@ _PLENTY = 100_000  # rows; from here on, patience grows, and steps shorten to fi
 _ROWS_A_CUT_ROW = 25  # beside a pass over many rows, a larger sample costs nothing
 _MEMBERS_AN_EFFORT = 0.8
 _MANY_PAIRED = 12  # several outputs share the cost of their bins
+_MOST_SHALLOWER = 4
 _DEPTHS = 12, 9, 6, 10  # equal on average, but each table has its own best
 
 
@@ -26,10 +27,14 @@ class Style(NamedTuple):
     )
     last_step: float = 0.3  # a fit that is still gaining halfway can afford long steps
 
-    def for_rows(self, n_samples: int, n_outputs: int) -> "Style":
-        """Outputs share a grid, whose cost and size go with its cells times those."""
+    def for_rows(self, n_samples: int, n_outputs: int, n_constrained: int) -> "Style":
+        """Outputs share a grid, whose cost and size go with its cells times those.
+
+        So does the cost of holding it monotone in each of its constrained features.
+        """
         plenty = max(n_samples / _PLENTY, 1)
-        depth = min(self.depth, Style().depth - round(math.log2(n_outputs)), n_samples.bit_length())
+        shallower = round(math.log2(n_outputs)) + min(n_constrained // 2, _MOST_SHALLOWER)
+        depth = min(self.depth, Style().depth - shallower, n_samples.bit_length())
         return self._replace(
             depth=max(depth, 4),
             n_paired=self.n_paired if n_outputs == 1 else _MANY_PAIRED,

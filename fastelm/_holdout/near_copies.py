@@ -112,6 +112,7 @@ def _copies_in(data: Dataset) -> NearCopies | None:
     distinct = some[~np.tril(distances <= reach, -1).any(axis=1)]
     features = table[distinct, : -min(data.Y.shape[1], MOST_AXES)]
     are_repeats = len(np.unique(features, axis=0)) < _REPEATED * len(features)
-    if are_repeats or not is_continuous(features):
+    are_classes = data.classifies and len(distinct) <= 2 * max(data.Y.shape[1], 2)  # tight ones
+    if are_repeats or are_classes or not is_continuous(features):
         return None
     return NearCopies(points, reach, math.sqrt(reach / (usual + 1e-300)))

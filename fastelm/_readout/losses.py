@@ -59,6 +59,10 @@ class Loss(ABC):
         """Return the loss to take steps by, near a fit with these scores."""
         return self
 
+    def tamed(self) -> "Loss":
+        """Return one with the same slopes, in whose total no outlier can hide the others' gains."""
+        return self
+
     def in_given_units(self) -> "Loss":
         return self
 
@@ -200,13 +204,15 @@ class Pinball(Loss):
     stride = 2.0
     corner = 0.4  # in typical residuals; a wider one is quicker, but pulls towards the mean
 
-    def __init__(self, quantile: float, width: float = _SHARP) -> None:
+    def __init__(self, quantile: float, width: float = _SHARP, reach: float = np.inf) -> None:
+        self._reach = reach
         self.quantile, self.width = self.parameters = float(quantile), float(width)
 
     def terms(self, scores: Array, Y: Array) -> tuple[Array, Array]:
         excess, tilt = scores - Y, 0.5 - self.quantile
         half = np.clip(excess, -self.width, self.width) * (0.5 / self.width)
         slopes = half + tilt
+        excess = np.clip(excess, -self._reach, self._reach)
         return slopes * excess - self.width * (half * half - tilt * tilt), slopes
 
     def curvatures(self, scores: Array, Y: Array) -> Array:
@@ -229,6 +235,9 @@ class Pinball(Loss):
         return type(self)(
             self.quantile, max(self.corner * size, 1e-7 * np.abs(scores).mean(), 1e-30)
         )
+
+    def tamed(self) -> "Pinball":
+        return type(self)(self.quantile, self.width, _FARTHEST * self.width / self.corner)
 
     def ridge_unit(self, scale: float) -> float:
         return 0.5 / scale

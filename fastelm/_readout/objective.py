@@ -71,7 +71,7 @@ class Objective:
 
     def suited(self, scores: Array) -> Loss:
         """Return the loss to take steps by, near a fit that gives the held rows these scores."""
-        return self.loss.suited(scores, self._held_targets[8][0])
+        return self.loss.suited(scores, self._held_targets[8][0]).tamed()
 
     @cached
     def null(self) -> Fit:

@@ -5,7 +5,7 @@ Here a readout weighs the nodes less an origin, which keeps their digits in floa
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -112,9 +112,13 @@ class Design(NamedTuple):
         return _total(lambda own: work(self.tile(data.take(own))), rows, n_threads)
 
 
+@np.errstate(all="ignore")  # a step that overflows is shortened
+def _sum(parts: Iterable[Array]) -> Array:
+    return np.asarray(functools.reduce(operator.iadd, parts))
+
+
 def _total(work: Callable[[Any], Array], items: list[Any], n_threads: int) -> Array:
-    add = partial(functools.reduce, operator.iadd)
-    return np.asarray(add(share_out(lambda run: add(map(work, run)), items, n_threads)))
+    return np.asarray(_sum(share_out(lambda run: _sum(map(work, run)), items, n_threads)))
 
 
 @np.errstate(all="ignore")  # a step that overflows is shortened
@@ -150,7 +154,7 @@ def _normal_equations(n_folds: int, tile: Tile) -> Array:
 
 def _bends(loss: Loss, readout: Array, tile: Tile) -> Array:
     curvatures = loss.curvatures(tile.scores(readout[None]), tile.Y)[0]
-    return np.asarray(curvatures * tile.weights[-1] + 1e-20, tile.Y.dtype)
+    return np.asarray(np.minimum(curvatures, 1e20) * tile.weights[-1] + 1e-20, tile.Y.dtype)
 
 
 @np.errstate(all="ignore")

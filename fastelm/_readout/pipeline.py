@@ -21,9 +21,9 @@ _ROUGH = 1e-3  # a gain below this share of the objective is less than other row
 _ROUGH_STEPS, _MOST_STEPS, _MOST_CURVATURES = 3, 8, 3
 _MOST_CORNERS, _NARROWER = 10, 0.5  # a robust loss is fitted again while its corner shrinks so
 _STALE = 0.4  # of the loss at which the curvature was measured
-# Classes on many nodes: the weights times the rows from which passes are dear; the share of the
-# first ridge for least squares, and its ratio; and the gain that a further try must bring.
-_DEAR_TERMS, _LOW_RIDGE, _DEAR_RATIO, _DEAR_SLACK = 2e6, 1 / 256, 16.0, 0.01
+# Classes on many nodes: the weights times the rows from which passes are dear; the first ridge for
+# least squares, as `_FIRST_RIDGE` is, and its ratio; and the gain that a further try must bring.
+_DEAR_TERMS, _LOW_RIDGE, _DEAR_RATIO, _DEAR_SLACK = 2e6, 0.0012, 16.0, 0.01
 _SURE_STEP = 2.0  # standard errors by which one of Newton's further steps must gain
 _OVERLAP = 0.35  # of a constant's loss
 
@@ -46,6 +46,7 @@ class Readout:
         with np.errstate(all="ignore"):
             self._held_values = design.values(objective.holdout.data.X)
         self._blank = np.zeros((objective.trains.shape[1], sample.Y.shape[1], nodes.size + 1))
+        self._rarity = max(len(base.scores) / 4, 1) if objective.loss.is_joint else 1
         self._is_direct = objective.loss.is_quadratic and not nodes.is_wide
 
     @np.errstate(all="ignore")
@@ -73,7 +74,9 @@ class Readout:
     def _by_descent(self, start: Array) -> tuple[Solve, float]:
         passes, intercept = self._passes, self._objective.intercept
         inverse, curved_at = Preconditioner(passes, start[-1], intercept, False), np.inf
-        most = _MOST_STEPS * (4 if passes.design.nodes.is_wide else 1)
+        # Wide nodes and many classes are poorly preconditioned, and promise less than they gain.
+        most = _MOST_STEPS * (4 if passes.design.nodes.is_wide or self._rarity > 4 else 1)
+        rough = _ROUGH / self._rarity
 
         def solve(ridge: float, readouts: Array) -> Array:
             nonlocal inverse, curved_at
@@ -84,7 +87,7 @@ class Readout:
                 curved_at = value if value < _STALE * curved_at else curved_at
                 for count, progress in enumerate(descend(passes, inverse, readouts, ridge)):
                     readouts = progress.readouts
-                    if count == most or (count and progress.gain < _ROUGH * abs(progress.value)):
+                    if count == most or (count and progress.gain < rough * abs(progress.value)):
                         return readouts
                     if count > 1 and progress.value < _STALE * curved_at:
                         break
@@ -143,7 +146,7 @@ class Readout:
             gains[ridge] = float(own.mean())
             return readouts
 
-        first = _LOW_RIDGE * self._first_ridge(inverse.node_curvature / passes.rows.n_rows)
+        first = _LOW_RIDGE * passes.size * inverse.node_curvature / passes.rows.n_rows
         best, walk = self._walked(solve, first, _DEAR_RATIO, _DEAR_SLACK, blank, (1,))
         ridge, least = float(walk.ridge[0]), objective.error(self._scores(best))
         if least > _OVERLAP * objective.error(objective.null.scores):
@@ -169,8 +172,11 @@ class Readout:
         return self._fit(last.readouts, RidgeWalk(ridges, ridges, np.array([loss])))
 
     def _first_ridge(self, curvature: float) -> float:
-        """Under it, the nodes are expected to explain about as much as they leave."""
-        return _FIRST_RIDGE * self._passes.size * (curvature + 1e-200)
+        """Under it, the nodes are expected to explain about as much as they leave.
+
+        Each of many classes has little curvature, but its log odds vary no more for that.
+        """
+        return _FIRST_RIDGE * self._passes.size * (self._rarity * curvature + 1e-200)
 
     def _walked(
         self,

@@ -40,13 +40,12 @@ PLAIN_REACH = 5.0  # in spreads; features further out would decide that fit alon
 
 # Slopes by level
 SLOPES_SIGNIFICANT = 4.0  # standard errors by which the halves must agree; many pairs are tried
-LEAST_SLOPE_GAIN = 0.15  # of what the means leave; grids find smaller ones about as well
+LEAST_SLOPE_GAIN = 0.07  # of what the means leave; grids find smaller ones about as well
 MOST_SLOPES, SLOPED_NUMBERS, SLOPED_TARGETS = 4, 6, 3
 SLOPE_ROWS, SLOPE_ROWS_A_LEVEL = 3000, 20  # on which pairs are tried
 
 # Words
 MOST_TERMS, MOST_TERM_WEIGHTS = 10_000, 40_000  # of a column: words and pairs; times the targets
-FEWEST_WORDS = 2500  # that many targets may keep, since each class needs words of its own
 WORDS_SIGNIFICANT = 2.5  # standard errors by which they must foretell the other half of the rows
 WORD_RIDGE = 20.0  # in rows, where words explain nothing
 WORD_STEPS = 4, 8, 8, 8, 8, 8, 8, 8  # of conjugate gradients at each ridge

@@ -86,7 +86,10 @@ def _commonest(kinds: Array, cells: Array, counts: Array, most: int) -> Array:
 
 
 def _with_words(reader: TextReader, tokens: Tokens, text: Text, most: int) -> TextReader:
-    kinds = _commonest(tokens.kinds, tokens.cells, text.counts, max(most // 2, tuned.FEWEST_WORDS))
+    # Many targets leave room for few terms, but each class needs words of its own.
+    kinds = _commonest(
+        tokens.kinds, tokens.cells, text.counts, max(most // 2, tuned.MOST_TERMS // 4)
+    )
     n_pairs = min(most // 2, max(most - len(kinds), 0))
     terms, later = np.zeros(len(tokens.words), np.intp), tokens.followers
     terms[kinds] = np.arange(1, len(kinds) + 1)

@@ -19,10 +19,10 @@ from fastelm._network.mapping import Mapper
 from fastelm._runtime.checks import check_number
 from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.threads import resolve_threads
-from fastelm._solvers import LOG_FAMILIES
-from fastelm._solvers.auto import Auto
+from fastelm._solvers import FAMILIES, LOG_FAMILIES
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._table.learning import folds_by_content
+from fastelm._training.protocol import ContestSolver
 from fastelm.sklearn._absent_classes import certain_of, with_classes
 from fastelm.sklearn._base import Estimator, Predictor, row_weights
 
@@ -45,11 +45,9 @@ _TRANSFORMER_NODES = 100
 
 def _can_stream(estimator: Any) -> bool:
     solver = estimator.solver
-    if getattr(estimator, "_stream", None):
-        return True
-    return isinstance(solver, Auto | LeastSquares) or (
-        isinstance(solver, str) and solver in ("auto", "least_squares")
-    )
+    if isinstance(solver, str):
+        return solver in ("auto", "least_squares", "quantile", *FAMILIES)
+    return isinstance(solver, ContestSolver | LeastSquares)
 
 
 class ELMRegressor(RegressorMixin, Predictor):
@@ -224,7 +222,9 @@ class ELMClassifier(ClassifierMixin, Predictor):
             for name, labels in (("y", y), ("class_weight", list(self.class_weight or ()))):
                 if unknown := set(np.asarray(labels).tolist()) - set(classes):
                     raise ValueError(f"{name} has {unknown.pop()!r}, which is not in classes")
-        labels = np.unique(y) if first else np.union1d(self.classes_, y)
+        labels = (
+            np.unique(y if classes is None else classes) if first else np.union1d(self.classes_, y)
+        )
         weights = self._class_weighted(y, weights)
         self._update(X, y, weights, task="classification", classes=classes)
         self._keep_classes(labels)

@@ -261,6 +261,9 @@ class Predictor(Estimator):
         current = self._model_settings()
         stream: Stream | Sequel
         if not hasattr(self, "model_"):
+            if not isinstance(current["solver"], Auto | LeastSquares):  # only those can stream
+                self._fit(X, y, sample_weight, None, None, task=settings["task"])
+                return
             if self.ordered:
                 raise ValueError(
                     "partial_fit cannot start in time order; call fit on the first rows"

@@ -25,7 +25,6 @@ from fastelm._model.model import Model
 from fastelm._network.layer import Layer, joined
 from fastelm._network.mapping import Mapper, require_finite_nodes
 from fastelm._readout.losses import Loss
-from fastelm._runtime import tuned
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._stream.late_levels import late_levels, with_level_nodes
 from fastelm._stream.watch import warn_of_filled_columns
@@ -34,7 +33,7 @@ from fastelm.sklearn._absent_classes import HOPELESS, with_classes
 
 _KEPT_ROWS = 5000  # of the earlier rows; once as many new ones have come, they count as earlier
 _BENT_NODES, _ROWS_FOR_NODES = 128, 100  # a layer of fewer gets more, so that it can bend anew
-_RIDGES = 1, 1e-2, 1e-4, 1e-6, 1e-8  # as shares of each column's own curvature
+_RIDGES = 30, 1, 1e-2, 1e-4, 1e-6, 1e-8  # as shares of each column's own curvature
 _MOST_STEPS = 60
 
 
@@ -131,7 +130,7 @@ class _Change:
             losses = np.concatenate([held_losses(ridge, half) for half in np.array_split(new, 2)])
             if least is not None:
                 gains = least - losses
-                if not gains.sum() > tuned.SIGNIFICANT * gains.std() * len(gains) ** 0.5:
+                if not gains.sum() > gains.std() * len(gains) ** 0.5:
                     break
             best, least = ridge, losses
         return self._solved(best * sizes, self._weights)

@@ -24,29 +24,30 @@ def take_as_large(monkeypatch):
     monkeypatch.setattr("fastelm._data.tiled_rows._MOST_TILE_ROWS", 2500)
 
 
-IN_RARE_CLASS = np.arange(len(X)) % 350 == 0  # half as many do not always win their rows
-CLASSES = np.where(IN_RARE_CLASS, "rare", np.where(Y > 0, "up", "down"))
+CLASSES = np.where(IS_RARE, "rare", np.where(Y > 0, "up", "down"))
 
 
-@pytest.mark.parametrize(("table", "y"), [(TABLE, Y), (TABLE.assign(rare=IN_RARE_CLASS), CLASSES)])
-def test_it_is_about_the_fit_to_all_the_features_at_once(table, y, monkeypatch):
-    whole = fastelm.fit(table[SEEN], y[SEEN], rng=0)
+@pytest.mark.parametrize("y", [Y, CLASSES])
+def test_it_is_about_the_fit_to_all_the_features_at_once(y, monkeypatch):
+    whole = fastelm.fit(TABLE[SEEN], y[SEEN], rng=0)
     take_as_large(monkeypatch)
-    tiled = fastelm.fit(table[SEEN], y[SEEN], rng=0)
-    assert tiled.score(table[NEW], y[NEW]) == pytest.approx(
-        whole.score(table[NEW], y[NEW]), abs=0.02
+    tiled = fastelm.fit(TABLE[SEEN], y[SEEN], rng=0)
+    assert tiled.score(TABLE[NEW], y[NEW]) == pytest.approx(
+        whole.score(TABLE[NEW], y[NEW]), abs=0.02
     )
     assert tiled.report.estimated_error == pytest.approx(whole.report.estimated_error, rel=0.3)
     if y is Y:
-        assert np.mean((tiled.predict(table) - TRUTH)[IS_RARE]) == pytest.approx(0, abs=1)
+        assert np.mean((tiled.predict(TABLE) - TRUTH)[IS_RARE]) == pytest.approx(0, abs=1)
     else:
-        assert (tiled.predict(table[IN_RARE_CLASS]) == "rare").all()
+        assert (tiled.predict(TABLE[IS_RARE]) == "rare").all()
 
 
 def test_partial_fit_goes_on_from_all_the_rows(monkeypatch):
     take_as_large(monkeypatch)
     estimator = ELMRegressor(random_state=0).fit(TABLE[SEEN], Y[SEEN])
-    assert estimator.partial_fit(TABLE[NEW], Y[NEW])._stream.n_samples == len(Y)
+    before = estimator.predict(TABLE)
+    moves = estimator.partial_fit(TABLE[NEW], Y[NEW] + 4).predict(TABLE) - before
+    assert moves.mean() == pytest.approx(1, abs=0.1)  # a quarter of all the rows are new
 
 
 def test_the_features_are_never_held_whole(rng):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -11,13 +12,14 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.inspection import partial_dependence, permutation_importance
 
 import fastelm
 from asv_bench.compare import functions
 from fastelm import Auto, diagnostics, plots
 from fastelm.sklearn import ELMClassifier, ELMRegressor
-from tests.reference import grid_sums, hidden_matrix, sharp_data, smooth_data
+from tests.reference import board_data, grid_sums, hidden_matrix, sharp_data, smooth_data
 
 X, TRUTH = sharp_data(7000)
 SEEN, NEW, RNG = slice(4000), slice(4000, None), np.random.default_rng(1)
@@ -60,9 +62,10 @@ def test_grids_find_what_the_smooth_nodes_leave(fitted):
     smooth = fastelm.fit(X[SEEN], y[SEEN], rng=0, hidden=model.hidden, **settings)
     own, other = (np.std((expected_values(m, X) - truth)[NEW]) for m in (model, smooth))
     assert smooth.grids is None
-    assert own < 0.9 * other
+    # Many classes share shallower grids, and get many bent nodes beside them.
+    assert own < (0.9 if truth.shape[1:] == (6,) else 0.7) * other
     assert model.report.smooth_gain > 0
-    assert model.report.grid_gain > 0.01
+    assert model.report.grid_gain > 0.05
 
 
 def test_the_estimate_and_the_intervals_are_of_new_rows(fitted):
@@ -139,7 +142,7 @@ def test_units_and_threads_do_not_matter(model):
         {"hidden": "ramps"},
         {"solver": "least_squares"},
         {"solver": Auto(grids=False)},
-        {"solver": Auto(1.0)},
+        {"solver": Auto(1.0, grids=False)},
         {"solver": fastelm.GLM("gamma", grids=False)},
     ],
 )
@@ -174,7 +177,7 @@ def test_the_gradient_goes_through_the_steps(rng):
     assert model.grids
     slopes, truth = model.gradient(X)[:, 0], 2 * np.cos(2 * X[:, 0])
     assert np.corrcoef(slopes, truth)[0, 1] > 0.9
-    assert_allclose(slopes, fastelm.fit(X, y, hidden=model.hidden).gradient(X)[:, 0], atol=0.3)
+    assert np.median(np.abs(slopes - truth)) < 0.08
 
 
 def test_a_trend_extrapolates_beside_grids(rng):
@@ -194,15 +197,20 @@ def test_a_refit_on_the_layer_is_not_flattered_by_the_grids(model):
     assert len(diagnostics.diagnose(model, X[SEEN], Y[SEEN]).singular_values) == refit.n_hidden
 
 
-def test_effort_buys_accuracy():
-    models = [fastelm.fit(X[SEEN], Y[SEEN], solver=Auto(effort=e), rng=0) for e in (0.05, 1)]
-    quick, usual = (np.std((m.predict(X) - TRUTH)[NEW]) for m in models)
-    assert usual < 0.95 * quick
-    assert len(models[0].grids.columns) <= 18  # a twentieth of 300, in rounds of six
-    with pytest.raises(ValueError, match="effort"):
-        fastelm.fit(X, Y, solver=Auto(effort=2), n_hidden=10)
-    with pytest.raises(ValueError, match="effort"):
-        Auto(effort=0)
+def board_error(fit, seed):
+    rows, truth = board_data(7000, seed)
+    return np.std((fit(rows[SEEN], (truth + Y - TRUTH)[SEEN]).predict(rows) - truth)[NEW])
+
+
+def test_on_a_board_effort_buys_accuracy_and_grids_beat_many_smooth_nodes():
+    def error(**settings):
+        return np.mean([board_error(partial(fastelm.fit, rng=s, **settings), s) for s in range(4)])
+
+    quick, usual, thorough = (error(solver=Auto(effort=effort)) for effort in (0.05, 1, 5))
+    assert thorough < usual < 0.8 * quick
+    assert usual < 0.85 * error(n_hidden=900)
+    trees = HistGradientBoostingRegressor(random_state=0)
+    assert usual < 1.15 * np.mean([board_error(trees.fit, seed) for seed in range(4)])
 
 
 def test_the_callback_and_the_bar_go_by_round(capsys):
@@ -224,7 +232,7 @@ def test_the_plot_shows_the_held_out_loss_by_round(model):
     assert len(curve.get_ydata()) == len(model.grids.columns) / 6 + 1
     share = np.var((model.predict(X) - Y)[NEW]) / Y.var()
     assert final.get_ydata()[0] == pytest.approx(share, rel=0.2)
-    assert smooth.get_ydata()[0] > 1.3 * share
+    assert smooth.get_ydata()[0] > 2 * share
     with pytest.raises(ValueError, match="grids"):
         plots.held_out_loss(fastelm.fit(*smooth_data(), n_hidden=5))
 

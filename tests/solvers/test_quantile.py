@@ -120,7 +120,10 @@ def test_bands_cover_their_share_of_new_rows():
 def test_failure_to_converge_warns(monkeypatch):
     monkeypatch.setattr("fastelm._solvers.quantile._MOST_ITERATIONS", 2)
     with pytest.warns(fastelm.ConvergenceWarning, match="above the optimum"):
-        assert fastelm.fit(*smooth_data(), solver="quantile").report.stop_reason == "not_converged"
+        assert (
+            fastelm.fit(*smooth_data(), solver="quantile", n_hidden=40).report.stop_reason
+            == "not_converged"
+        )
 
 
 def test_bad_settings(iris):

@@ -72,6 +72,8 @@ def _name_zones(entries: Entries) -> None:
 def _describe_quantile_fit(kind: str, entries: Entries) -> None:
     """Before format 4, every one was exact."""
     if str(entries.get("solver")) == "quantile":
+        if lost := {"report.duality_gap", "report.rank"} - entries.keys():
+            raise ValueError(f"the entry {min(lost)!r} is missing")
         known = {"nodes": "not recorded", "method": "interior_point", "precision": "exact"}
         entries.update({f"report.{name}": value for name, value in known.items()})
 

@@ -26,8 +26,9 @@ class GLMReport(RidgeReport):
     """The report of `GLM`.
 
     After an exact fit, the objective is the deviance plus λ‖β‖², and `stop_reason` is "converged",
-    "not_converged" or "callback". Else those, and the fields not listed here, are as in the
-    `LeastSquaresReport` of a default fit.
+    "not_converged" or "callback". Else those, and always `nodes`,
+    `feature_relevance`, `ridge`, `estimated_error`, `ridges`, `ridge_criterion`, `precision`,
+    `smooth_gain`, `grid_gain` and `held_out_losses`, are as in `LeastSquaresReport`.
 
     Attributes
     ----------

@@ -116,10 +116,10 @@ class Quantile(ContestSolver):
 
             report = functools.partial(QuantileReport, quantile=float(self.quantile))
             return contest(problem, self._loss_for(problem), report)
-        if problem.signs is not None or self.effort != 1:
+        if problem.signs is not None or self.effort != 1 or problem.all_rows:
             raise ValueError(
-                "monotone and effort need numbers under the quantile solver, but y is taken as "
-                "classes; pass task='regression', or use solver='auto'"
+                "y is taken as classes, for which a quantile fit has no monotone or effort, and "
+                "needs X in memory; pass task='regression', or use solver='auto'"
             )
         if problem.codes is not None and self.quantile != 0.5:
             raise ValueError(
@@ -172,7 +172,10 @@ class Quantile(ContestSolver):
             rank=basis.rank,
         )
         readout = basis.readout(np.column_stack(outcome.coordinates))
-        return Solution(layer, *targets.restore(*readout), report, n_parameters=basis.rank)
+        loss = self._loss_for(problem) if problem.is_regression else None
+        return Solution(
+            layer, *targets.restore(*readout), report, n_parameters=basis.rank, loss=loss
+        )
 
 
 class _Orthonormalized:

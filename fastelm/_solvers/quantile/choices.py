@@ -12,12 +12,9 @@ from fastelm._readout.losses import Pinball
 from fastelm._readout.objective import Objective
 from fastelm._readout.pipeline import Readout
 from fastelm._training.problem import Problem
-from fastelm._training.robust import Guide, loss_weights, typical_size, weighted_quantile
+from fastelm._training.robust import Guide, loss_weights, weighted_quantile
 
-_WIDTH = 0.25  # of the rounded corner, in median absolute residuals
-_FARTHEST = (
-    20.0  # beyond this many units, an outlier has the same slope and would only hide the others
-)
+_FARTHEST = 20.0  # in units; a further outlier has the same slope, and would hide the others
 
 
 def with_pinball_slopes(guide: Guide, quantile: float) -> Problem:
@@ -43,8 +40,7 @@ def choose_ridges(guide: Guide, layer: Layer, quantile: float) -> Array:
         weights = read_only(loss_weights(sample, output))
         tamed = cleaned + np.clip(y - cleaned, -_FARTHEST, _FARTHEST)
         rows = replace(sample, Y=frozen_copy(tamed[:, None]), codes=None, weights=weights)
-        size = typical_size(tamed - guide.fitted[:, output], weights)
-        loss = Pinball(quantile, _WIDTH * float(size) or _WIDTH)
+        loss = Pinball(quantile)
         objective = Objective(loss, rows, holdout_of(rows, held_only=True), rows.intercept)
         walk = Readout(nodes, objective, objective.null).fitted().parts[-1].walk
         assert walk is not None
