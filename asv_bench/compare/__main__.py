@@ -16,6 +16,8 @@ from asv_bench.compare.harness import printed_table
 
 TABLES = (
     "boosting",
+    "steadiness",
+    "quantiles",
     "scale",
     "sign_off",
     "intervals",
@@ -48,7 +50,8 @@ def write_manual(parts: dict[str, str]) -> None:
         before, _, after = re.split(mark, page)
         page = f"{before}{mark}\n\n{text}\n\n{mark}{after}"
     chart.PAGE.write_text(page, "utf-8")
-    chart.draw(parts["boosting"])
+    if "boosting" in parts:
+        chart.draw(parts["boosting"])
 
 
 def main() -> None:
@@ -59,6 +62,7 @@ def main() -> None:
     parser.add_argument(
         "--data", type=Path, required=True, help="a folder with tabular/, raw/, tabarena/ and text/"
     )
+    parser.add_argument("--save", action="store_true", help="write those into the manual too")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - {*TABLES, *ON_REQUEST}:
         parser.error(f"unknown tables: {', '.join(sorted(unknown))}")
@@ -68,8 +72,8 @@ def main() -> None:
         table = importlib.import_module(f"asv_bench.compare.{name}")
         print(f"\n### {name}\n")
         parts[name] = printed_table(table.COLUMNS, table.rows(arguments.data))
-    if not arguments.tables:
-        write_manual(parts)
+    if arguments.save or not arguments.tables:
+        write_manual({name: text for name, text in parts.items() if name not in ON_REQUEST})
 
 
 if __name__ == "__main__":

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from asv_bench.compare.harness import THREAD_COUNTS, Row, Threaded, race, summaries
-from asv_bench.compare.tables import RawTable, numeric_tables, tables
+from asv_bench.compare.tables import RawTable, groups_of
 
 COLUMNS = ("table", "error", "fit time", "predicting the test rows", "one row")
-SEEDS = 2
+SEEDS = 4
+_errors: dict[str, np.ndarray] = {}
 
 
 def measure(table: RawTable) -> list[float]:
@@ -28,6 +29,7 @@ def measure(table: RawTable) -> list[float]:
         X, A = table.X.iloc[test], coded.iloc[test]
         errors.append([table.error(ours, X, truth), table.error(theirs, A, truth)])
         times.append(list(raced.values()))
+    _errors[table.name] = np.array(errors)
     ratios = [np.divide(*np.mean(errors, axis=0)), np.divide(*np.min(times, axis=0))]
     predict = ours.predict if table.task == "regression" else ours.predict_proba
     for rows, repeats in ((slice(None), 2), (slice(1), 20)):
@@ -40,10 +42,15 @@ def measure(table: RawTable) -> list[float]:
     return ratios
 
 
+def errors_of(table: RawTable) -> np.ndarray:
+    """Return fastelm's and LightGBM's for each seed, from this run's measurement."""
+    if table.name not in _errors:
+        measure(table)
+    return _errors[table.name]
+
+
 def rows(data: Path) -> Iterator[Row]:
-    groups = {"raw": tables(data), "numeric": numeric_tables(data)}
-    groups |= {"text": tables(data, "text"), "TabArena": tables(data, "tabarena")}
-    for title, group in groups.items():
+    for title, group in groups_of(data).items():
         found = []
         for table in group:
             with warnings.catch_warnings(action="ignore"):

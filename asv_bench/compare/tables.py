@@ -82,3 +82,8 @@ def numeric_tables(data: Path) -> Iterator[RawTable]:
         X, y = read(data, name, labels=name in CLASSIFICATION)
         task = "classification" if name in CLASSIFICATION else "regression"
         yield RawTable(name, pd.DataFrame(X).add_prefix("x"), pd.Series(y), task, [])
+
+
+def groups_of(data: Path) -> dict[str, Iterator[RawTable]]:
+    groups = {"raw": tables(data), "numeric": numeric_tables(data)}
+    return groups | {"text": tables(data, "text"), "TabArena": tables(data, "tabarena")}

@@ -1,4 +1,4 @@
-"""What all the members of a contest share: the targets' units, the folds and the features' scale."""
+"""What the members of a contest share: the targets' units, the folds and the features' scale."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -43,7 +43,7 @@ def _units(problem: Problem, loss: Loss) -> UnitTargets:
     return UnitTargets(read_only(problem.Y / mean), 0 * mean, mean)
 
 
-def _ridge_unit(rows: Problem, loss: Loss, units: UnitTargets) -> float:
+def _ridge_unit(rows: Dataset, loss: Loss, units: UnitTargets) -> float:
     """Return the user's λ for a ridge of 1 on unit targets and weights."""
     return usual_weight(rows) * loss.ridge_unit(float(units.scale.mean()))
 
@@ -81,7 +81,7 @@ class Arena:
     @property
     def all_rows(self) -> ManyRows | None:
         """Those of which the objective has only a sample."""
-        return self.problem.all_rows and self.problem.all_rows.for_passes
+        return self.problem.all_rows.for_passes if self.problem.all_rows else None
 
     @property
     def options(self) -> RandomNodes:

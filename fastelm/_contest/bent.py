@@ -32,7 +32,7 @@ def on_own_layer(arena: Arena) -> Fit:
     if problem.draws_from_targets:
         problem = with_slopes(problem, objective.loss, objective.null.scores[:, :1])
     layer, source = problem.drawn(problem.usual_size)
-    arena.relevance.append(source and source.relevance())
+    arena.relevance.append(source.relevance() if source else None)
     problem.monitor.begin(None, "ridge")
     nodes = LayerNodes(layer, source.summary() if source else "given")
     readout = Readout(nodes, objective, objective.null)
@@ -44,7 +44,7 @@ def on_own_layer(arena: Arena) -> Fit:
 
 
 class Bent:
-    """Small pilots on what the core leaves show whether searched nodes would be worth their time."""
+    """Small pilots on what the core leaves show whether searched nodes are worth their time."""
 
     def __init__(self, arena: Arena, core: Core) -> None:
         self._arena, self._core, self._rng = arena, core, arena.problem.rng.spawn(1)[0]

@@ -21,7 +21,7 @@ _ENOUGH = 1e-9  # an error that needs no bettering
 
 
 def _exact_fit(arena: Arena, source: NodeSource) -> Fit:
-    """Lanes would take a factorisation each. Unless the user has folds, single rows are left out."""
+    """Each lane would take a factorisation, so without the user's folds, rows are left out."""
     problem = arena.problem if arena.unfolded.folding else arena.unfolded
     holdout = arena.objective.holdout
     source = Modified(source, arena.options.scale, False)

@@ -1,4 +1,4 @@
-"""Rare flags that plainly matter. Their rows are too few for a grid's cut or a bent node to find."""
+"""Rare flags that plainly matter. Their rows are too few for a cut or a bent node to find."""
 
 import numpy as np
 

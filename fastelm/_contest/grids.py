@@ -1,9 +1,7 @@
 """The member of grids: one loop, or with more effort the mean of several."""
 
-import operator
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 
 import numpy as np
 
@@ -23,7 +21,7 @@ def grown_grids(arena: Arena, core: Core, meanwhile: Iterator[None]) -> Fit | No
     if not problem.gets_grids or monitor.has_stopped or objective.rows.is_held().all():
         return None
     base, spreads, signs = core.start(), arena.ground.blank.scale, problem.signs
-    sizes = problem.n_samples, len(base.scores), 0 if signs is None else np.count_nonzero(signs)
+    sizes = problem.n_samples, len(base.scores), 0 if signs is None else int(np.abs(signs).sum())
     styles = [s.for_rows(*sizes) for s in styles_for(problem.effort)]
     strengths = core.strengths() if signs is None else np.where(signs, -1, core.strengths())
     binning = Binning.of(problem.X, strengths, spreads, styles[0].n_paired)
@@ -37,7 +35,9 @@ def grown_grids(arena: Arena, core: Core, meanwhile: Iterator[None]) -> Fit | No
         monitor.begin(sum(style.steps().size for style in styles), "grid")
         n_grids = 0
         while tasks := [task for loop in loops for task in loop.tasks()]:
-            on_demand(operator.call, [partial(next, meanwhile, None), *tasks], problem.n_threads)
+            on_demand(
+                lambda task: task(), [lambda: next(meanwhile, None), *tasks], problem.n_threads
+            )
             if n_more := sum(loop.n_grids for loop in loops) - n_grids:
                 n_grids += n_more
                 arena.wins[:] = loops[0].wins(len(arena.wins))

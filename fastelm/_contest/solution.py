@@ -1,5 +1,6 @@
 """Turn the winning blend into one layer and one readout, in the user's units."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -37,8 +38,9 @@ def smooth_network(arena: Arena, fit: Fit) -> tuple[Layer, Array, Array]:
         zeros = np.zeros((like.n_features, 1))
         bias = np.array([1e-300 if like.activation == "radial" else 1.0])
         layers.append(constant := altered(with_nodes(like, zeros, bias), n_direct=0))
-        weights.append(intercept[None] / Mapper(constant).tile(constant.center[None]))
-        intercept = 0 * intercept
+        moved = intercept * (not problem.intercept)
+        weights.append(moved[None] / Mapper(constant).tile(constant.center[None]))
+        intercept = intercept - moved
     order = np.argsort([layer.n_direct for layer in layers], kind="stable")  # links come last
     return joined([layers[i] for i in order]), np.vstack([weights[i] for i in order]), intercept
 
@@ -78,7 +80,7 @@ def _estimated_error(arena: Arena, fit: Fit, outputs: Array, rows: Dataset) -> f
     # The held rows may be easier than the others by chance, as a constant's error on them shows.
     null = objective.null.scores
     whole = np.average((objective.rows.Y - null[:, 0]) ** 2, 0, objective.rows.all_weights()).sum()
-    return error * float((whole + 1e-300) / (2 * objective.mean_losses(null).sum() + 1e-300)) ** 0.5
+    return error * math.sqrt((whole + 1e-300) / (2 * objective.mean_losses(null).sum() + 1e-300))
 
 
 def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Report]) -> Solution:

@@ -47,11 +47,11 @@ class GridNodes(Nodes):
             n_grids, n_columns = n_grids + loop.n_grids, n_columns + len(used)
         pairs, factors, *others = map(np.concatenate, zip(*parts, strict=True))
         widths = _SLOPE_WIDTH * self._spreads
-        return Grids(pairs, factors, *others, widths=widths)  # type: ignore[call-arg, misc]
+        return Grids(pairs, factors, *others, widths=widths)  # type: ignore[misc]
 
 
 def with_grids(base: Fit, loops: Sequence[Loop], spreads: Array) -> Fit:
     n_lanes, n_outputs, _ = base.parts[0].readouts.shape
     readouts = np.repeat(np.eye(n_outputs, n_outputs + 1)[None], n_lanes, axis=0) / len(loops)
     scores = np.mean([loop.scores() for loop in loops], axis=0, dtype=np.float64)
-    return Fit((*base.parts, Part(GridNodes(loops, spreads), readouts)), scores)
+    return Fit((*base.parts, Part(GridNodes(loops, spreads), readouts)), np.asarray(scores))

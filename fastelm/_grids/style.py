@@ -50,7 +50,7 @@ class Style(NamedTuple):
             self.first_step
             + (self.last_step - self.first_step) * np.minimum(2 * places / len(places), 1) ** 2
         )
-        return np.minimum(steps, 1).reshape(-1, GRIDS_A_ROUND)
+        return np.reshape(np.minimum(steps, 1), (-1, GRIDS_A_ROUND))
 
 
 def styles_for(effort: float) -> list[Style]:

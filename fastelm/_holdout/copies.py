@@ -97,7 +97,9 @@ def in_one_form(
     pairs, firsts = repeats_in(y.T, n_rows, settings), settings.distinct
     if len(originals := pairs.distinct) == n_rows and batch.weights is None:
         return batch
-    some = columns[np.ix_(used, firsts[spread_rows(len(firsts), _EXAMINED_ROWS)])]
+    some = columns[
+        np.ix_(np.array(used, np.intp), firsts[spread_rows(len(firsts), _EXAMINED_ROWS)])
+    ]
     is_mixed = np.bincount(settings.firsts[originals])[settings.firsts] > 1
     outcomes = repeats_in(y[originals].T, len(originals))
     is_discrete = len(outcomes.distinct) - 1 < max(len(originals) / 2, 2)

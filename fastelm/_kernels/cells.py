@@ -88,9 +88,9 @@ def find_cells(bins: Array, start: int, cuts: Array, cells: Array) -> None:
         at = np.uint8(cuts[i, 1]), np.uint8(cuts[i + 1, 1])
         to = np.uint8(cuts[i + 2, 1]), np.uint8(cuts[i + 3, 1])
         for place in range(len(cells)):
-            row = u64(start + place)
-            high = (bins[a, row] > at[0]) * 8 | (bins[b, row] > at[1]) * 4
-            low = (bins[c, row] > to[0]) * 2 | (bins[d, row] > to[1])
+            own = u64(start + place)
+            high = (bins[a, own] > at[0]) * 8 | (bins[b, own] > at[1]) * 4
+            low = (bins[c, own] > to[0]) * 2 | (bins[d, own] > to[1])
             cells[place] = np.uint16(cells[place] << 4) | np.uint8(high | low)
 
 

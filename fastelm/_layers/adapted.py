@@ -73,17 +73,16 @@ class AdaptedSource(NodeSource):
     def draw(self, count: int) -> Layer:
         blank, used = self.ground.blank, self.ground.columns
         require_layer_memory(count, blank.n_features)
-        weights = np.zeros((blank.n_features, count))
         has_trend = self.starts_with_trend and self.n_linear > 0
         if self.mixture is None:  # every feature is constant
-            bias = self._rng.standard_normal(count)
+            weights, bias = np.zeros((blank.n_features, count)), self._rng.standard_normal(count)
             self._drawn = self._drawn + Counter(normal=count)
         else:
             linear, self.first_nodes = np.split(self.first_nodes, [count])
             nodes, kinds = self.mixture.draw(count - len(linear))
             families = Counter(KINDS[kind].family for kind in kinds.tolist())
             self._drawn = self._drawn + families + Counter(linear=len(linear))
-            placed = self._activated(nodes)
+            placed, weights = self._activated(nodes), np.zeros((blank.n_features, count))
             columns = slice(None) if linear.shape[1] > len(weights) else used
             weights[columns, : len(linear)] = linear[:, :-1].T
             weights[used, len(linear) :] = placed[:, :-1].T

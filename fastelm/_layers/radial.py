@@ -22,7 +22,7 @@ from fastelm._runtime.records import altered
 _PILOT_ROWS, _PILOT_NODES, _MOST_PILOT_VALUES = 2000, 250, 20_000_000
 _MOST_ROUNDS = 5
 _LEAST_ERROR = 0.01  # of y's spread: under it, sigmoids do as well
-# Over this error, noise is the likelier cause. On fewer rows, it is larger by the root of the ratio.
+# Over this error, noise is the likelier cause. It grows on fewer rows, by the root of the ratio.
 _MOST_ERROR, _AT_ROWS, _MOST_ERROR_EVER = 0.25, 4000, 0.7
 _MOST_ROWS = 20_000  # with more, grids come as close in a fraction of the time
 _ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck

@@ -106,7 +106,9 @@ def _start_wide(source: AdaptedSource, data: Dataset, pilot_error: float) -> Non
     fit = Readout(nodes, objective, objective.null).fitted()
     errors = 2 * objective.mean_losses(fit.scores)
     if (errors.sum() if data.classifies else 2 * objective.error(fit.scores)) < pilot_error:
-        weights = nodes.as_layer(fit.parts[-1].readouts[-1])[0].weights
+        layer, _ = nodes.as_layer(fit.parts[-1].readouts[-1])
+        assert layer is not None
+        weights = layer.weights
         source.first_nodes = np.pad(weights.T * (LEVELLING / GENTLE), ((0, 0), (0, 1)))
         source.best_size, source.has_fitted_nodes = weights.shape[1], True
         source.starts_with_trend = False

@@ -62,7 +62,7 @@ class Model:
     Attributes
     ----------
     hidden : HiddenLayer
-        The smooth nodes. A fit on them, with ``hidden=model.hidden``, has no grids.
+        The smooth nodes, which beside grids may all be straight. A fit on them has no grids.
     grids : object or None
         Any grids of threshold nodes. Their sum is one more column of H for each output.
     output_weights : ndarray of shape (n_hidden,) or (n_hidden, n_outputs)

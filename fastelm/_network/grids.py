@@ -50,7 +50,7 @@ class Grids:
             and starts[0] == 0
             and (np.diff(starts, append=n_grids << depth) > 0).all()
             and (self.smooth_shares is None) != (self.widths is None)
-            and np.min(self.smooth_shares if self.widths is None else self.widths) > 0
+            and own["smooth_shares" if self.widths is None else "widths"].min() > 0
         ):
             raise ValueError("the arrays of the grids do not match each other")
 
@@ -96,7 +96,7 @@ class Grids:
     def slopes(
         self, X: Array | SparseRows, features: Sequence[int] | None, n_threads: int
     ) -> Array:
-        """Return that of a line through the sums around each row, (n_rows, n_outputs, n_features)."""
+        """Return those of lines through the sums near each row, (n_rows, n_outputs, n_features)."""
         assert self.widths is not None
         features = range(len(self.widths)) if features is None else features
         slopes = np.zeros((len(X), self.n_outputs, len(features)))

@@ -227,9 +227,9 @@ class Pinball(Loss):
         return np.asarray(np.minimum(losses, np.where(most > 0, most, np.inf)) @ shares)
 
     def suited(self, scores: Array, Y: Array) -> "Pinball":
-        """Where most residuals are 0, the large ones give the size."""
+        """Where half of the residuals are 0, the larger ones give the size."""
         sizes = np.abs(scores - Y).ravel()
-        places = len(sizes) // 2, len(sizes) * 19 // 20
+        places = len(sizes) // 2, len(sizes) * 3 // 4
         median, large = np.partition(sizes, places)[list(places)]
         size = max(median, large / _FARTHEST) or sizes.mean()
         return type(self)(

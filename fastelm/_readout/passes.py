@@ -168,7 +168,7 @@ def _diagonal(loss: Loss, readout: Array, tile: Tile) -> Array:
 def _thinned_grams(
     loss: Loss, readout: Array, rate: float, apart: bool, n_folds: int, tile: Tile
 ) -> Array:
-    """Rows are kept in proportion to their curvature, so that the surely right ones cost nothing."""
+    """Rows are kept in proportion to their curvature, so the surely right ones cost nothing."""
     bends, grams = _bends(loss, readout, tile), []
     for own in bends if apart else bends.mean(axis=0)[None]:
         chances = np.minimum(own * (rate / own.mean()), 1, dtype=np.float64)
@@ -242,4 +242,4 @@ class Passes:
         return moved
 
     def centred(self, readouts: Array) -> Array:
-        return 2 * readouts - self.uncentred(readouts)
+        return np.asarray(2 * readouts - self.uncentred(readouts))

@@ -14,7 +14,7 @@ from fastelm._table.table import Table
 _STRAY_ROWS, _STRAY_SHARE = 10, 0.02
 _REMEDY = (
     "shuffle the stream, raise warmup_rows, or pass as hidden= the layer of a model fitted on a "
-    "representative sample"
+    "representative sample with solver='least_squares'"
 )
 
 

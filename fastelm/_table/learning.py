@@ -71,7 +71,7 @@ def _tamed(encoder: Encoder, values: Array) -> Array:
 def _lend_to_neighbours(table: Array, counts: Array, reader: Any) -> None:
     """In an order, a level without rows gets the means of the nearest that has some."""
     places = np.array([reader.places[level] for level in reader.order], np.intp)
-    if len(known := np.flatnonzero(counts.any(axis=0)[places])):
+    if len(known := np.flatnonzero(counts[:, places].any(axis=0))):
         nearest = np.interp(np.arange(len(places)), known, np.arange(len(known))).round()
         table[:, places] = table[:, places[known[nearest.astype(np.intp)]]]
 

@@ -77,8 +77,8 @@ class KeySums(NamedTuple):
         sums = np.zeros((n_folds * size, 2 + 2 * len(targets)))
         weights = UNWEIGHTED if weights is None else read_only(weights)
         add_by_key(folds * size + keys, targets, fitted, weights, sums)
-        sums = sums.T.reshape(-1, n_folds, size)
-        return cls(sums[0], sums[1], sums[2 : 2 + len(targets)], sums[2 + len(targets) :])
+        counts, totals, *_ = parts = sums.T.reshape(-1, n_folds, size)
+        return cls(counts, totals, *np.split(parts[2:], 2))
 
     def left_by(self, trust: Array) -> Array:
         """Return the counts, the weights, and what the trusted share of the fit leaves."""

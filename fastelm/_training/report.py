@@ -10,7 +10,7 @@ from fastelm._runtime.records import public
 
 _FIRST = ("estimated_error", "family", "power", "nodes", "smooth_gain", "grid_gain", "dropped")
 _MEANINGS = {
-    "estimated_error": "  (on held-out rows: the RMSE, or the share of wrong labels)",
+    "estimated_error": "  (on held-out rows: the RMSE, pinball loss, or share of wrong labels)",
     "smooth_gain": "  (the share of a constant's loss that those nodes remove)",
     "grid_gain": "  (the further share that grids remove)",
 }

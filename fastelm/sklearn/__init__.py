@@ -32,6 +32,7 @@ with needs_extra("sklearn", "scikit-learn"):
         ClassNamePrefixFeaturesOutMixin,
         RegressorMixin,
         TransformerMixin,
+        is_classifier,
     )
     from sklearn.utils import multiclass
     from sklearn.utils.class_weight import compute_class_weight
@@ -45,6 +46,8 @@ _TRANSFORMER_NODES = 100
 
 def _can_stream(estimator: Any) -> bool:
     solver = estimator.solver
+    if is_classifier(estimator) and getattr(solver, "quantile", solver == "quantile"):
+        return False
     if isinstance(solver, str):
         return solver in ("auto", "least_squares", "quantile", *FAMILIES)
     return isinstance(solver, ContestSolver | LeastSquares)

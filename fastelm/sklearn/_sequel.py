@@ -33,8 +33,16 @@ from fastelm.sklearn._absent_classes import HOPELESS, with_classes
 
 _KEPT_ROWS = 5000  # of the earlier rows; once as many new ones have come, they count as earlier
 _BENT_NODES, _ROWS_FOR_NODES = 128, 100  # a layer of fewer gets more, so that it can bend anew
-_RIDGES = 30, 1, 1e-2, 1e-4, 1e-6, 1e-8  # as shares of each column's own curvature
+_RIDGES = 30.0, 1.0, 1e-2, 1e-4, 1e-6, 1e-8  # as shares of each column's own curvature
 _MOST_STEPS = 60
+
+
+Rows = tuple[Array, Array, Array]  # features, y and weights
+
+
+def _joined(first: Rows, second: Rows) -> Rows:
+    X, y, weights = (read_only(np.concatenate(pair)) for pair in zip(first, second, strict=True))
+    return X, y, weights
 
 
 def _with_layer(model: Model, layer: Layer) -> Model:
@@ -141,8 +149,8 @@ class Sequel:
     """Estimators are pickled with it, so its fields may only grow."""
 
     model: Model  # of the earlier rows
-    earlier: tuple[Array, Array, Array]  # the features, y and weights of their sample
-    later: tuple[Array, Array, Array]
+    earlier: Rows  # a sample of them
+    later: Rows
     seed: int
 
     @classmethod
@@ -152,7 +160,9 @@ class Sequel:
         rows = whole.sample(_KEPT_ROWS, problem.rng)
         y, weights = rows.Y, rows.all_weights()
         if model.classes is not None:  # a sample is topped up with rare classes
-            totals, found = (np.bincount(own.codes, own.all_weights()) for own in (whole, rows))
+            totals, found = (
+                np.bincount(np.asarray(own.codes), own.all_weights()) for own in (whole, rows)
+            )
             y, weights = model.classes[rows.codes], weights * totals[rows.codes] / found[rows.codes]
         weights = weights * (problem.total_weight / weights.sum())
         kept = np.array(rows.X), np.array(y), weights
@@ -177,15 +187,14 @@ class Sequel:
         more = (0, 0), (0, model.hidden.n_features - layer.n_features)
         earlier, later = ((np.pad(part[0], more), *part[1:]) for part in (self.earlier, self.later))
         new = features, batch.y.reshape(-1, *old_y.shape[1:]), batch.all_weights
-        later = tuple(map(np.concatenate, zip(later, new, strict=True)))
-        return replace(self, model=model, earlier=earlier, later=later)
+        return Sequel(model, earlier, _joined(later, new), self.seed)
 
     def updated(self, settings: Settings) -> tuple[Model, "Sequel"]:
         """Return the model of all the rows, and what is to go on from it."""
         if not len(self.later[1]):
             return self.model, self
-        X, y, weights = map(np.concatenate, zip(self.earlier, self.later, strict=True))
-        rng, batch = np.random.default_rng(self.seed), Batch(*map(read_only, (X, y, weights)))
+        X, y, weights = _joined(self.earlier, self.later)
+        rng, batch = np.random.default_rng(self.seed), Batch(X, y, weights)
         model = self.model if self.model.classes is None else _with_new_classes(self.model, batch)
         with serial_blas:
             model = self._moved(model, batch, settings, rng)

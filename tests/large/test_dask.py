@@ -100,7 +100,7 @@ def test_errors():
     with pytest.raises(ValueError, match=r"in chunk 2: X has a missing value \(NaN\) at row 4"):
         fastelm.fit(da.where(X[5, 1] == LAZY, np.nan, LAZY), Y, encode=False)
     with pytest.raises(ValueError, match=r"Quantile solver needs all rows .*0\.000288 GB"):
-        fastelm.fit(LAZY, Y, solver="quantile")
+        fastelm.fit(LAZY, Y, solver="quantile", n_hidden=5)
     with pytest.raises(ValueError, match="y has 8999 rows"):
         fastelm.fit(LAZY, Y[1:])
     with pytest.raises(ValueError, match="3 columns"):

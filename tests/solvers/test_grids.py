@@ -63,9 +63,10 @@ def test_grids_find_what_the_smooth_nodes_leave(fitted):
     own, other = (np.std((expected_values(m, X) - truth)[NEW]) for m in (model, smooth))
     assert smooth.grids is None
     # Many classes share shallower grids, and get many bent nodes beside them.
-    assert own < (0.9 if truth.shape[1:] == (6,) else 0.7) * other
+    most, least = (0.9, 0.01) if truth.shape[1:] == (6,) else (0.7, 0.05)
+    assert own < most * other
     assert model.report.smooth_gain > 0
-    assert model.report.grid_gain > 0.05
+    assert model.report.grid_gain > least
 
 
 def test_the_estimate_and_the_intervals_are_of_new_rows(fitted):

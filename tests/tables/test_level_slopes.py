@@ -42,7 +42,7 @@ def test_they_are_found_under_every_loss(solver, y, most):
     model = fastelm.fit(X[SEEN], y[SEEN], solver=solver, rng=0)
     scores = model.decision_function(X[NEW])
     assert slopes_of(model) == ["clinic slope by mg"]
-    assert np.std((np.log(scores) if model.link == "log" else scores) - TRUTH[NEW]) < most
+    assert np.std(scores - TRUTH[NEW]) < most
 
 
 def test_a_common_slope_or_a_constrained_number_gets_none():

@@ -19,7 +19,7 @@ class Auto(ContestSolver):
     """The default: logistic regression for classes, and least squares for numbers.
 
     With ``hidden="auto"`` and no `n_hidden`, straight nodes, grids and bent nodes compete on
-    held-out rows, and are blended into one layer. On a layer of over 2,000 nodes and fewer rows than
+    held-out rows, and are blended into one layer. On over 2,000 given nodes and fewer rows than
     that, classes get least squares, since the logistic fit would cost many times as much.
 
     Parameters

@@ -12,6 +12,9 @@ from fastelm._training.ridge_report import RidgeReport
 class LeastSquaresReport(RidgeReport):
     """The report of `LeastSquares`. Its objective is ‖Y - Hβ - c‖² + λ‖β‖².
 
+    For a default fit, `objective` and `history` are held-out losses, as shares of a constant's, and
+    the fields about the ridge are those of its largest smooth member.
+
     Attributes
     ----------
     nodes : str
@@ -37,8 +40,7 @@ class LeastSquaresReport(RidgeReport):
         Where grids were tried: the share of a constant's held-out loss that the smooth nodes
         remove, and the further share that grids do. That is 0 if none were kept.
     held_out_losses : ndarray or None
-        That loss before the first round of six grids and after each, as such a share. `history`
-        goes on with these; the other fields but `estimated_error` are those of the smooth nodes.
+        That loss before the first round of six grids and after each, as such a share.
     """
 
     solver: ClassVar[str] = "least_squares"

@@ -114,8 +114,8 @@ class Quantile(ContestSolver):
         if self._is_contest(problem) and problem.is_regression:
             from fastelm._contest import contest  # an exact fit starts without it
 
-            report = functools.partial(QuantileReport, quantile=float(self.quantile))
-            return contest(problem, self._loss_for(problem), report)
+            describe = functools.partial(QuantileReport, quantile=float(self.quantile))
+            return contest(problem, self._loss_for(problem), describe)
         if problem.signs is not None or self.effort != 1 or problem.all_rows:
             raise ValueError(
                 "y is taken as classes, for which a quantile fit has no monotone or effort, and "

@@ -14,6 +14,7 @@ from fastelm._readout.pipeline import Readout
 from fastelm._training.problem import Problem
 from fastelm._training.robust import Guide, loss_weights, weighted_quantile
 
+_TIE = 1.01  # within this the larger ridge wins, since a sharp corner fits more noise
 _FARTHEST = 20.0  # in units; a further outlier has the same slope, and would hide the others
 
 
@@ -44,5 +45,8 @@ def choose_ridges(guide: Guide, layer: Layer, quantile: float) -> Array:
         objective = Objective(loss, rows, holdout_of(rows, held_only=True), rows.intercept)
         walk = Readout(nodes, objective, objective.null).fitted().parts[-1].walk
         assert walk is not None
-        ridges.append(walk.ridge[0] * objective.usual_weight / 2)
+        assert walk.ridges is not None
+        assert walk.losses is not None
+        ridge = walk.ridges[walk.losses <= _TIE * walk.losses.min()].max()
+        ridges.append(ridge * objective.usual_weight / 2)
     return np.array(ridges)
