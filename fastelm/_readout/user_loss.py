@@ -75,7 +75,8 @@ class UserLoss(Loss):
         return cls(function, center, float(np.square(slopes / bend) @ shares) ** 0.5 or 1.0, bend)
 
     def derivatives(self, scores: Array, Y: Array) -> tuple[Array, Array, Array]:
-        scores, Y = np.broadcast_arrays(self.center + self.scale * scores.astype(np.float64), Y)
+        scores = self.center + self.scale * scores.astype(np.float64)
+        Y = np.broadcast_to(Y, scores.shape)
         losses, slopes, curvatures = (
             part.reshape(scores.shape) / self._bend
             for part in _checked(self._function, Y.ravel(), scores.ravel())
