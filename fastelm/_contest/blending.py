@@ -8,6 +8,7 @@ from fastelm._readout.losses import Pinball
 from fastelm._runtime import tuned
 
 _WEIGHTS = np.linspace(0, 1, 11)
+_DISTRUST = 4
 
 
 def _smooth_layers(fit: Fit) -> set[str]:
@@ -31,6 +32,9 @@ def blended(arena: Arena, fit: Fit, challenger: Fit | None) -> Fit:
     least = losses[best, np.arange(len(best))]
     # The best weight on few rows is partly luck, so each counts by the chance that it is the best.
     chances = np.exp(-2 * objective.gain_in_errors(losses, least) ** 2)
+    # Where a few rows hold most of the loss, no gain is sure; but a far larger loss is still worse.
+    means = np.maximum(losses @ objective.holdout.shares, 0) + 1e-300
+    chances *= (means.min(axis=0) / means) ** _DISTRUST
     weights = (_WEIGHTS @ chances / chances.sum(axis=0)).round(1)
     is_gain = objective.gain_in_errors(losses[0], least) > tuned.SIGNIFICANT
     return fit.towards(challenger, weights * is_gain)

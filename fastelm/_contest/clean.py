@@ -55,7 +55,10 @@ def clean_challengers(
 
     if (errors := errors_of(smooth)).max() < _ENOUGH:
         return
-    is_near = (errors < 1.2 * errors_of(best)).any() and guide_of(smooth)[0].weights.any()
+    is_small = problem.n_samples <= tuned.MANY_ROWS  # a trial then costs little
+    is_near = (is_small or (errors < 1.2 * errors_of(best)).any()) and guide_of(smooth)[
+        0
+    ].weights.any()
     sources = gentle_sources(
         problem, problem.n_samples, guide_of(smooth), errors, is_short_of_nodes, problem.rng
     )

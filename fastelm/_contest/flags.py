@@ -6,6 +6,7 @@ from fastelm._contest.arena import Arena
 from fastelm._kernels.arrays import Array
 
 _RARE = 0.01  # of the rows
+_FAR = 3.0  # in spreads
 _PLAIN = 5.0  # standard errors; a table may have hundreds of flags
 
 
@@ -18,16 +19,19 @@ def telling_flags(arena: Arena) -> Array:
     if (signs := arena.problem.signs) is not None:
         features = features[signs[features] == 0]
     is_set = rows.X.take(features, axis=1) != center[features]
-    rare = np.flatnonzero(is_set.sum(axis=0) < _RARE * rows.n_rows)
+    rare = np.flatnonzero(((counts := is_set.sum(axis=0)) > 1) & (counts < _RARE * rows.n_rows))
     if not len(rare):
         return rare
     scores = objective.null.scores[:, :1] + np.transpose(rows.known_scores())
     slopes = objective.loss.terms(np.broadcast_to(scores, rows.Y.T.shape), rows.Y.T)[1]
     slopes = (slopes - slopes.mean(axis=1)[:, None]) / (slopes.std(axis=1)[:, None] + 1e-300)
+    if not objective.loss.has_classes:  # in a long tail, two wild rows may share a flag by chance
+        slopes = np.clip(slopes, -_FAR, _FAR)
 
     def stands_out(own: Array) -> bool:
         """One row alone may be a coincidence, so the most telling one is left out."""
-        totals = np.abs(own.sum(axis=1)) - np.abs(own).max(axis=1, initial=0)
-        return bool(totals.max() > _PLAIN * own.shape[1] ** 0.5)
+        totals = np.abs(own.sum(axis=1)) - np.abs(own).max(axis=1)
+        spreads = np.maximum(own.std(axis=1), 1)  # rows that disagree show no common effect
+        return bool((totals / spreads).max() > _PLAIN * own.shape[1] ** 0.5)
 
     return features[[place for place in rare if stands_out(slopes[:, is_set[:, place]])]]

@@ -20,9 +20,10 @@ from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime import tuned
 
 # Errors are held-out ones, as shares of y's spread.
-_FAINT = 0.01  # an error that noise seldom leaves
+_FAINT = 0.025  # an error that noise seldom leaves
 _NEARLY_CLEAN = 0.1  # an error that may be all the layer's own; measured tables seldom get so low
-_DOUBTFUL = 0.3  # up to this error, on few rows, a trial decides
+_DOUBTFUL = 0.5  # up to this error, on few rows, a trial decides
+_UNSEARCHED = 1.1  # how much more that trial may err, before its shape has been searched
 _NODES, _NODES_A_ROW = (1000, 1200), 5  # gentle nodes are nearly dependent, so many
 _STEEPER = 1.7  # more rows resolve finer nodes than the search could
 _SHAPE_ROWS, _SHAPE_NODES = 300, 700  # of the exact fits that choose the nodes' shape
@@ -135,7 +136,7 @@ def gentle_sources(
     if not (is_clean or (may_be_clean and not has_many_rows)):
         return
     source = GentleSource(data, guide, int(np.clip(_NODES_A_ROW * n_samples, *_NODES)), rng)
-    if is_clean or source.best.error < tuned.CLEAR_GAIN * joint_error(errors) ** 2:
+    if is_clean or source.best.error < (_UNSEARCHED * joint_error(errors)) ** 2:
         source.search()
         yield source
         if has_many_rows:
