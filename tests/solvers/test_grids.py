@@ -198,6 +198,15 @@ def test_a_refit_on_the_layer_is_not_flattered_by_the_grids(model):
     assert len(diagnostics.diagnose(model, X[SEEN], Y[SEEN]).singular_values) == refit.n_hidden
 
 
+def test_effort_limits_the_grids_and_is_never_ignored():
+    quick = fastelm.fit(X[SEEN], Y[SEEN], solver=Auto(effort=0.05), rng=0)
+    assert len(quick.grids.columns) <= 18  # a twentieth of 300, in rounds of six
+    with pytest.raises(ValueError, match="effort"):
+        fastelm.fit(X, Y, solver=Auto(effort=2), n_hidden=10)
+    with pytest.raises(ValueError, match="effort"):
+        Auto(effort=0)
+
+
 def board_error(fit, seed):
     rows, truth = board_data(7000, seed)
     return np.std((fit(rows[SEEN], (truth + Y - TRUTH)[SEEN]).predict(rows) - truth)[NEW])
