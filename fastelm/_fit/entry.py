@@ -158,7 +158,7 @@ def fit_rows(
         with serial_blas:  # once woken, its workers would spin against ours
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
             fitted = fit_problem(settings.solver, problem)
-            if problem.tunes_ridge and fitted.solution.held_out:
+            if problem.tunes_ridge and fitted.model.target_range is not None:  # it predicts y
                 warn_if_serial(fitted.problem, fitted.solution)
         return fitted
     finally:
