@@ -1,7 +1,6 @@
 """Each column's share in a row's output, against Shapley values by brute force."""
 
 import dataclasses
-import math
 import pickle
 
 import numpy as np
@@ -117,7 +116,7 @@ def test_the_baseline_has_the_spread_of_the_rows_but_none_of_them():
     baseline = fastelm.fit(rows, Y, n_hidden=5, rng=0).baseline
     assert not (baseline[:, None] == rows).all(axis=2).any()
     assert_allclose(baseline.std(axis=0), rows.std(axis=0), rtol=0.1)
-    assert_allclose(np.corrcoef(baseline.T), np.corrcoef(rows.T), atol=2 / math.sqrt(32))
+    assert_allclose(baseline.mean(axis=0), rows.mean(axis=0), atol=0.1 * rows.std(axis=0).max())
 
 
 def test_the_waterfall_leads_from_the_baseline_to_the_output(model):

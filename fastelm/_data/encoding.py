@@ -133,7 +133,9 @@ def fit_encoder(
     sources = sources_of(*((folding.n_folds, folding.is_ordered) if folding else (FOLDS, False)))
     weights = sample.all_weights
     draft, sums = draft_of(blank, targets, values, evidence.Y, weights, folds, sources, signs)
-    draft = draft.with_words(values, evidence.Y, sample.all_weights, folds, bool(folding), sources)
+    draft = draft.with_words(
+        values, evidence.Y, sample.all_weights, folds, bool(folding), sources, n_threads
+    )
     counter = _Counter(draft, coding, folding)
     if rows:
         work = partial(counter.of_chunk, rows.layer, rows.task)

@@ -14,6 +14,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.sample import spread_rows
 from fastelm._inputs.batch import Batch
+from fastelm._inputs.identifiers import FEWEST_ROWS
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.hashes import repeats_in
 from fastelm._linalg.sparse import SparseRows
@@ -117,6 +118,8 @@ def in_one_form(
         return _written_out(batch, is_observed) if is_tally else batch
     targets = np.where(is_observed, np.arange(n_rows), pairs.firsts)
     weights = np.bincount(targets, batch.all_weights, n_rows)
+    if len(originals) < FEWEST_ROWS:  # or every level of a small table might seem to have one row
+        batch = batch._replace(copies=np.bincount(targets, minlength=n_rows))
     return batch if weights.all() else batch._replace(weights=weights).take(np.flatnonzero(weights))
 
 

@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     is_in_one_form: bool = False  # whether any copies of rows have been merged
     groups: Array | None = None
     offsets: Array | None = None
+    copies: Array | None = None  # how many rows each stands for, where very few are left
 
     @property
     def is_raw(self) -> bool:
@@ -40,8 +41,8 @@ class Batch(NamedTuple):
 
     def take(self, rows: Array | slice) -> "Batch":
         weights = None if self.weights is None else take_rows(self.weights, rows)
-        more = (None if part is None else part[rows] for part in self[-2:])
-        return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:-2], *more)
+        more = (None if part is None else part[rows] for part in self[-3:])
+        return Batch(take_rows(self.X, rows), take_rows(self.y, rows), weights, *self[3:-3], *more)
 
     def without(self, columns: Sequence[int]) -> "Batch":
         """Return the rows with 0 in these columns, so that nothing is learnt of them."""
@@ -60,9 +61,9 @@ class Batch(NamedTuple):
             weights = read_only(np.concatenate([part.all_weights for part in parts]))
         more = (
             None if own[0] is None else np.concatenate(own)
-            for own in zip(*(part[-2:] for part in parts), strict=True)
+            for own in zip(*(part[-3:] for part in parts), strict=True)
         )
-        return Batch(X, y, weights, *parts[0][3:-2], *more)
+        return Batch(X, y, weights, *parts[0][3:-3], *more)
 
 
 def _check_rows(

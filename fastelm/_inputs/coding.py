@@ -54,7 +54,7 @@ class Coding(NamedTuple):
         return Y, codes, None if weights is None or (weights == 1).all() else read_only(weights)
 
     def evidence(self, batch: Batch, n_rows: int, is_ordered: bool = False) -> Evidence:
-        return Evidence(self.code(batch.y, None)[0], n_rows, is_ordered)
+        return Evidence(self.code(batch.y, None)[0], n_rows, is_ordered, batch.copies)
 
 
 def _class_columns(codes: Array, n_classes: int) -> Array:

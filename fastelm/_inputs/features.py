@@ -38,7 +38,7 @@ def check_features(
         require_finite("X", clean, n_threads=n_threads)
         return clean, None
     names = None
-    if type(X) is not np.ndarray and (
+    if (type(X) is not np.ndarray or X.ndim == 1) and (
         frame := as_named_rows(X, *(layer._columns if layer else ()))
     ):
         X, names = _matched(frame, layer)

@@ -106,6 +106,10 @@ class Frame(NamedTuple):
     rows: Callable[[], Sequence[Sequence[Any]]]
     plain_values: Callable[[], Array | None] = lambda: None  # where all are NumPy numbers already
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, len(self.names)
+
     @classmethod
     def of_matrix(cls, names: Sequence[str], X: Array) -> "Frame":
         return cls(tuple(names), len(X), X.T.__getitem__, X.tolist, lambda: X)

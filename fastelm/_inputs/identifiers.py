@@ -28,6 +28,7 @@ class Evidence(NamedTuple):
     Y: Array
     n_rows: int  # of which Y may be a sample
     is_ordered: bool = False  # whether the rows are declared to be in time order
+    copies: Array | None = None  # in a table of few distinct rows, how often each one came
 
 
 def _words(name: str) -> str:

@@ -1,5 +1,6 @@
-"""Rows that name their own cells: dictionaries, named tuples and pandas rows."""
+"""Rows that name their own cells: dictionaries, named tuples, and rows of databases or pandas."""
 
+import dataclasses
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
@@ -34,7 +35,7 @@ def _can_be_field(name: str) -> bool:
 
 def _field_names(fields: tuple[str, ...], expected: Names) -> list[str]:
     """A name that is no identifier has become its position, as _3. Only one can be told again."""
-    lost = [name for name in fields if name[0] == "_" and name not in (expected or ())]
+    lost = [name for name in fields if name[:1] == "_" and name not in (expected or ())]
     if not (lost and expected):
         return [] if lost else list(fields)
     if len(lost) > 1:
@@ -46,18 +47,33 @@ def _field_names(fields: tuple[str, ...], expected: Names) -> list[str]:
     return [next(left, name) if name in lost else name for name in fields]
 
 
+def _fields_of(row: Any) -> tuple[str, ...]:
+    """Return the names of a sequence's cells, under any of the conventions that drivers have."""
+    if type(row) in (list, tuple, np.ndarray) or not hasattr(row, "__len__"):
+        return ()
+    if isinstance(row, np.void):
+        return row.dtype.names or ()
+    if hasattr(row, "shape"):
+        return ()
+    if hasattr(row, "cursor_description"):
+        return tuple(column[0] for column in row.cursor_description)
+    fields = getattr(row, "_fields", None) or getattr(row, "__fields__", None)
+    return tuple(map(str, fields or (row.keys() if hasattr(row, "keys") else ())))
+
+
 def _cells_of(row: Any, expected: Names) -> dict[str, Any] | None:
     """Return a row's cells by name. A sequence whose names cannot matter is left as it is."""
     if isinstance(row, Mapping):
         names, cells = list(map(str, row)), tuple(row.values())
-    elif isinstance(row, tuple) and hasattr(row, "_fields"):
-        if not (names := _field_names(row._fields, expected)):
-            return None
-        cells = row
-    elif expected and _is_series(row):
+    elif _is_series(row):
         names, cells = list(map(str, row.index.tolist())), row.tolist()
-        if row.index.dtype.kind in "iu" and set(names).isdisjoint(expected):
+        if not expected or (row.index.dtype.kind in "iu" and set(names).isdisjoint(expected)):
             return None
+    elif dataclasses.is_dataclass(row) and not hasattr(row, "shape"):
+        names = [field.name for field in dataclasses.fields(row)]
+        cells = tuple(getattr(row, name) for name in names)
+    elif (fields := _fields_of(row)) and (names := _field_names(fields, expected)):
+        cells = tuple(row)
     else:
         return None
     if len(record := dict(zip(names, cells, strict=True))) < len(names):
@@ -125,8 +141,15 @@ def as_records(X: Any, expected: Names = None, optional: Collection[int] = ()) -
         return frame
     if not hasattr(X, "tocsr") and (record := _cells_of(X, expected)) is not None:
         return _of_records([record], expected, optional)
-    if isinstance(X, list | tuple) and X and _cells_of(X[0], expected) is not None:
-        return _of_records([_cells_of(row, expected) for row in X], expected, optional)
+    if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
+        return _of_mapping({name: np.asarray(X[name]) for name in X.dtype.names})
+    is_listed = isinstance(X, Collection) and not hasattr(X, "shape")
+    if is_listed or (isinstance(X, np.ndarray) and (X.ndim, X.dtype) == (1, object)):
+        # One row of each type is asked, so that names are found in whichever row has them.
+        kinds = set(map(type, X)) - {list, tuple, np.ndarray, float, int, str}
+        firsts = (next(row for row in X if type(row) is kind) for kind in kinds)
+        if any(_cells_of(row, expected) is not None for row in firsts):
+            return _of_records([_cells_of(row, expected) for row in X], expected, optional)
     return None
 
 

@@ -133,6 +133,9 @@ def encode(
             )
             if operation in (_HAS, _TERMS):
                 sums, marked = part[: len(x), :width], own[1 : 1 + width * (operation == _HAS)]
+                for row in range(len(x) if operation == _TERMS else 0):  # term 0 is the constant
+                    for offset in range(width):
+                        sums[row, offset] = tables[lines[start + row], steps[step, 6] + offset]
                 for value in range(column, column + int(own[0])):
                     packed = V[value, start : start + len(x)]
                     _add_terms(packed, marked, tables[:, steps[step, 6] :], lines[start:], sums)

@@ -1,4 +1,4 @@
-"""Radial nodes, centred on training rows."""
+"""Radial nodes, centred on training rows or near them."""
 
 import math
 from dataclasses import replace
@@ -29,6 +29,7 @@ _ROWS_A_FEATURE = 10  # with fewer, the search for their widths wins by luck
 _TRIAL_NODES, _NODES = 800, 2000  # a bump is local, so it takes many
 _TRIAL_LEEWAY = 1.3  # all the nodes, on all the rows, err that much less than a trial
 _UNEVEN = 0.2  # the widths' spread in logs, which also tells apart nodes that share a centre
+_BLUR, _PROBES = 0.7, 30  # of the distance between neighbours, as so many rows show it
 _IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it must not matter
 
 
@@ -47,6 +48,7 @@ class RadialSource(NodeSource):
         given: Layer | None = None,
         guide: tuple[Layer, Array] | None = None,
         rival: float = np.inf,
+        hides_rows: bool = False,
     ) -> None:
         n_features = data.X.shape[1]
         require_layer_memory(size, n_features)
@@ -63,7 +65,7 @@ class RadialSource(NodeSource):
         self._blank = given or Layer(
             np.zeros((n_features, 1)), [1], "radial", *scaling, feature_names=data.feature_names
         )
-        self._rows, self._sample = sample.X, sample
+        self._rows, self._sample, self._hides_rows = sample.X, sample, hides_rows
         self._holdout = holdout_of(sample, PILOT_VALIDATION_ROWS)
         centres = sample.X[rng.permutation(sample.n_rows)[: min(size, _PILOT_NODES)]]
 
@@ -108,11 +110,20 @@ class RadialSource(NodeSource):
             shape.steepness**2 / usual * np.exp(unevenness),
         )
 
+    def _blur(self) -> Array:
+        """Return the noise by feature that moves a centre about as far as the next row lies."""
+        Z = Mapper(self._blank).scaled(read_only(self._rows))
+        squares = np.square(Z[:_PROBES, None] - Z).mean(axis=2)
+        nearest = np.median(np.where(squares > 0, squares, np.inf).min(axis=1))
+        return np.asarray(_BLUR * min(nearest, 1) ** 0.5 * self._blank.scale)
+
     def draw(self, count: int) -> Layer:
         require_layer_memory(count, self._blank.n_features)
         rows = self._order.take(np.arange(self._n_drawn, self._n_drawn + count), mode="wrap")
         self._n_drawn += count
         centres = self._data.dense_rows(rows)
+        if self._hides_rows:
+            centres = centres + self._blur() * self._rng.standard_normal(centres.shape)
         return self._layer(self._shape, centres, 2 * _UNEVEN * self._rng.standard_normal(count))
 
     def summary(self) -> str:
@@ -144,7 +155,8 @@ def radial_source(
     if not (is_hopeful and _looks_designed(data)):
         return None
     rival = tuned.CLEAR_GAIN * joint_error(smooth_errors) ** 2 if has_many_rows else np.inf
-    source = RadialSource(standardize, data, min(data.n_rows, _NODES), rng, None, guide, rival)
+    size = min(data.n_rows, _NODES)
+    source = RadialSource(standardize, data, size, rng, None, guide, rival, hides_rows=True)
     if (
         source.is_beaten
         or source.error_with(_TRIAL_NODES) > (_TRIAL_LEEWAY**has_many_rows * error) ** 2

@@ -48,8 +48,12 @@ SLOPE_ROWS, SLOPE_ROWS_A_LEVEL = 3000, 20  # on which pairs are tried
 MOST_TERMS, MOST_TERM_WEIGHTS = 10_000, 40_000  # of a column: words and pairs; times the targets
 WORDS_SIGNIFICANT = 2.5  # standard errors by which they must foretell the other half of the rows
 WORD_RIDGE = 20.0  # in rows, where words explain nothing
-WORD_STEPS = 4, 8, 8, 8, 8, 8, 8, 8  # of conjugate gradients at each ridge
-SETTLED_RIDGE = 0.75  # of the last; while it falls faster, words all but settle y
+WORD_STEPS = 4, 8, 8, 16, 16, 16, 16, 16  # of conjugate gradients at each ridge
+SETTLED_WORDS = 0.95  # of the last held-out loss; a smaller gain ends the walk over ridges
+TELLING_WORDS = 0.3  # of y's variance; words that leave less are also tried without their pairs
+WHOLE_WORD_ROWS = 10  # a rarer word also counts by its parts
+PARTS_ROWS, PARTS_GAIN = 0.2, 0.1  # of the rows need rare words; of their variance, parts must tell
+PARTS_PROBED = 600  # words
 MARKED_WORDS = 12  # the commonest get a feature each, so that nodes can combine them
 
 # Contributions

@@ -15,10 +15,10 @@ from fastelm._network.mapping import Mapper
 from fastelm._runtime.records import altered
 from fastelm._stream.state import StreamState
 from fastelm._stream.tally import Tally
+from fastelm._table.categories import UNKNOWN, LevelReader, level_key, spelling_of
 from fastelm._table.cells import is_placeholder
 from fastelm._table.encoder import Encoder
 from fastelm._table.growth import n_late_levels, with_late_levels
-from fastelm._table.levels import UNKNOWN, LevelReader, level_key, spelling_of
 from fastelm._table.table import Table, as_levels
 
 _MOST_LEVELS = 500  # for one encoder; the summary grows with their square

@@ -1,12 +1,15 @@
 """What one cell of a raw table holds, whichever library it comes from."""
 
+from collections.abc import Hashable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastelm._inputs.contrasts import differing
 from fastelm._inputs.numbers import REAL_TYPES, is_missing
+from fastelm._kernels.arrays import Array
 
 Cell: TypeAlias = int | float | str | datetime | timedelta | None
 Stored: TypeAlias = int | float | str  # what a table, and so a file, keeps of a cell
@@ -65,3 +68,44 @@ def number_in(text: str) -> float | None:
         return None if "_" in text else float(text)
     except ValueError:
         return TRUTHS.get(text.strip().lower())
+
+
+class Cells:
+    """A column's distinct cells, and the rows that have each."""
+
+    def __init__(self, distinct: Sequence[Stored], places: Array, Y: Array) -> None:
+        self._is_filled, self._Y = ~np.isnan(places), Y
+        self.distinct, self.places = distinct, places[self._is_filled].astype(np.intp)
+        self.counts = np.bincount(self.places, minlength=len(distinct))
+        self.n_blanks = len(places) - len(self.places)
+
+    def counts_with(self, copies: Array | None) -> Array:
+        """Return the counts, given how many copies each row stands for."""
+        if copies is None:
+            return self.counts
+        return np.bincount(self.places, copies[self._is_filled], len(self.distinct))
+
+    def targets(self, is_wanted: Array) -> tuple[Array, Array]:
+        """Return the places and the targets of the rows that have these cells."""
+        rows = is_wanted[self.places]
+        return self.places[rows], self._Y[np.flatnonzero(self._is_filled)[rows]]
+
+    def split(self, keys: Sequence[Hashable], spellings: Sequence[str]) -> set[Hashable]:
+        """Return the keys whose spellings differ in y by more than chance."""
+        if (n_keys := len(set(keys))) == len(keys) or n_keys == len(set(spellings)):
+            return set()
+        groups, variants = numbered(keys), numbered(spellings)
+        n_variants = np.bincount(groups[np.unique(variants, return_index=True)[1]], None, len(keys))
+        places, Y = self.targets(n_variants[groups] > 1)
+        found = differing(groups[places], variants[places], Y) if len(places) else places
+        return {keys[first] for first in found.tolist()}
+
+
+def numbered(items: Sequence[Hashable]) -> Array:
+    """Number each item by the place of its first appearance."""
+    firsts = dict(zip(reversed(items), range(len(items) - 1, -1, -1), strict=True))
+    return np.fromiter(map(firsts.__getitem__, items), np.intp, len(items))
+
+
+def probed(n_cells: int, most: int) -> slice:
+    return slice(None, None, -(-n_cells // most))

@@ -7,12 +7,9 @@ import numpy as np
 from fastelm._inputs.contrasts import follows, jumps
 from fastelm._inputs.identifiers import LEAST_REPEATED
 from fastelm._kernels.arrays import Array
-from fastelm._table.categories import Cells
-from fastelm._table.cells import EXACT, number_in
-from fastelm._table.levels import spelling_of
-from fastelm._table.notations import probed
-from fastelm._table.readers import MeasureReader
-from fastelm._table.votes import MOSTLY
+from fastelm._table.categories import spelling_of
+from fastelm._table.cells import EXACT, Cells, number_in, probed
+from fastelm._table.measures import MOSTLY, MeasureReader
 
 _PADDED = re.compile(r"0\d+")
 

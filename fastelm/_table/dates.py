@@ -1,19 +1,44 @@
-"""Dates, times and durations as people type them."""
+"""Dates and times as people type them."""
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from calendar import monthrange
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone
+from itertools import takewhile
+from typing import Self
+
+import numpy as np
+
+from fastelm._kernels.arrays import Array
+from fastelm._table import clocks
+from fastelm._table.durations import CLOCK
+from fastelm._table.measures import FEWEST_MEASURES, MOSTLY, MeasureReader, Votes, few_beside
 
 ORDERS = ("MDY", "DMY", "YMD")  # of a date like 3/4/21
 LAST_YEAR = 2049  # that two digits stand for, unless a column shows otherwise
 
 _LONGEST, _CACHED = 64, 2**15
 _YEARS = range(1600, 2400)  # and 9999, for "no end"; anything else is more likely a code
-_CLOCK = r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
-_TIME = re.compile(rf"(?<![\d:+-]){_CLOCK}")
-_DURATION = re.compile(rf"(?:(-?\d{{1,8}}) days?,? \+?)?{_CLOCK} ?([ap]m)?", re.IGNORECASE)
+_TIME = re.compile(rf"(?<![\d:+-]){CLOCK}")
+_ELEVEN_MONTHS = timedelta(days=334)
+_VERSION = re.compile(r"([1-9]\d?)(?:\.[1-9]?\d){2}")
+_SPAN = re.compile(r"(?<![\d:])(\d\d?):\d\d ?- ?(\d\d?):\d\d")
+_OFFSET = r"(?:\+(?:0?\d|1[0-4])|-(?:0?\d|1[0-2]))(?::?(?:00|30|45))?(?![\d:])"  # that zones have
+_ISO = re.compile(
+    r"(?:\d{4}-\d\d-\d\d|\d{8}|\d{4}-W\d\d(?:-\d)?)"
+    rf"(?:[T _]\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?(?:[-+][\d:]{{5,8}}$)?)?)? ?(?:Z|{_OFFSET})?)?",
+    re.IGNORECASE,
+)
+_WHOLE_TIME = re.compile(
+    r"(?:(?<![\d:])\d\d?(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?| ?[ap]\.?m\b\.?))"
+    rf"(?: ?(?-i:Z|UTC|[A-Z]{{1,4}}T|MSK|utc|gmt)(?![a-z]))?(?: ?{_OFFSET})?(?: \([a-z ]+\))?",
+    re.IGNORECASE,
+)
+_PIECES = re.compile(r"\d+(?:st|nd|rd|th)?|[^\W\d_]+")
+_LINKS = ("of", "at", "on")
 _TWO_DIGITS = re.compile(r"\d\d")
 _IN_ANY_ORDER = re.compile(r"\D*\d\d?\W+\d\d?\W+\d\d")
 _AROUND_A_MONTH = re.compile(r"\D*\d\d\W*[a-z]{3,9}\W*\d\d(?!\d)", re.IGNORECASE)
@@ -85,24 +110,45 @@ def _without_time(text: str) -> tuple[str, float]:
     return f"{text[: time.start()]}{hour - hours:02}:00{text[time.end() :]}", seconds
 
 
-def half_days(texts: Iterable[str]) -> list[str]:
+def _half_days(texts: Iterable[str]) -> list[str]:
     """Return one of the texts for each half-day and zone."""
     return list({_without_time(text)[0]: text for text in texts}.values())
 
 
-def dates_in(text: str, orders: Sequence[str], last_year: int = LAST_YEAR) -> dict[str, datetime]:
-    """Return what the text means in each of these orders that it fits."""
-    try:
-        return dict.fromkeys(orders, datetime.fromisoformat(text.strip()))
-    except ValueError:
-        if len(text) > _LONGEST or not _TWO_DIGITS.search(text):
-            return {}
+@functools.lru_cache(maxsize=_CACHED)
+def _is_one_date(text: str) -> bool:
+    """dateutil makes a time or a zone of whatever is left over, as in a range or a part number."""
+    from dateutil.parser import parserinfo
+
+    names, day = parserinfo(), _WHOLE_TIME.sub(" ", re.sub(r"(?<=\d)T(?=\d\d?:)", " ", text), 1)
+    pieces = [p for p in _PIECES.findall(day.lower()) if p not in _LINKS]
+    parts = [piece for piece in pieces if names.weekday(piece) is None]
+    words = [part for part in parts if not part[0].isdecimal()]
+    is_plain = len(words) < 2 and all(map(names.month, words)) and len(pieces) - len(parts) < 2
+    digits = sum(map(str.isdecimal, day))
+    is_range = ":" in day or re.search(r"\d\s?[-–]\s?\d\d?\s+[a-z]{3}", day, re.IGNORECASE)
+    return is_plain and len(parts) <= 3 and (digits <= 8 or len(parts) == 1) and not is_range
+
+
+def spelt_dates(text: str, orders: Sequence[str], last_year: int) -> dict[str, datetime]:
+    """Return what dateutil makes of the text in each of these orders that it fits."""
+    if len(text) > _LONGEST or not _TWO_DIGITS.search(text):
+        return {}
     day, seconds = _without_time(text)
     found = ((order, _in_century(day, order, last_year)) for order in orders)
     return {order: moment + timedelta(0, seconds) for order, moment in found if moment}
 
 
-def last_year_of(texts: Iterable[str], order: str) -> int:
+def dates_in(text: str, orders: Sequence[str], last_year: int = LAST_YEAR) -> dict[str, datetime]:
+    """Return what the text means in each of these orders that it fits."""
+    if _ISO.fullmatch(text := text.strip()):  # Python would skip what it does not know, such as PM
+        with suppress(ValueError):
+            return dict.fromkeys(orders, datetime.fromisoformat(text.upper()))
+    found = spelt_dates(text, orders, last_year)
+    return found if found and _is_one_date(_without_time(text)[0]) else {}
+
+
+def _last_year_of(texts: Iterable[str], order: str) -> int:
     """End the century of two-digit years amid those that no row has: 45 to 05 is 1945 to 2005."""
     dates = (_dated(_without_time(text)[0], order) for text in texts if not text[:4].isdecimal())
     years = sorted({found[0].year % 100 for found in dates if found and found[1]})
@@ -113,13 +159,99 @@ def last_year_of(texts: Iterable[str], order: str) -> int:
     return latest + max(gaps) // 2
 
 
-def duration_in(text: str) -> timedelta | None:
-    """Read a time of day, as the time since midnight, or a duration as Python prints it."""
-    if not (parts := _DURATION.fullmatch(text.strip())):
-        return None
-    days, hours, minutes, seconds = (float(part or 0) for part in parts.groups()[:4])
-    if hours > 24 and not parts[4]:  # 59:30 is not in hours
-        return None
-    if half := parts[5]:
-        hours = hours % 12 + 12 * (half.lower() == "pm")
-    return timedelta(days, seconds, hours=hours, minutes=minutes)
+def _are_versions(texts: Collection[str]) -> bool:
+    """Unlike a day or a month, a major version has few values; and no part is padded."""
+    found = list(takewhile(bool, (_VERSION.fullmatch(text.strip()) for text in texts)))
+    return len(found) == len(texts) and len({v[1] for v in found if v}) < FEWEST_MEASURES
+
+
+def _are_shifts(texts: Collection[str]) -> bool:
+    """09:00-11:00 may end in a zone's offset. Unlike those, the ends of ranges follow the starts."""
+    found = list(takewhile(bool, map(_SPAN.search, texts)))
+    if len(found) < len(texts):
+        return False
+    starts, ends = (np.array([int(span[part]) for span in found if span]) for part in (1, 2))
+    return bool(len(set(ends)) > 2 and np.mean(ends >= starts) > MOSTLY)
+
+
+def _days(texts: Sequence[str], order: str) -> list[datetime]:
+    last_year = _last_year_of(texts, order)
+    found = (m for text in texts for m in dates_in(text, [order], last_year).values())
+    return [datetime(moment.year, moment.month, moment.day) for moment in found]
+
+
+def _is_edge_of_month(day: datetime) -> bool:
+    return day.day in (1, monthrange(day.year, day.month)[1])
+
+
+def _span(days: Sequence[datetime]) -> timedelta:
+    return max(days) - min(days) if days else timedelta.max
+
+
+def _usual_orders(votes: Votes) -> Sequence[str]:
+    """Rule out the orders that scatter the dates, where some dates fit several."""
+    orders = votes.leading(few_beside(votes.counts[votes.is_in_doubt].sum()))
+    texts = _half_days(votes.texts(votes.is_read))
+    days = {order: _days(texts, order) for order in orders} if len(orders) > 1 else {}
+    # The first days of all months are likelier than the first twelve of January; so are the last.
+    edges = {order: list(filter(_is_edge_of_month, found)) for order, found in days.items()}
+    monthly = [
+        order
+        for order, found in edges.items()
+        if len(found) >= MOSTLY * len(texts) and _span(found) >= _ELEVEN_MONTHS
+    ]
+    orders = monthly or orders
+    # 23/06/22 could begin with its year, but that is rare.
+    usual = [order for order in orders if order != "YMD"]
+    if usual and usual != orders and _span(days[usual[0]]) <= _span(days["YMD"]):
+        return usual
+    return orders
+
+
+@dataclass(frozen=True, kw_only=True)
+class DateReader(MeasureReader):
+    kind: str = "date"
+    notations: Sequence[str] = ORDERS
+    zone: str | None = None
+    last_year: int = LAST_YEAR
+
+    NOTATIONS = ORDERS
+    TYPES = (datetime,)
+    REMEDY = "convert it first, as with pandas.to_datetime(..., format=)"
+    LOOKALIKE = re.compile(r"\d{4}\W[1-9]\d?|[1-9]\d?\W\d{4}")
+
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, datetime]:
+        return dates_in(text, notations, self.last_year)
+
+    def usual(self, votes: Votes) -> Sequence[str]:
+        return _usual_orders(votes)
+
+    def are_lookalikes(self, votes: Votes) -> bool:
+        return _are_versions(texts := votes.texts(votes.is_read)) or _are_shifts(texts)
+
+    def settled_on(self, texts: Collection[str]) -> Self:
+        order, texts = self.notations[0], _half_days(texts)
+        reader = replace(self, last_year=_last_year_of(texts, order))
+        offsets = {m.utcoffset() for text in texts for m in reader.parse(text, [order]).values()}
+        if len(offsets) > 1:
+            return replace(reader, zone=clocks.AS_WRITTEN)
+        offset = next(iter(offsets), None)
+        return replace(reader, zone=None if offset is None else clocks.zone_name(timezone(offset)))
+
+    def _require_zone(self, has_zone: bool) -> None:
+        if has_zone != bool(self.zone) and self.zone != clocks.AS_WRITTEN:
+            raise ValueError(
+                f"{self.label} had {f'the time zone {self.zone}' if self.zone else 'no time zone'} "
+                f"in training, but now has {'none' if self.zone else 'one'}; localise it as it was"
+            )
+
+    def _value(self, measure: datetime) -> float:
+        self._require_zone(measure.tzinfo is not None)
+        if self.zone is None or self.zone == clocks.AS_WRITTEN:
+            return clocks.clock_seconds(measure)
+        return (seconds := clocks.utc_seconds(measure)) + clocks.offset_at(self.zone, seconds)
+
+    def _of_measures(self, values: Array, zone: str | None) -> Array:
+        self._require_zone(zone is not None)
+        zone = zone if self.zone == clocks.AS_WRITTEN else self.zone
+        return clocks.on_clock(zone, values) if zone else values

@@ -18,11 +18,14 @@ from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import row_name
 from fastelm._runtime.records import altered, cached, public, unchecked
 from fastelm._runtime.threads import by_parts
+from fastelm._table.categories import LevelReader
 from fastelm._table.cells import plain
-from fastelm._table.format_2 import reader_of_format_2
+from fastelm._table.dates import DateReader
+from fastelm._table.durations import DurationReader
 from fastelm._table.kinds import declared_columns
-from fastelm._table.levels import LevelReader
-from fastelm._table.readers import HELD, DateReader, DurationReader, NumberReader, Reader
+from fastelm._table.numbers import NumberReader
+from fastelm._table.old_formats import old_reader
+from fastelm._table.readers import HELD, Reader
 from fastelm._table.reading import read_table
 from fastelm._table.recipes import Recipe
 from fastelm._table.strays import warn_if_mostly_strays
@@ -34,8 +37,8 @@ _READERS = {kind.kind: kind for kind in (NumberReader, DateReader, DurationReade
 
 
 def _reader_from(values: dict[str, Any]) -> Reader:
-    if "novelty" not in values:
-        return reader_of_format_2(**values)
+    if values.get("rules") != Reader.rules:
+        return old_reader(values)
     if "n_words" in values:
         return TextReader(**values)
     return _READERS.get(values["kind"], Reader)(**values)
@@ -271,6 +274,22 @@ class Encoder:
         kinds = [(r.operation, self._readers[r.column].kind) for r in self._recipes]
         is_amount = [kind in (("number", "number"), ("number", "duration")) for kind in kinds]
         return np.repeat(is_amount, [len(recipe.names) for recipe in self._recipes])
+
+    def _leads(self) -> tuple[Array, Array]:
+        """Return for each feature the leader of those made of the same cells, and if it is a number.
+
+        A category's leader is its target mean, where it has one.
+        """
+        leaders: dict[tuple[int, int, int], int] = {}
+        widths = [len(recipe.names) for recipe in self._recipes]
+        for recipe, first in zip(self._recipes, np.cumsum([0, *widths]).tolist(), strict=False):
+            if (key := (recipe.column, recipe.minus, recipe.row)) not in leaders or (
+                recipe.operation in ("level", "terms")
+            ):
+                leaders[key] = first
+        leads = np.repeat([leaders[r.column, r.minus, r.row] for r in self._recipes], widths)
+        is_number = np.repeat([r.operation == "number" for r in self._recipes], widths)
+        return leads, is_number & (leads == np.arange(len(leads)))
 
     def _feature_signs(self, signs: Array) -> Array:
         """Given the constrained columns' signs, return those of the first feature of each."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen_copy
+from fastelm._table.categories import LevelReader
 from fastelm._table.encoder import Encoder
-from fastelm._table.levels import LevelReader
 from fastelm._table.recipes import Recipe
 
 _LATE = " late level"  # ends the name of the feature that numbers them from 1

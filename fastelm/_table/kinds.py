@@ -4,6 +4,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -14,15 +15,19 @@ from fastelm._inputs.identifiers import Evidence
 from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import warn
 from fastelm._table import clocks
-from fastelm._table.categories import Cells, category_reader
-from fastelm._table.cells import Stored, number_in
+from fastelm._table.categories import category_reader, spelling_of
+from fastelm._table.cells import Cells, Stored, number_in, probed
 from fastelm._table.codes import are_surely_measures, values_if_codes
-from fastelm._table.levels import spelling_of
-from fastelm._table.notations import FEWEST_MEASURES, measure_reader, probed
-from fastelm._table.readers import DateReader, DurationReader, NumberReader, Reader
-from fastelm._table.table import Layout, Storage, Table, as_levels
+from fastelm._table.dates import DateReader
+from fastelm._table.durations import DurationReader
+from fastelm._table.measures import FEWEST_MEASURES
+from fastelm._table.notations import measure_reader
+from fastelm._table.numbers import NumberReader
+from fastelm._table.readers import Reader
+from fastelm._table.table import Layout, Storage, Table, as_levels, looked_up, require_finite_cells
 from fastelm._table.vocabulary import Text, may_have_text, with_text
 
+_Found = tuple[Reader, Array | None]  # and its values, where choosing it has given them
 _NUMBER_FIRST, _TREND_ROWS = re.compile(r"\W{0,3}\d"), 2000
 _WITH_UNIT_OR_RANGE = re.compile(r"[^\w]{0,3}9.{0,24}")  # with 9 for each run of digits
 
@@ -67,7 +72,7 @@ def _warn_of_ranges(label: str, cells: Sequence[Stored], has_units: bool) -> Non
         )
 
 
-def _reader_of_text(label: str, cells: Cells, evidence: Evidence, is_category: bool) -> Reader:
+def _reader_of_text(label: str, cells: Cells, evidence: Evidence, is_category: bool) -> _Found:
     """Text of a categorical type needs a better reason to be anything else."""
     is_settled = is_category and (
         len(cells.distinct) < FEWEST_MEASURES
@@ -77,7 +82,7 @@ def _reader_of_text(label: str, cells: Cells, evidence: Evidence, is_category: b
     if not reader or (is_category and not are_surely_measures(reader, cells)):
         return category_reader(label, cells, evidence)
     if (values := values_if_codes(reader, cells)) is None:
-        return reader
+        return reader, None
     # Neighbouring codes are often alike, as postcodes are. Those of one number have no order.
     order = np.argsort(values, kind="stable")[: np.count_nonzero(values == values)]
     has_order = len(np.unique(values[order])) == len(order)
@@ -95,18 +100,20 @@ def _reader_of_measures(label: str, form: Storage) -> Reader:
     return DateReader(label=label, note=form.kind, is_lenient=True, zone=form.zone)
 
 
-def _reader_for(table: Table, column: int, is_declared: bool, evidence: Evidence) -> Reader:
+def _reader_for(table: Table, column: int, is_declared: bool, evidence: Evidence) -> _Found:
     values, form, label = table.values[column], table.forms[column], table.label(column)
     if np.isnan(values).all():
-        return Reader(label=label, kind="empty", note="dropped: all blank")
+        return Reader(label=label, kind="empty", note="dropped: all blank"), None
     if not (is_declared or form.has_levels):
-        return _reader_of_measures(label, form)
+        return _reader_of_measures(label, form), None
     places, as_text = as_levels(values, form)
     cells = Cells(as_text.levels, places, evidence.Y)
     if form.kind != "ordered" and not is_declared:
-        return _reader_of_text(label, cells, evidence, form.kind == "category")
-    order = range(len(form.levels)) if form.kind == "ordered" else ()
-    return category_reader(label, cells, evidence, order)
+        reader, by_cell = _reader_of_text(label, cells, evidence, form.kind == "category")
+    else:
+        order = range(len(form.levels)) if form.kind == "ordered" else ()
+        reader, by_cell = category_reader(label, cells, evidence, order, is_declared=True)
+    return reader, None if by_cell is None else looked_up(places, by_cell[:-1], by_cell[-1])
 
 
 def _beyond_numbers(numbers: Array, targets: Array) -> Array:
@@ -125,8 +132,13 @@ def readers_for(
 ) -> tuple[list[Reader], Array]:
     """Return the readers, which still let strays pass, and the table's values as they read them."""
     declared = declared_columns(categorical, Layout(table.shape[1], table.names))
-    readers = [_reader_for(table, c, c in declared, evidence) for c in range(table.shape[1])]
-    values, more = table.read_by([reader.values_of for reader in readers]), []
+    readers, values, more = [], np.empty(table.values.shape), []
+    for column, (raw, form) in enumerate(zip(table.values, table.forms, strict=True)):
+        reader, own = _reader_for(table, column, column in declared, evidence)
+        values[column] = reader.values_of(raw, form) if own is None else own
+        n_blanks = np.count_nonzero(np.isnan(raw if reader.kind == "category" else values[column]))
+        readers.append(replace(reader, blank_share=n_blanks / len(raw)) if n_blanks else reader)
+    require_finite_cells(values, table.names)
     is_number = [reader.kind == "number" for reader in readers]
     for column in identifiers.identifiers(table.names, values, evidence, is_number):
         readers[column] = Reader(label=table.label(column), kind="dropped", note=identifiers.NOTE)
@@ -142,6 +154,7 @@ def readers_for(
                 readers[column], own = found[0], found[1].take(text.rows, axis=1)
                 values[column] = own[0]
                 more.append(own[1:])
-            if form.kind == "text":
-                _warn_of_ranges(reader.label, form.levels, bool(found and found[0].units))
+            has_units = bool(found and found[0].n_amounts)
+            if form.kind == "text" and (has_units or not found):  # lists of codes have words
+                _warn_of_ranges(reader.label, form.levels, has_units)
     return readers, np.vstack([values, *more]) if more else values

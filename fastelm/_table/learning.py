@@ -12,21 +12,18 @@ from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._kernels.encoding import LOOKUPS, PARTS, find_places, to_part
 from fastelm._linalg.hashes import repeats_in
 from fastelm._runtime import tuned
+from fastelm._runtime.balance import on_demand
+from fastelm._table.dates import DateReader
 from fastelm._table.encoder import Encoder
 from fastelm._table.kinds import readers_for
 from fastelm._table.level_slopes import LevelRows, screened, slope_table, telling_pairs
 from fastelm._table.means import Effects, KeySums, Targets, is_jagged, mean_table
-from fastelm._table.readers import DateReader
+from fastelm._table.measures import MeasureReader
 from fastelm._table.recipes import Recipe, recipes_for
 from fastelm._table.strays import Strays, settled
 from fastelm._table.table import Table
 from fastelm._table.texts import TextReader
-from fastelm._table.word_scores import (
-    settle_common_levels,
-    strongest_words,
-    term_matrix,
-    term_weights,
-)
+from fastelm._table.word_scores import Rows, word_scores
 
 FOLDS = 5
 
@@ -117,26 +114,31 @@ class Draft(NamedTuple):
         return np.concatenate(parts, axis=2)
 
     def with_words(
-        self, values: Array, Y: Array, weights: Array, folds: Array, folding: bool, sources: Array
+        self,
+        values: Array,
+        Y: Array,
+        weights: Array,
+        folds: Array,
+        folding: bool,
+        sources: Array,
+        n_threads: int,
     ) -> "Draft":
         """Words are weighed on these rows alone, since a ridge is no sum over keys."""
         encoder, readers, tables = self.encoder, list(self.encoder._readers), {}
         if not any(reader.has_words for reader in readers):
             return self
-        informs = np.column_stack([np.ones(len(folds)), sources[folds]])
-        weights = (weights / weights.mean())[:, None] * informs
-        targets = self.targets.of(Y)
-        for place, recipe in enumerate(encoder._recipes):
-            if recipe.operation == "terms" and isinstance(
-                own := readers[recipe.column], TextReader
-            ):
-                packed = values[encoder._rows[recipe.column][recipe.row :]].T.copy()
-                terms = term_matrix(packed.view(np.uint16), own.n_terms)
-                tables[place] = table = term_weights(terms, targets, weights, folds)
-                if not folding:
-                    settle_common_levels(table, terms, own.n_level_terms)
-                note = f"{own.note}; {strongest_words(own, terms, table[0])}"
-                readers[recipe.column] = replace(own, note=note)
+        informs = np.column_stack([np.ones(len(sources)), sources])
+        rows = Rows(folds, self.targets.of(Y), weights / weights.mean(), folds, informs)
+        places = [p for p, recipe in enumerate(encoder._recipes) if recipe.operation == "terms"]
+
+        def weigh(place: int) -> None:
+            column, own = (recipe := encoder._recipes[place]).column, encoder._rows[recipe.column]
+            reader = readers[column]
+            assert isinstance(reader, TextReader)
+            packed = values[own[recipe.row] : own[-1] + 1]
+            tables[place], readers[column] = word_scores(reader, packed, rows, not folding)
+
+        on_demand(weigh, places, n_threads)
         encoder = Encoder._of(encoder.names, readers, encoder._recipes, encoder.tables)
         return self._replace(encoder=encoder, tables=self.tables | tables)
 
@@ -196,7 +198,10 @@ class Draft(NamedTuple):
         return self._replace(encoder=encoder, tables=tables)
 
     def strays(self, table: Table, values: Array) -> list[Strays]:
-        return list(map(Strays.of, self.encoder._readers, table.values, table.forms, values))
+        columns = zip(self.encoder._readers, table.values, table.forms, values, strict=False)
+        return [
+            Strays.of(*own) if isinstance(own[0], MeasureReader) else Strays() for own in columns
+        ]
 
     def finished(
         self, sums: Array, folding: bool, sources: Array, strays: Sequence[Strays]

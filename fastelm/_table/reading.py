@@ -35,6 +35,8 @@ def _of_cells(
     places: Array, distinct: list[Any], kind: str, order: Sequence[Any] = ()
 ) -> tuple[Array, Storage]:
     """`places` index `distinct`, and are -1 for a blank."""
+    if not order and set(map(type, distinct)) == {str} and all(map(str.strip, distinct)):
+        return np.where(places < 0, np.nan, places), Storage(kind, distinct)
     cells = list(map(plain, distinct))
     if not (found := _as_measures(cells) if kind == "text" else None):
         known: dict[Stored, int] = {}

@@ -10,9 +10,9 @@ from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.encoding import PARTS, to_part
 from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._runtime import tuned
-from fastelm._table.levels import LevelReader
+from fastelm._table.categories import LevelReader
 from fastelm._table.readers import Reader
-from fastelm._table.texts import TextReader
+from fastelm._table.texts import TextReader, amount_titles
 
 INDICATORS = 12
 _FEW_LEVELS = 4  # a mean would only repeat their indicators
@@ -40,7 +40,7 @@ class Recipe(NamedTuple):
         is_plain = (self.minus, self.period, self.part) == (-1, 0, "")
         is_place = is_plain and not self.row and isinstance(reader, LevelReader)
         are_terms = isinstance(reader, TextReader) and (self.row, *self.constants[:1]) == (
-            1 + len(reader.units),
+            1 + reader.n_amounts,
             reader.n_term_values,
         )
         fits = {
@@ -191,13 +191,12 @@ def _in_order(name: str, column: int, reader: Reader, cells: Array) -> Iterator[
 def _text(
     name: str, column: int, reader: TextReader, more: Array, means: list[str]
 ) -> Iterator[Recipe]:
-    for row, unit in enumerate(reader.units):
-        yield from _measure(f"{name} in {unit}", column, more[row], 1 + row)
-    if reader.words:
-        row, size = 1 + len(reader.units), reader.n_term_values
-        marked = reader.words[: tuned.MARKED_WORDS]
-        names = [f"{name} has {word}" for word in marked]
-        yield Recipe("has", column, names, [size, *range(1, len(marked) + 1)], row=row)
+    for row, title in enumerate(amount_titles(reader)):
+        yield from _measure(f"{name} {title}", column, more[row], 1 + row)
+    if reader.has_words:
+        row, size = 1 + reader.n_amounts, reader.n_term_values
+        if names := [f"{name} has {word}" for word in reader.words[: tuned.MARKED_WORDS]]:
+            yield Recipe("has", column, names, [size, *range(1, len(names) + 1)], row=row)
         yield Recipe("terms", column, [f"{name} words' {mean}" for mean in means], [size], row=row)
 
 

@@ -19,7 +19,7 @@ from fastelm._runtime.checks import check_integer, check_rng, place_of
 from fastelm._runtime.memory import require_memory
 from fastelm._runtime.messages import column_names
 from fastelm._runtime.threads import resolve_threads
-from fastelm._table.levels import LevelReader, spelling_of
+from fastelm._table.categories import LevelReader, spelling_of
 from fastelm._table.table import as_levels
 
 _GRID_POINTS, _MOST_LEVELS, _EFFECT_ROWS = 30, 20, 1000

@@ -9,10 +9,13 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.encoding import LOOKUPS, PARTS
 from fastelm._runtime.extras import needs_extra
+from fastelm._table.categories import LevelReader
+from fastelm._table.categories import folded as folded_text
+from fastelm._table.cells import PLACEHOLDERS
 from fastelm._table.encoder import Encoder
-from fastelm._table.levels import LevelReader
 from fastelm._table.recipes import Recipe
 from fastelm._table.texts import TextReader
+from fastelm.onnx._folding import folded
 from fastelm.onnx._graph import Graph, declare
 from fastelm.onnx._levels import level_places
 from fastelm.onnx._precision import require_resolved
@@ -69,7 +72,8 @@ def _bin(graph: Graph, x: str, ends: Sequence[float]) -> str:
 def _features(graph: Graph, recipe: Recipe, x: str, table: Array, n_levels: int) -> str:
     """`x` is a column of values, a category's vector of places, or a matrix of terms."""
     if recipe.operation == "terms":
-        return graph.apply("ReduceSum", graph.apply("Gather", table, x), [1], keepdims=0)
+        found = graph.apply("Gather", np.vstack([0 * table[0], table[1:]]), x)
+        return graph.apply("Add", graph.apply("ReduceSum", found, [1], keepdims=0), table[0])
     if recipe.operation == "has":
         marked = np.array(recipe.constants[1:], np.int64)
         found = graph.apply("Equal", graph.apply("Unsqueeze", x, [2]), marked)
@@ -130,6 +134,14 @@ def _in_float32(recipe: Recipe, label: str) -> Recipe:
     return recipe._replace(constants=keys.astype(np.float32).tolist())
 
 
+def _folded_cells(graph: Graph, value: str, reader: LevelReader) -> str:
+    known = [*map(folded_text, reader.levels), *PLACEHOLDERS]
+    if not isinstance(reader, TextReader):
+        return folded(graph, value, known)
+    known += [*reader.words, *reader.parts, *reader.units, *reader.labels]
+    return folded(graph, value, known, reader.pattern)
+
+
 def add_encoder(graph: Graph, encoder: Encoder, dtype: np.dtype[Any]) -> tuple[list[Any], str]:
     """Return the declared inputs, and the name of the matrix of features."""
     readers = encoder._readers
@@ -144,9 +156,10 @@ def add_encoder(graph: Graph, encoder: Encoder, dtype: np.dtype[Any]) -> tuple[l
         reader, value = readers[column], names[column]
         if isinstance(reader, LevelReader):
             inputs.append(declare(value, np.float64 if reader.is_numeric else object))
-            values[column] = level_places(graph, value, reader)
+            texts = value if reader.is_numeric else _folded_cells(graph, value, reader)
+            values[column] = level_places(graph, value, texts, reader)
             if isinstance(reader, TextReader):
-                more[column] = more_values(graph, value, values[column], reader)
+                more[column] = more_values(graph, texts, values[column], reader)
         else:  # float32 does not hold a date to the minute
             inputs.append(declare(value, dtype if reader.kind == "number" else np.float64))
             value = graph.apply("Cast", value, to=TensorProto.DOUBLE)

@@ -198,7 +198,8 @@ class ELMClassifier(ClassifierMixin, Predictor):
         if len(weighed) == 1 < len(labels):
             model = certain_of(weighed[0], np.array(labels.tolist()), X)
             self._keep(dataclasses.replace(model, takes_offset=offset is not None))
-            self._stream = self._some_rows = None
+            self._stream = self._some_rows = self._importances = None
+            self._has_own_rows = False
         else:
             by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight
             self._fit(X, y, weights, groups, offset, task="classification", class_weight=by_name)

@@ -32,7 +32,8 @@ def with_classes(model: Model, classes: Array) -> Model:
 
 def certain_of(label: Array, classes: Array, X: Any) -> Model:
     """Return a model that gives all the probability to one class, whatever the row."""
-    blank = fit(X[:1], [0.5], n_hidden=1, hidden="normal", solver=LeastSquares(1), rng=0)
+    first = X[:1] if hasattr(X, "ndim") else [dict(zip(X.names, X.rows()[0], strict=True))]
+    blank = fit(first, [0.5], n_hidden=1, hidden="normal", solver=LeastSquares(1), rng=0)
     scores = HOPELESS * (classes == label)
     intercept = (scores[1] - scores[0]) / 2 if len(classes) == 2 else scores
     weights = np.zeros((1, *np.shape(intercept)))

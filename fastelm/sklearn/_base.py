@@ -13,7 +13,7 @@ from fastelm._data.storage import gather
 from fastelm._fit.entry import Fitted, fit_rows
 from fastelm._fit.settings import Settings, check_settings
 from fastelm._inputs.features import check_features, check_weights
-from fastelm._inputs.frames import Frame, as_frame, match_columns
+from fastelm._inputs.frames import Frame, match_columns
 from fastelm._inputs.numbers import NotNumbersError
 from fastelm._inputs.pairing import require_same_order
 from fastelm._inputs.records import as_named_rows
@@ -22,14 +22,17 @@ from fastelm._layers.schemes import RandomNodes, check_hidden
 from fastelm._model.model import Model
 from fastelm._network.layer import Layer, same_nodes
 from fastelm._runtime.extras import needs_extra
+from fastelm._runtime.messages import column_names
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import SOLVERS, check_solver, solver_type
 from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.after_fit import stream_after
 from fastelm._stream.stream import Stream
+from fastelm._table.strays import warn_of_blank_column
 from fastelm._training.protocol import Solver
 from fastelm.sklearn._sequel import Sequel
+from fastelm.sklearn._stand_ins import without_rows
 
 with needs_extra("sklearn", "scikit-learn"):
     from sklearn.base import BaseEstimator
@@ -59,13 +62,31 @@ def _is_raw(X: Any) -> bool:
     return False
 
 
+def _unknown_frame(X: Any, layer: Layer | None) -> Frame | None:
+    """Return rows with names as a frame, unless every release of scikit-learn sees those names."""
+    if type(X).__name__ == "DataFrame" or (type(X) is np.ndarray and X.ndim != 1):
+        return None
+    return as_named_rows(X, *(layer._columns if layer else ()))
+
+
+def _with_blanks_filled(X: Any, layer: Layer) -> Any:
+    """A fold may happen to have no blank. It then reads one as an encoder would, as usual."""
+    if not (isinstance(X, np.ndarray) and X.dtype.kind == "f" and (is_blank := np.isnan(X)).any()):
+        return X
+    for column in np.flatnonzero(is_blank.all(axis=0) & layer.weights.any(axis=1)):
+        warn_of_blank_column(column_names([column], layer.feature_names), len(X))
+    return np.where(is_blank, layer.center, X)
+
+
 class Estimator(BaseEstimator):
     # An older pickle has none of these.
     encode: Any = "auto"
     categorical: Any = None
 
     def _takes_raw(self, X: Any, reset: bool) -> bool:
-        """Whether X goes to an encoder, and so must not be turned into numbers first."""
+        """Whether X has to reach the model as it is: for an encoder, or to keep its names."""
+        if _unknown_frame(X, None if reset else self.model_.hidden):
+            return True
         if not reset:
             return self.model_.hidden.encoder is not None
         if isinstance(self.hidden, Layer):
@@ -80,6 +101,11 @@ class Estimator(BaseEstimator):
         return self._raw_rows(X, reset)
 
     def _raw_rows(self, X: Any, reset: bool) -> Any:
+        if frame := _unknown_frame(X, None if reset else self.model_.hidden):
+            if reset:
+                self.feature_names_in_ = np.array(frame.names, object)
+                self.n_features_in_ = len(frame.names)
+            return frame
         X = X if hasattr(X, "shape") else np.asarray(X, dtype=object)
         if len(X.shape) != 2:
             check_array(X, dtype=None, ensure_all_finite=False)  # it raises, in the usual words
@@ -134,15 +160,15 @@ class Estimator(BaseEstimator):
         if is_lazy and layer.encoder:  # scikit-learn sees no names in it, but the model does
             return X
         X = gather(X)[0] if is_lazy else X
-        if frame := as_named_rows(X, names, dropped):
-            # scikit-learn knows neither records nor dropped columns.
-            lacks_dropped = names and any(names[c] not in frame.names for c in dropped)
-            if lacks_dropped or as_frame("X", X) is None:
-                return frame
-        if layer.encoder is None:
-            return validate_data(
+        # scikit-learn knows neither records nor dropped columns.
+        frame = as_named_rows(X, names, dropped)
+        if frame and names and any(names[c] not in frame.names for c in dropped):
+            return frame
+        if layer.encoder is None and not _unknown_frame(X, layer):
+            X = validate_data(
                 self, X, reset=False, accept_sparse="csr", ensure_all_finite=not self.encode
             )
+            return _with_blanks_filled(X, layer) if self.encode else X
         return self._raw_rows(X, reset=False)
 
     def _named(self, X: Any) -> Any:
@@ -191,6 +217,8 @@ class Predictor(Estimator):
     ordered = False
     monotone: Any = None
     _some_rows: Any = None
+    _importances: Array | None = None
+    _has_own_rows = False  # of a fit, which nobody has asked it to keep
 
     def __init__(
         self,
@@ -249,7 +277,8 @@ class Predictor(Estimator):
         fitted = fit_rows(self._named(X), y, sample_weight, checked, groups, offset)
         rows = fitted.problem
         self._some_rows = rows.X[spread_rows(rows.n_rows, _IMPORTANCE_ROWS)]
-        self._stream = _continuation(fitted, checked)
+        self._stream, self._importances = _continuation(fitted, checked), None
+        self._has_own_rows = True
         self._first_settings = self._model_settings()
         self._keep(fitted.model)
 
@@ -286,7 +315,7 @@ class Predictor(Estimator):
                 f"{changed[0]} has changed since the first rows; restore it, or fit anew"
             )
         else:
-            stream = self._stream
+            stream = without_rows(self._stream, self.model_) if self._has_own_rows else self._stream
         if isinstance(stream, Sequel):
             sequel = stream.with_rows(self._named(X), y, sample_weight)
             model, stream = sequel.updated(self._settings(task=settings["task"]))
@@ -294,6 +323,19 @@ class Predictor(Estimator):
             model = stream.update(self._named(X), y, sample_weight).model()
         self._keep(model)
         self._stream, self._first_settings, self._some_rows = stream, current, None
+        self._importances, self._has_own_rows = None, False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle gets the made-up rows that `partial_fit` would go on from, and no real ones."""
+        state: dict[str, Any] = super().__getstate__()
+        if not self._has_own_rows:
+            return state
+        stream, importances = (
+            self._stream and without_rows(self._stream, self.model_),
+            self.feature_importances_,
+        )
+        saved = {"_stream": stream, "_some_rows": None, "_importances": importances}
+        return state | saved | {"_has_own_rows": False}
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """Return the predicted values or labels."""
@@ -314,6 +356,8 @@ class Predictor(Estimator):
     def feature_importances_(self) -> Array:
         """Each column's mean absolute contribution to some training rows, as a share of all."""
         check_is_fitted(self)
+        if self._importances is not None:
+            return self._importances.copy()
         model, n_threads = self.model_, resolve_threads(self.n_threads)
         if (rows := model.baseline if self._some_rows is None else self._some_rows) is None:
             raise AttributeError("feature_importances_ needs rows of the data; call fit")

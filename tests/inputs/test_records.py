@@ -1,11 +1,18 @@
 """Rows that name their own cells are matched by name."""
 
+import sqlite3
+from collections import deque
+from contextlib import closing
+from dataclasses import make_dataclass
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import cross_val_score
 
 import fastelm
 from fastelm.sklearn import ELMClassifier, ELMRegressor, HiddenLayerTransformer
@@ -102,3 +109,47 @@ def test_the_estimators_match_a_dask_frames_columns():
     assert_allclose(
         transformer.fit_transform(dd.from_pandas(RAW, 2), Y), transformer.fit_transform(RAW, Y)
     )
+
+
+def from_sqlite(table):
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql("t", database, index=False)
+        database.row_factory = sqlite3.Row
+        return database.execute("select * from t").fetchall()
+
+
+class DriverRow(list):
+    """As psycopg2's DictRow."""
+
+    def keys(self):
+        return iter(["area", "code"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        from_sqlite,
+        lambda table: deque(table.itertuples(index=False)),
+        lambda table: dict(enumerate(table.itertuples(index=False))).values(),
+        lambda table: table.to_records(index=False),
+        lambda table: list(table.to_records(index=False)),
+        lambda table: list(map(DriverRow, table.to_numpy())),
+        lambda table: list(map(make_dataclass("Row", list(table)), table.area, table.code)),
+        lambda table: pa.RecordBatch.from_pandas(table),
+    ],
+)
+def test_anything_with_field_names_is_matched_by_name(form):
+    X = NUMBERS[["code", "area"]]
+    swapped = form(X[["area", "code"]])
+    for fitted in (fastelm.fit(X, Y, n_hidden=9, rng=0), ELMRegressor(9).fit(X, Y)):
+        assert_allclose(fitted.predict(swapped), fitted.predict(X))
+    estimator = ELMRegressor(9).fit(swapped, Y)
+    assert estimator.feature_names_in_.tolist() == ["area", "code"]
+    assert_allclose(estimator.predict(X.to_dict("records")), estimator.predict(X[["area", "code"]]))
+
+
+def test_one_blank_passes_through_cross_validation():
+    X = NUMBERS[["code", "area"]].astype("Float64")
+    expected = cross_val_score(ELMRegressor(20, random_state=0), X, Y)
+    X.loc[7, "area"] = None
+    assert_allclose(cross_val_score(ELMRegressor(20, random_state=0), X, Y), expected, atol=0.1)

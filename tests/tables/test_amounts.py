@@ -1,5 +1,7 @@
 """Numbers as people type them."""
 
+import decimal
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastelm._table.amounts import amount_in
+from fastelm._table.numbers import amount_in
 from tests.tables.columns import assert_read_as, by_level, encoder_of, features, fit
 
 AMOUNTS = np.random.default_rng(0).lognormal(6.5, 2.5, 200).round(2) * np.resize([1, 1, -1], 200)
@@ -162,3 +164,8 @@ def test_amounts_in_a_categorical_are_read_but_not_its_plain_numbers():
     assert_read_as(pd.Categorical([f"{a:,.2f}" for a in AMOUNTS]), AMOUNTS)
     for levels in (["950", "1.208", *"1234"], [f"PEN-{n}" for n in range(6)], ["$1", "$2"]):
         assert "category" in encoder_of(pd.Categorical(levels * 20)).columns[0]
+
+
+def test_long_digits_do_not_depend_on_the_decimal_context():
+    with decimal.localcontext(prec=3, traps=[decimal.Inexact, decimal.FloatOperation]):
+        assert amount_in("$" + ",".join(["123"] * 10) + ".25", ".").value == float("123" * 10)

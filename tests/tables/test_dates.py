@@ -1,6 +1,7 @@
 """Dates and times as people type them, and the clocks that they are on."""
 
 import datetime as dt
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastelm
 from fastelm._kernels.encoding import to_part
 from fastelm._table import clocks
+from fastelm._table.dates import dates_in
 from tests.tables.columns import assert_read_as, by_level, encoder_of, features, fit
 
 SECONDS = np.random.default_rng(0).integers(4 * 365 * 86400, size=300)
@@ -183,3 +185,61 @@ def test_dates_in_a_categorical_are_read():
 def test_versions_are_no_dates_but_unpadded_days_are(levels):
     assert "category" in encoder_of(levels * 50).columns[0]
     assert_read_as([f"{m.day}.{m.month}.{m:%y}" for m in MOMENTS], MOMENTS.floor("D"))
+
+
+def kind_of(cells):
+    table = {"a": cells, "x": np.arange(len(cells)) % 7}
+    with warnings.catch_warnings(action="ignore"):
+        model = fastelm.fit(table, np.sin(np.arange(len(cells))), n_hidden=2, rng=0)
+    return model.hidden.encoder._readers[0].kind
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d 0{0}:00-1{0}:30",
+        "%Y-%m-%d 0{0}:00-{1}:00",
+        "%d.%m.%Y 0{0}:00 - 1{0}:00",
+        "%Y-%m-%d - %Y-%m-28",
+        "%Y-%m-%d/%Y-%m-28",
+        "{0}-1{0} %B %Y",
+        "%b-Dec %Y",
+        "%Y-%m-%d-1{0}",
+        "%Y%m%dX1{0}",
+        "%Y%m%d-1{0}30",
+        "T-%Y-%m-%d",
+        "%Y-%m-AD",
+    ],
+)
+def test_a_range_or_a_part_number_is_no_date(form):
+    days = pd.date_range("2021-01-01", periods=120, freq="5D")
+    assert (
+        kind_of([d.strftime(form.format(1 + i % 9, 3 + i % 9)) for i, d in enumerate(days)])
+        != "date"
+    )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d %I:%M:%S.%f %p +02:00",
+        "%Y-%m-%dT%I:%M:%S.%f%p",
+        "%m/%d/%Y %I:%M:%S.%f %p -0500",
+        "%Y-%m-%d %H:%M-05:00",
+        "%a %b %d %H:%M:%S +0000 %Y",
+        "%a %b %d %Y %H:%M:%S GMT+0200 (CEST)",
+        "%B %d, %Y at %I:%M %p",
+    ],
+)
+def test_the_afternoon_survives_any_fraction_and_offset(form):
+    times = pd.date_range("2021-01-01 00:00:00.123456", periods=90, freq="1733min")
+    found = [dates_in(text, ["MDY"])["MDY"] for text in times.strftime(form)]
+    assert [(m.day, m.hour, m.minute) for m in found] == [(t.day, t.hour, t.minute) for t in times]
+    assert kind_of(list(times.strftime(form))) == "date"
+
+
+def test_whole_days_are_a_duration_unless_other_units_stand_beside_them():
+    days = [f"{count} day{'s' * (count != 1)}" for count in range(60)]
+    model = fastelm.fit({"a": days}, np.arange(60.0) + 0.5, rng=0)
+    assert model.predict({"a": ["5 days", "5 days 12:00:00"]}) == pytest.approx([5.5, 6], abs=0.01)
+    assert kind_of([*days, "2 weeks", "3 weeks"] * 2) == "category"

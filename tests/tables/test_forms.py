@@ -190,7 +190,8 @@ def test_complete_numbers_get_no_encoder_unless_asked():
     assert (plain.hidden.encoder, plain.report.columns, plain.is_clipped) == (None, None, False)
     with pytest.raises(ValueError, match=r"missing value.*encode=True"):
         plain.predict(X.assign(code=np.nan))
-    assert np.isfinite(fit(X, encode=True).predict(X.assign(code=np.nan))).all()
+    with pytest.warns(UserWarning, match="'code' is blank in all 400 rows"):
+        assert np.isfinite(fit(X, encode=True).predict(X.assign(code=np.nan))).all()
 
 
 def test_masked_cells_are_blank():

@@ -132,7 +132,7 @@ def test_each_class_gets_a_mean(rng):
 
 
 def named(codes):
-    return [f"level {code}" for code in codes]
+    return [f"level{code}" for code in codes]
 
 
 @pytest.mark.parametrize(("n_rows", "noise", "limit"), [(2, 0.1, 0.25), (6, 0.01, 0.03)])

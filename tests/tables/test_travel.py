@@ -130,8 +130,10 @@ def test_the_estimators():
     assert 0 < np.abs(transformer.fit_transform(X, Y) - transformer.transform(X)).mean() < 0.05
     tags = [get_tags(ELMRegressor(encode=encode)).input_tags for encode in ("auto", False)]
     assert [(t.allow_nan, t.string) for t in tags] == [(True, True), (False, False)]
-    with pytest.raises(ValueError, match="encode=True"):
+    with pytest.warns(UserWarning, match="'code' is blank in all"):
         ELMRegressor(5).fit(X[["code"]], Y).predict(X[["code"]] * np.nan)
+    with pytest.raises(ValueError, match="NaN"):
+        ELMRegressor(5, encode=False).fit(X[["code"]], Y).predict(X[["code"]] * np.nan)
 
 
 @pytest.mark.parametrize("y", [Y, np.c_[Y, -Y], np.digitize(Y, [4, 6])])

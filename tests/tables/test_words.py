@@ -1,10 +1,12 @@
 """Short text: its words, its amounts, and how they travel."""
 
 import pickle
+import unicodedata
 from collections import Counter
 
 import dask.dataframe as dd
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import polars as pl
@@ -12,10 +14,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
 
 import fastelm
-from fastelm._table.tokens import Tokens
+from fastelm._table.texts import texts_of
+from fastelm._table.tokens import WITH_AMOUNTS, Tokens
 from fastelm._table.word_scores import _solved, term_matrix
 from fastelm.sklearn import ELMRegressor
 
@@ -67,16 +70,19 @@ def feature(model, name, table):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("Core i7-7700HQ, 2.8GHz", "core i 7 7700 hq 2.8 ghz"),
+        ("Core i7-7700HQ, 2.8GHz", "core i7 7700 hq 2.8 ghz"),
         ("STRASSE/Straße -5°C", "strasse strasse -5 c"),
         ("17.3 km/kg", "17.3 km/kg"),
         ("新款iPhone手机", "新 款 iphone 手 机"),
         ("हिन्दी किताब।", "हिन्दी किताब"),
+        ("C, C++ or C#: A+ to A- :( ⭐⭐", "c c++ or c# a+ to a- :( ⭐ ⭐"),
+        ("E11.9,I07 $194.72", "e11.9 i07 $ 194.72"),
+        ("학교에서", "학 교 에 서"),
         ("cafe\u0301\nnoir", "café noir"),
     ],
 )
 def test_text_is_cut_into_folded_words(text, words):
-    tokens = Tokens.of(["", text, "x"])
+    tokens = Tokens.of(texts_of(["", text, "x"]), WITH_AMOUNTS)
     assert [tokens.words[kind] for kind in tokens.kinds[tokens.cells == 1]] == words.split()
 
 
@@ -84,7 +90,8 @@ def test_the_ridge_on_terms_is_scikit_learns(rng):
     terms = term_matrix(rng.integers(41, size=(300, 4)), 40)
     y, weights = rng.normal(size=(300, 4)), rng.integers(3, size=(300, 4))
     ridges = [2, 9, 0.5, 40]
-    found = _solved(terms, *map(np.float32, (y, weights, ridges, np.zeros((41, 4)))), 30)
+    given = y, weights, terms.T @ weights, ridges, np.zeros((41, 4))
+    found, _ = _solved(terms, *map(np.float32, given), 30)
     for lane, ridge in enumerate(ridges):
         oracle = Ridge(ridge, fit_intercept=False)
         oracle.fit(terms.toarray().astype(float), y[:, lane], weights[:, lane])
@@ -105,7 +112,20 @@ def test_words_are_learnt_in_any_script_and_case_and_go_to_onnx(script, tmp_path
     assert_allclose(in_onnx(onnxruntime.InferenceSession(path), both), model.predict(both))
 
 
-MARKS = ["1", "200", ",5", ".25", "-", "−", "e", "kg", "G", "gs", "n/a", *"é山\n\t#'/ "]
+MARKS = [
+    "1",
+    "200",
+    ",5",
+    ".25",
+    "-",
+    "−",
+    "e",
+    "kg",
+    "G",
+    "gs",
+    "n/a",
+    *"éÉ山\n\t#'/ +:($\xa0\u0301\u2126ßが",
+]
 PIECES = [*X["name"][0].split(), *MARKS]
 CELLS = st.lists(st.sampled_from([*PIECES, "x" * 990]), max_size=12).map("".join)
 
@@ -113,7 +133,7 @@ CELLS = st.lists(st.sampled_from([*PIECES, "x" * 990]), max_size=12).map("".join
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=9, max_size=12))
 def test_any_cells_give_one_prediction_alone_in_a_batch_and_in_onnx(model, session, cells):
-    table = pd.DataFrame(cells, columns=["name", "size"]).map(str.strip)
+    table = pd.DataFrame(cells, columns=["name", "size"])
     expected = model.predict(table)
     assert_allclose([model.predict(row)[0] for row in table.to_dict("records")], expected)
     assert_allclose(in_onnx(session, table), expected, atol=1e-9)
@@ -133,7 +153,7 @@ def test_words_survive_files_pickles_and_other_frames(model, tmp_path):
             "{:.2f} kg",
             {".5 kg": 0.5, "−5 kg": -5, "-.5kg": -0.5, "2.5E+1 kg": 25, "1 1/2 kg": None},
         ),
-        ("{:.0f} days", {"1 day": 1, "1 200 days": 1200, "3 weeks": None}),
+        ("{:.0f} miles", {"1 mile": 1, "1 200 miles": 1200, "3 feet": None}),
         ("german", {"1.234,5 m²": 1234.5, "7,25 m²": 7.25}),
     ],
 )
@@ -251,3 +271,104 @@ def test_words_come_from_dask_streams_and_estimators(monkeypatch):
         ELMRegressor(random_state=0, ordered=True).fit(X[:2000], Y[:2000]),
     ):
         assert fitted.score(X[2000:], Y[2000:]) > 0.85
+
+
+def unexplained(cells, truth, tmp_path=None):
+    """Return the test error as a share of the truth's spread; given a folder, check ONNX too."""
+    table, n_rows = pd.DataFrame({"cell": cells}), len(cells) * 2 // 3
+    y = truth + 0.1 * truth.std() * np.random.default_rng(1).normal(size=len(truth))
+    model, new = fastelm.fit(table[:n_rows], y[:n_rows], rng=0), table[n_rows:]
+    found = model.predict(new)
+    assert_allclose([model.predict(row)[0] for row in new[:30].to_dict("records")], found[:30])
+    if tmp_path:
+        fastelm.onnx.export(model, path := tmp_path / "model")
+        assert_allclose(in_onnx(onnxruntime.InferenceSession(path), new), found, atol=1e-9)
+    return np.sqrt(np.mean((found - truth[n_rows:]) ** 2)) / truth.std()
+
+
+FILLERS = ("good", "table", "lamp", "fast", "order", "item", "came", "box", "nice")
+
+
+def filler(rng, n_words):
+    return " ".join(rng.choice(FILLERS, n_words))
+
+
+@pytest.mark.parametrize(
+    "marks", [[":(", "👎", ":-)", "★★★"], ["C", "C++", "C#"], ["A+", "A", "A-"], ["?", "!", "⭐"]]
+)
+def test_symbols_carry_meaning(marks, rng, tmp_path):
+    kinds = rng.integers(len(marks), size=1200)
+    cells = [f"{filler(rng, 3)} {marks[kind]} {filler(rng, 2)}" for kind in kinds]
+    assert unexplained(cells, 1.0 * kinds, tmp_path) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("stems", "letters", "form"),
+    [
+        (["schrank", "lampe", "tür", "stuhl"], "bdeiklmnoru", "{1}{0}"),
+        (["schrank", "lampe", "tisch", "stuhl"], "bdeiklmnoru", "Neue {1}{0}{1}"),
+        (["학교", "병원", "학원", "공항"], "에서는은이가을를로도만의", "{0}{1}"),
+    ],
+)
+def test_compounds_and_particles_share_their_parts(stems, letters, form, rng, tmp_path):
+    kinds = rng.integers(4, size=1500)
+    cells = [form.format(stems[kind], "".join(rng.choice(list(letters), 5))) for kind in kinds]
+    assert unexplained(cells, 1.0 * kinds, tmp_path) < 0.3
+
+
+@pytest.mark.parametrize(
+    ("form", "joint"), [("E{}", " "), ("{}", ","), ("{}", " "), ("t-{}", ", ")]
+)
+def test_listed_codes_add_up_as_in_a_ridge_whatever_stands_before_them(form, joint, rng):
+    lists, effects = rng.random((3000, 150)).argsort(axis=1)[:, :3], rng.normal(size=150)
+    cells = [joint.join(form.format(100 + 3 * code) for code in codes) for codes in lists]
+    counts, truth = np.eye(150)[lists].sum(axis=1), effects[lists].sum(axis=1)
+    y = truth + 0.1 * truth.std() * np.random.default_rng(1).normal(size=3000)
+    oracle = RidgeCV(np.logspace(-2, 1, 7)).fit(counts[:2000], y[:2000]).predict(counts[2000:])
+    error = unexplained(cells, truth)
+    assert error < 1.3 * np.std(oracle - truth[2000:]) / truth.std()
+    prefixed = [f"the codes of this visit {cell}" for cell in cells]
+    assert unexplained(prefixed, truth) == pytest.approx(error, rel=0.02)
+
+
+@pytest.mark.parametrize("form", ["${:.2f}", "weight: {:.2f}", "€ {:,.0f}", "{:.1f}"])
+def test_an_amount_inside_a_title_is_read(form, rng, tmp_path):
+    amounts = rng.uniform(5, 3000, 900).round(2)
+    cells = [f"{filler(rng, 2)} {form.format(amount)} {filler(rng, 2)}" for amount in amounts]
+    assert unexplained(cells, amounts, tmp_path) < 0.05
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_onnx_folds_every_form_of_a_text(rng, tmp_path):
+    towns, ohms = (
+        np.array(["São Paulo", "がっこう", "Straße", "학교", "Ёлки"]),
+        rng.integers(1, 900, 400),
+    )
+    kinds, words = rng.integers(5, size=(2, 400))
+    table = pd.DataFrame({"town": towns[kinds], "part": [f"{ohm} kΩ" for ohm in ohms]})
+    table["note"] = [f"{filler(rng, 3)} {town}" for town in towns[words]]
+    model = fastelm.fit(table, kinds + words + ohms / 300 + rng.normal(0, 0.1, 400), rng=0)
+    fastelm.onnx.export(model, path := tmp_path / "model")
+    session, expected = onnxruntime.InferenceSession(path), model.predict(table)
+    for respell in (
+        str.upper,
+        lambda cell: unicodedata.normalize("NFD", cell),
+        lambda cell: unicodedata.normalize("NFD", cell.upper()),
+        lambda cell: cell.replace("\u03a9", "\u2126"),
+        lambda cell: f"\xa0{cell}\t".replace(" ", "\u202f "),
+    ):
+        assert_allclose(model.predict(table.map(respell)), expected)
+        assert_allclose(in_onnx(session, table.map(respell)), expected)
+
+
+def test_onnx_casts_only_digits_so_that_no_locale_matters(tmp_path):
+    table = X[:600].assign(code=np.tile(["7", "12", "other"], 200))
+    fastelm.onnx.export(fastelm.fit(table, Y[:600], n_hidden=5, rng=0), path := tmp_path / "model")
+    graph = onnx.shape_inference.infer_shapes(onnx.load(path))
+    sources = [node.input[0] for node in graph.graph.node if node.op_type == "Cast"]
+    graph.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, set(sources)))
+    cells = {name: column.to_numpy(object) for name, column in table.assign(code="7.00").items()}
+    found = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, cells)
+    texts = {text for array in found if array.dtype == object for text in array.ravel()}
+    assert len(texts) > 100
+    assert all(map(str.isdecimal, texts))

@@ -1,18 +1,23 @@
-"""How an encoder that was saved in format 2 reads text. Its predictions depend on these rules."""
+"""How encoders that were saved in formats 2 and 3 read text. Their predictions depend on it."""
 
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from fastelm._runtime.records import cached
 from fastelm._table import clocks
-from fastelm._table.cells import EXACT, TRUTHS, Cell, stored
-from fastelm._table.levels import UNKNOWN, LevelReader
-from fastelm._table.readers import DateReader, DurationReader, NumberReader, Reader
+from fastelm._table.categories import UNKNOWN, LevelReader, spelling_of
+from fastelm._table.cells import EXACT, TRUTHS, Cell, is_placeholder, stored
+from fastelm._table.dates import DateReader, spelt_dates
+from fastelm._table.durations import DurationReader
+from fastelm._table.numbers import NumberReader
+from fastelm._table.readers import Reader
+from fastelm._table.texts import TextReader
+from fastelm._table.tokens import AMOUNTS, MOST_CHARACTERS, NO_LETTER, SINGLE
 
 _NOVELTY = 0.5  # that format did not record it
 
@@ -74,12 +79,49 @@ class _Levels(LevelReader):
         super()._require_same_type([c for c in cells if not isinstance(c, str) or "_" not in c])
 
 
-def reader_of_format_2(
+def _reader_of_format_2(
     kind: str, levels: Any, spellings: Any, is_numeric: bool, zone: str | None, **shared: Any
 ) -> Reader:
-    shared |= {"kind": kind, "novelty": _NOVELTY}
+    shared |= {"kind": kind, "novelty": _NOVELTY, "rules": 2}
     if kind == "category":
         return _Levels(levels=levels, spellings=spellings, is_numeric=is_numeric, **shared)
     if kind == "date":
         return _Dates(zone=zone, **shared)
     return {"number": _Numbers, "duration": DurationReader}.get(kind, Reader)(**shared)  # type: ignore[no-any-return]
+
+
+class _Dates3(DateReader):
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, datetime]:
+        if moment := _date_in(text):
+            return dict.fromkeys(notations, moment)
+        return spelt_dates(text, notations, self.last_year)
+
+
+class _Durations3(DurationReader):
+    def parse(self, text: str, notations: Sequence[str]) -> dict[str, timedelta]:
+        return super().parse(text, notations) if ":" in text or not self.is_lenient else {}
+
+
+class _Texts3(TextReader):
+    @property
+    def pattern(self) -> str:
+        return "|".join([*AMOUNTS, f"[^{NO_LETTER}{SINGLE}]+", f"[{SINGLE}]"])
+
+    def texts_of(self, cells: Sequence[Cell]) -> list[str]:
+        texts = (c if type(c) is str else spelling_of(c) for c in cells)
+        starts = ("" if is_placeholder(t) else t.strip()[:MOST_CHARACTERS] for t in texts)
+        return [unicodedata.normalize("NFC", t.replace("\n", "\t").casefold()) for t in starts]
+
+
+def old_reader(values: dict[str, Any]) -> Reader:
+    if "novelty" not in values:
+        return _reader_of_format_2(**values)
+    values = {name: value for name, value in values.items() if name != "word_spellings"}
+    kinds: dict[str, type[Reader]] = {
+        "number": NumberReader,
+        "date": _Dates3,
+        "duration": _Durations3,
+    }
+    kinds["category"] = _Texts3 if "n_words" in values else LevelReader
+    values.update(blank_share=_NOVELTY, rules=3)
+    return kinds.get(values["kind"], Reader)(**values)
