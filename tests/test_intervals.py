@@ -3,12 +3,14 @@ import warnings
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from scipy.special import expit
 
 import fastelm
-from fastelm.sklearn import ELMRegressor
+from fastelm.sklearn import ELMClassifier, ELMRegressor
 from tests.reference import random_layer
 from tests.tables.houses import houses
 from tests.test_compatibility import FORMAT_1
@@ -183,3 +185,90 @@ def test_short_exposures_are_covered_too(rng):
     y = rng.poisson(8 * years * np.exp(0.4 * X[:, 0])) / years
     model = fastelm.fit(X[:4000], y[:4000], sample_weight=years[:4000], solver="poisson", rng=0)
     assert covers(model, X, y)[4000:][is_short[4000:]].mean() > 0.78
+
+
+def test_noisy_levels_are_covered_and_a_new_level_widens_the_bounds(rng):
+    depots, x = rng.integers(40, size=12_000), rng.normal(size=12_000)
+    noise = np.where(depots % 4, 1, 4) * rng.normal(size=12_000)
+    X = pd.DataFrame({"depot": [f"d{depot}" for depot in depots], "x": x})
+    y = x + rng.normal(0, 5, 40)[depots] + noise
+    model = fastelm.fit(X[:6000], y[:6000], rng=0)
+    hits = covers(model, X, y)[6000:]
+    assert_allclose([hits[depots[6000:] % 4 == kind].mean() for kind in range(4)], 0.9, atol=0.045)
+    low, high = model.predict_interval({"depot": ["d1", "elsewhere"], "x": [0, 0]})
+    assert high[1] - low[1] > 3 * (high[0] - low[0])
+
+
+def test_each_tail_follows_its_own_rows(rng):
+    X = rng.uniform(-1, 1, (30_000, 3))
+    y = X[:, 0] + np.sign(X[:, 1]) * (rng.exponential(size=len(X)) - 1)
+    low, high = fastelm.fit(X, y, rng=0).predict_interval([[0, -0.5, 0], [0, 0.5, 0]])
+    assert high[1] > 1.2 * high[0]
+    assert low[0] < 1.2 * low[1] < 0
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+@pytest.mark.parametrize("is_piled", [False, True])
+def test_bounds_stay_within_the_limits_of_a_share(whole, is_piled, rng):
+    X = rng.standard_normal((2000, 2))
+    odds = 2 * X[:, 0] + rng.standard_normal(2000)
+    y = whole * (np.clip(0.5 + odds / 5, 0, 1) if is_piled else expit(odds))
+    low, high = fastelm.fit(X, y, rng=0).predict_interval(X, 0.98)
+    assert (low.min(), high.max()) == (0, whole)
+
+
+def test_the_bounds_of_amounts_stay_above_zero(rng):
+    X = rng.standard_normal((2000, 2))
+    model = fastelm.fit(X, rng.gamma(0.5, np.exp(X[:, 0])), solver="gamma", rng=0)
+    assert model.predict_interval(X, 0.99)[0].min() > 0
+
+
+@pytest.mark.parametrize("solver", ["auto", "poisson"])
+def test_bounds_follow_a_monotone_constraint(solver, rng):
+    X = rng.uniform(0, 1, (5000, 2))
+    y = np.abs(1 + 3 * X[:, 0] + (0.2 + 2 * (X[:, 0] < 0.4) + X[:, 1]) * rng.normal(size=5000))
+    model = fastelm.fit(X, y, solver=solver, monotone={0: 1}, rng=0)
+    for other in (0.1, 0.9):
+        line = np.c_[np.linspace(-0.1, 1.1, 101), np.full(101, other)]
+        assert np.diff(model.predict_quantiles(line, [0.02, 0.5, 0.9]), axis=0).min() > -1e-9
+
+
+def test_bounds_widen_in_a_hole_and_beyond_the_edge(rng, tmp_path):
+    X = rng.uniform(-1, 1, (900, 2))
+    X = X[np.hypot(*X.T) > 0.6]
+    y = np.sin(3 * X[:, 0]) + np.cos(3 * X[:, 1]) + rng.normal(0, 0.03, len(X))
+    fastelm.fit(X, y, rng=0).save(tmp_path / "model")
+    points = [[0.8, 0.5], [0, 0], [1.5, 0.5]]
+    with warnings.catch_warnings(action="ignore"):
+        among, *away = np.diff(fastelm.load(tmp_path / "model").predict_interval(points), axis=0)[0]
+    assert min(away) > 3 * among
+
+
+@pytest.mark.parametrize("shape", [1e6, 3])
+@pytest.mark.parametrize("years", [4, 12])
+def test_exposures_longer_than_any_in_training_are_covered(shape, years, rng):
+    X, times = rng.normal(size=(14_000, 3)), np.r_[rng.uniform(0.2, 1, 10_000), [years] * 4000]
+    y = rng.poisson(times * np.exp(0.4 * X[:, 0]) * rng.gamma(shape, 1 / shape, len(X)))
+    model = fastelm.fit(
+        X[:10_000], y[:10_000], solver="poisson", offset=np.log(times[:10_000]), rng=0
+    )
+    low, high = model.predict_interval(X[10_000:], offset=np.log(times[10_000:]))
+    assert 0.84 < np.mean((low <= y[10_000:]) & (y[10_000:] <= high)) < 0.97
+
+
+@pytest.mark.parametrize(("n_classes", "solver"), [(2, "auto"), (8, "auto"), (3, "least_squares")])
+def test_sets_hold_the_true_class_in_every_tenth(n_classes, solver, rng, tmp_path):
+    X = rng.normal(size=(9000, 4))
+    y = (2 * X @ rng.normal(size=(4, n_classes)) + rng.gumbel(size=(9000, n_classes))).argmax(1)
+    estimator = ELMClassifier(solver=solver, random_state=0).fit(X[:3000], y[:3000])
+    X, y, model = X[3000:], y[3000:], estimator.model_
+    sets, chances = estimator.predict_set(X), model.predict_proba(X)
+    hits = sets[np.arange(len(y)), y]
+    assert sets[np.arange(len(y)), chances.argmax(axis=1)].all()
+    assert 0.9 < hits.mean() < 0.985
+    assert hits[np.argsort(chances.max(axis=1))].reshape(10, -1).mean(axis=1).min() > 0.84
+    assert (model.predict_set(X, 0.99) >= sets).all()
+    model.save(tmp_path / "model")
+    assert_array_equal(fastelm.load(tmp_path / "model").predict_set(X), sets)
+    with pytest.raises(ValueError, match="coverage"):
+        model.predict_set(X, 90)

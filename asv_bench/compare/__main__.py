@@ -21,6 +21,7 @@ TABLES = (
     "scale",
     "sign_off",
     "intervals",
+    "forecasts",
     "counts",
     "given_nodes",
     "start_up",

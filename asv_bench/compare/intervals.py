@@ -15,7 +15,9 @@ from asv_bench.compare.tables import RawTable, numeric_tables, tables
 COLUMNS = (
     "set",
     "covered",
+    "in the worst tenth",
     "LightGBM's",
+    "in its worst tenth",
     "interval score ÷ LightGBM's",
     "the quantiles' largest miss",
 )
@@ -36,6 +38,17 @@ def split_conformal(table: RawTable, X: pd.DataFrame, y: pd.Series, new: pd.Data
     return predicted - reach, predicted + reach
 
 
+def tenths(X: pd.DataFrame, predicted: np.ndarray) -> np.ndarray:
+    """Return masks of the tenths by each number and the prediction, and of levels that large."""
+    masks = []
+    for column in (pd.Series(predicted), *(X[name] for name in X)):
+        if column.dtype.kind in "iufM" and column.nunique() > 10:
+            column = pd.qcut(column.rank(method="first"), 10, labels=False)
+        shares = column.value_counts() / len(column)
+        masks += [(column == level).to_numpy() for level in shares.index[shares > 0.08]]
+    return np.array(masks)
+
+
 def measure(table: RawTable) -> list[float]:
     coded, found, below = table.for_lightgbm(), [], []
     for seed in range(3):
@@ -46,18 +59,22 @@ def measure(table: RawTable) -> list[float]:
             model.predict_interval(new, 1 - _MISSED),
             split_conformal(table, coded.iloc[train], y, coded.iloc[test]),
         )
-        found.append(
-            [[np.mean((a <= truth) & (truth <= b)), interval_score(a, b, truth)] for a, b in both]
+        masks, hits = (
+            tenths(new, model.predict(new)),
+            [(a <= truth) & (truth <= b) for a, b in both],
         )
+        worst = [(masks @ (1.0 * own) / masks.sum(axis=1)).min() for own in hits]
+        scores = [interval_score(*bounds, truth) for bounds in both]
+        found.append(np.transpose([np.mean(hits, axis=1), worst, scores]))
         quantiles = model.predict_quantiles(new, _LEVELS).T
         below.append([(truth < quantiles).mean(axis=1), (truth <= quantiles).mean(axis=1)])
-    (ours, score), (theirs, peer_score) = np.mean(found, axis=0)
+    (*ours, score), (*theirs, peer_score) = np.mean(found, axis=0)
     misses = np.abs(np.clip(_LEVELS, *np.mean(below, axis=0)) - _LEVELS)  # ties count either way
-    return [ours, theirs, score / peer_score, misses.max()]
+    return [*ours, *theirs, score / peer_score, misses.max()]
 
 
 def rows(data: Path) -> Iterator[Row]:
-    found, forms = [], ("{:.1%}", "{:.1%}", "{:.2f}", "{:.1%}")
+    found, forms = [], (*["{:.1%}"] * 4, "{:.2f}", "{:.1%}")
     for table in (*numeric_tables(data), *tables(data)):
         if table.task == "regression":
             with warnings.catch_warnings(action="ignore"):

@@ -15,6 +15,7 @@ from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer, in_scaling_of, joined, unscaled, with_nodes
 from fastelm._network.links import linked
 from fastelm._network.mapping import Mapper, Network
+from fastelm._network.probabilities import scores_per_class, softmax
 from fastelm._readout.fit import Fit, Part
 from fastelm._runtime.checks import check_parameter
 from fastelm._runtime.records import altered
@@ -83,6 +84,14 @@ def _estimated_error(arena: Arena, fit: Fit, outputs: Array, rows: Dataset) -> f
     return error * math.sqrt((whole + 1e-300) / (2 * objective.mean_losses(null).sum() + 1e-300))
 
 
+def _held_classes(arena: Arena, outputs: Array) -> HeldOut | None:
+    (_, rows, shares, *_), sharpness = arena.objective.holdout, arena.objective.loss.sharpness
+    if rows.codes is None:
+        return None
+    chances = softmax(scores_per_class(outputs + rows.known_scores()), sharpness)
+    return HeldOut(None, rows.codes, chances, shares)
+
+
 def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Report]) -> Solution:
     """`smooth` is the best fit that has no grids."""
     problem, objective, units = arena.problem, arena.objective, arena.units
@@ -133,6 +142,7 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
         sharpness=loss.sharpness,
         link=loss.link,
         held_out=HeldOut.of(rows, outputs, holdout.shares) if has_intervals else None,
+        held_classes=_held_classes(arena, outputs),
         loss=loss,
         grids=grids,
     )

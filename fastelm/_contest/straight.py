@@ -1,11 +1,14 @@
 """The straight members: a rough one to build on, and a linear model of all the rows."""
 
+import copy
+
 import numpy as np
 
 from fastelm._contest.arena import Arena
 from fastelm._contest.flags import telling_flags
+from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array
-from fastelm._layers.straight import GENTLE, Straight, straight_nodes
+from fastelm._layers.straight import GENTLE, Logs, Straight, straight_nodes
 from fastelm._readout.fit import Fit, lane_scores
 from fastelm._readout.pipeline import Readout
 from fastelm._runtime import tuned
@@ -15,7 +18,19 @@ _SHARE = 0.5  # of a straight fit: later members can sharpen it, but hardly undo
 _SMALL_SHARE = 0.05  # for grids that may only rise, or that many classes share
 _FLAG_RIDGE = 0.2  # in rows
 _GENTLEST = 3e-5  # below this, rounding loses more digits than straightness gains
+_LOG_RANGE = 3.0  # over a narrower range, a log is nearly straight
+_LOG_ROWS = 1000
 _NEAR = 1.01  # the ratio of losses that all the rows and a tuned ridge may still make up
+
+
+def _logs_foretell(logs: Array, plain: Array, Y: Array) -> bool:
+    """Least squares on the log of y shows quickly whether a fit with the logs might gain."""
+    targets, errors = np.log(Y + np.mean(Y == 0) + 1e-6), []
+    for columns in (plain, np.hstack([plain, logs])):
+        columns, targets = columns - columns.mean(axis=0), targets - targets.mean(axis=0)
+        gram = columns.T @ columns + 1e-6 * np.eye(columns.shape[1])
+        errors.append(np.var(targets - columns @ np.linalg.solve(gram, columns.T @ targets)))
+    return bool(errors[1] < tuned.CLEAR_GAIN * errors[0])
 
 
 class Core:
@@ -36,8 +51,13 @@ class Core:
         self._line_error = np.inf  # of nodes that never level off
         if objective.loss.link == "identity" and arena.problem.is_regression:
             self._line_error = self._try(self._nodes(others[:0], others), self.fit.scores)
+        self._logs = self._positive(others) if objective.loss.link == "log" else None
+        if self._logs:
+            self._try(Logs(self.nodes, *self._logs), self.fit.scores)
+            self._logs = self._logs if isinstance(self.nodes, Logs) else None
         if len(clocks):
-            nodes = self._nodes(self.nodes.levelled, np.union1d(self.nodes.exact, clocks))
+            exact = np.union1d(self.nodes.exact[: len(others) - len(self.nodes.levelled)], clocks)
+            nodes = self._with_logs(self._nodes(self.nodes.levelled, exact))
             self._try(nodes, self.fit.scores, self._at_last_level())
         self.floor = objective.null  # what every other member builds on
         if len(flags):
@@ -49,10 +69,35 @@ class Core:
         nodes.is_delicate = arena.objective.loss.is_quadratic
         return nodes
 
+    def _positive(self, features: Array) -> tuple[Array, Array, Array] | None:
+        """Return those that are amounts of widely varying size, as `Logs` takes them."""
+        arena, encoder = self._arena, self._arena.problem.encoder
+        is_usual = arena.options.activation == "sigmoid" and not arena.options.direct
+        if not (is_usual and isinstance(arena.problem.X, np.ndarray)) or self.nodes.is_wide:
+            return None
+        zeros = encoder._zeros()[features] if encoder else np.zeros(len(features))
+        sizes = arena.core_rows.X[:, features] - zeros
+        highs = sizes.max(axis=0, initial=0)
+        lows = np.where(sizes > 1e-9 * highs, sizes, np.inf).min(axis=0, initial=np.inf)
+        is_kept = (sizes >= -1e-9 * highs).all(axis=0) & (highs > _LOG_RANGE * lows)
+        ends = np.array([lows, highs])[:, is_kept]
+        some, Y = spread_rows(len(sizes), _LOG_ROWS), arena.core_rows.Y
+        logs, plain = (
+            np.log(np.maximum(sizes[some][:, is_kept], ends[0] / 3)),
+            sizes[some][:, is_kept],
+        )
+        if not (is_kept.any() and _logs_foretell(logs, plain / ends[1], Y[some])):
+            return None
+        return features[is_kept], zeros[is_kept], ends
+
+    def _with_logs(self, nodes: Straight) -> Straight:
+        return Logs(nodes, *self._logs) if self._logs else nodes
+
     def _rough(self, nodes: Straight) -> Fit:
         objective = self._arena.objective
         readout = Readout(nodes, objective, objective.null, self._arena.core_rows)
-        return self._in_order(nodes, readout, readout.rough())
+        is_bold = objective.loss.link == "log" and len(nodes.exact) and not nodes.is_wide
+        return self._in_order(nodes, readout, readout.fitted() if is_bold else readout.rough())
 
     def _in_order(self, nodes: Straight, readout: Readout, fit: Fit) -> Fit:
         signs = self._arena.problem.signs
@@ -113,7 +158,8 @@ class Core:
         """How much each feature matters."""
         strengths = np.zeros(len(self._arena.ground.varying))
         if self.nodes.size:
-            strengths[self.nodes.features] = np.abs(self.fit.parts[-1].readouts[-1, :, :-1]).sum(0)
+            sizes = np.abs(self.fit.parts[-1].readouts[-1, :, :-1]).sum(axis=0)
+            np.add.at(strengths, self.nodes.features, sizes)
         return strengths
 
     def linear(self, best: Fit) -> Fit | None:
@@ -131,8 +177,10 @@ class Core:
             arena.share_left(objective.error(self.fit.scores)) ** 0.25, _GENTLEST
         )
         gentler = max(gentler, 1) if arena.problem.dtype == np.float64 else 1
-        nodes = self._nodes(self.nodes.features[:0], self.nodes.features, gentler)
-        readout = Readout(nodes, objective, self.floor)
+        nodes = self.nodes  # beside logs, the others go on levelling off
+        if not self._logs:
+            nodes = self._nodes(nodes.features[:0], nodes.features, gentler)
+        readout = Readout(copy.copy(nodes), objective, self.floor)
         fit = readout.fitted(self.fit.parts[-1])
         if arena.all_rows:
             fit = readout.on_all_rows(fit.parts[-1], arena.all_rows, 1)

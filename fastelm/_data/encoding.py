@@ -128,11 +128,16 @@ def fit_encoder(
     signs: Array | None = None,
 ) -> tuple[Encoder, Batch]:
     """Return the encoder, and the sample as it reads it. Given `rows`, the means are of those."""
-    blank, targets, values = blank_encoder(sample.X, evidence, coding.classes, categorical, signs)
+    blank, targets, values = blank_encoder(sample.X, evidence, coding, categorical, signs)
     folds = _folds(values, sample, folding)
-    sources = sources_of(*((folding.n_folds, folding.is_ordered) if folding else (FOLDS, False)))
+    sources = sources_of(
+        folding.n_folds if folding else FOLDS,
+        folding.held[0] if folding and folding.is_ordered else None,
+    )
     weights = sample.all_weights
-    draft, sums = draft_of(blank, targets, values, evidence.Y, weights, folds, sources, signs)
+    draft, sums = draft_of(
+        blank, targets, values, evidence.Y, weights, folds, sources, signs, not folding
+    )
     draft = draft.with_words(
         values, evidence.Y, sample.all_weights, folds, bool(folding), sources, n_threads
     )

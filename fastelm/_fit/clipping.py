@@ -9,6 +9,7 @@ from fastelm._network.ranges import FEW_ROWS
 from fastelm._training.problem import Problem, Solution
 
 _EXACT = 2e-3  # of half the range of y
+_LOG_NODES = 10  # a feature with so many of its own enters by its log, or in steps
 _TAIL_ROWS, _TAIL = 500, 1.8  # in widths of the middle 80%; normal rows reach 1.2
 
 
@@ -30,7 +31,11 @@ def _has_tails(problem: Problem, solution: Solution) -> bool:
     layer, X = solution.hidden, problem.dense_rows(spread_rows(problem.n_rows, _TAIL_ROWS))
     low, middle, high = np.quantile(X, [0.1, 0.5, 0.9], axis=0)
     is_far = np.abs(X - middle).max(axis=0) > _TAIL * (high - low)
-    return bool((is_far & (low < middle) & (middle < high) & layer.weights.any(axis=1)).any())
+    n_nodes = np.count_nonzero(
+        layer.weights[:, np.count_nonzero(layer.weights, axis=0) == 1], axis=1
+    )
+    is_straight = layer.weights.any(axis=1) & (n_nodes < _LOG_NODES)
+    return bool((is_far & (low < middle) & (middle < high) & is_straight).any())
 
 
 def _outgrows_range(problem: Problem, solution: Solution) -> bool:

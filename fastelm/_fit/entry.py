@@ -9,10 +9,11 @@ from numpy.typing import DTypeLike
 from fastelm._fit.baseline import baseline_of
 from fastelm._fit.calibration import calibrated
 from fastelm._fit.clipping import gains_by_clipping
-from fastelm._fit.held_out import report_and_intervals
+from fastelm._fit.dependence import with_block_error
+from fastelm._fit.held_out import report_and_intervals, with_doubts
+from fastelm._fit.intervals import set_masses
 from fastelm._fit.reading import read_problem
 from fastelm._fit.settings import Settings, check_settings
-from fastelm._fit.time_series import warn_if_serial
 from fastelm._fit.watching import watched_range
 from fastelm._inputs.identifiers import notes
 from fastelm._kernels.arrays import frozen_copy
@@ -158,8 +159,8 @@ def fit_rows(
         with serial_blas:  # once woken, its workers would spin against ours
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
             fitted = fit_problem(settings.solver, problem)
-            if problem.tunes_ridge and fitted.model.target_range is not None:  # it predicts y
-                warn_if_serial(fitted.problem, fitted.solution)
+            if report := with_block_error(fitted.model, problem, settings.solver):
+                vars(fitted.model)["report"] = report
         return fitted
     finally:
         settings.monitor.close()
@@ -197,6 +198,7 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         is_clipped=is_clipped,
         link="logit" if problem.is_multilabel else solution.link,
         intervals=intervals,
+        set_masses=set_masses(solution.held_classes),
         baseline=baseline_of(problem),
         takes_offset=problem.offsets is not None,
         classes=None if problem.classes is None else frozen_copy(problem.classes, None),
@@ -207,4 +209,6 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         sharpness=1.0 if solution.sharpness is None else solution.sharpness,
         dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
     )
+    if intervals:
+        vars(model)["intervals"] = with_doubts(model, problem)
     return Fitted(model, problem, solution)

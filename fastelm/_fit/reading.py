@@ -24,6 +24,7 @@ from fastelm._inputs.coding import Coding, decide_coding
 from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.guessed_classes import warn_if_amounts
 from fastelm._inputs.identifiers import identifiers
+from fastelm._inputs.offsets import warn_if_exposures
 from fastelm._kernels.arrays import Array
 from fastelm._network.layer import for_columns, with_dropped
 from fastelm._runtime import tuned
@@ -80,6 +81,7 @@ def _coding(batch: Batch, settings: Settings, totals: Array | None = None) -> Co
             f"monotone needs numbers or two classes, but y has {n_classes} classes; leave it out, "
             "or pass task='regression' if they are a quantity"
         )
+    coding = coding._replace(log_power=settings.solver._log_power)
     if batch.offsets is None:
         return coding
     if not settings.solver._takes_offsets:
@@ -90,7 +92,9 @@ def _coding(batch: Batch, settings: Settings, totals: Array | None = None) -> Co
             "offset needs numbers, or two classes with solver='auto' or 'logistic'; leave it out, "
             "or pass task='regression' if y is a quantity"
         )
-    return coding._replace(log_power=settings.solver._log_power)
+    if coding.is_log:
+        warn_if_exposures(batch.offsets, batch.y, batch.all_weights)
+    return coding
 
 
 def _whole_problem(batch: Batch, coding: Coding, settings: Settings, is_folded: bool) -> Problem:
@@ -221,7 +225,7 @@ def _sampled_problem(chunks: Chunks, y: Any, settings: Settings, is_folded: bool
         return _whole_problem(sample, coding, settings, is_folded)
     totals = np.array([found.weight]) if coding.classes is None else found.class_totals
     totals = totals if coding.class_factors is None else totals * coding.class_factors
-    if coding.log_power:  # offsets change the weights
+    if coding.is_log and sample.offsets is not None:  # offsets change the weights
         totals = totals * coding.net(sample).all_weights.sum() / sample.all_weights.sum()
     rows = ChunkedRows(chunks, layer, task, coding, found.n_rows, totals, settings.all_threads)
     return _problem_of(sample, coding, settings, is_folded, rows)

@@ -29,6 +29,7 @@ _CLASS_CURVATURE = 0.15  # a row's usual p·(1 - p) with two classes, which turn
 _LARGEST_LOG_STEP = 2.0  # Newton's step overshoots where the curvature is near 0
 _ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most neighbours equal
 _LEAST_RESIDUAL = 0.01  # of y's spread, so that float32 holds the steps
+_SAFE_ROWS = 2000
 _SHARED_ROWS = 2000  # the cuts on fewer are not worth sharing out
 
 
@@ -57,17 +58,23 @@ class Loop:
         free = rng.permutation(np.flatnonzero(~is_held))
         is_held[judged := objective.holdout.rows] = False
         unjudged = np.flatnonzero(is_held) if all_rows is None else judged[:0]
-        self._shard = binner.shard(rows).take(np.concatenate([free, judged, unjudged]))
+        order, n_cut = np.concatenate([free, judged, unjudged]), len(free)
+        spots = n_cut + np.arange(len(judged))
+        # In time order the latest rows matter most, and where they are many, cuts hardly fit them.
+        if rows.folding and rows.folding.is_ordered and len(judged) >= _SAFE_ROWS:
+            shuffle, n_cut = rng.permutation(len(order)), len(order)
+            order, spots = order[shuffle], np.argsort(shuffle)[spots]
+        self._shard = binner.shard(rows).take(order)
         self._kept = all_rows and held_open.enter_context(all_rows.keep(binner.shard))
         # One flat index is quicker to take than two.
-        places = (len(free) + np.arange(len(judged))) * n_outputs + np.arange(n_outputs)[:, None]
+        places = spots * n_outputs + np.arange(n_outputs)[:, None]
         self._own = places * LANES + objective.held_lanes
         self._known = np.transpose(objective.holdout.data.known_scores()).astype(np.float32)
         self._cutter, self._steps = (
-            Cutter(self._shard, len(free), binning, style, rng),
+            Cutter(self._shard, n_cut, binning, style, rng),
             style.steps() * loss.stride,
         )
-        self._cuts = np.empty((len(self._steps) + 1, GRIDS_A_ROUND, style.depth, 2), np.intp)
+        self._cuts = np.empty((len(self._steps), GRIDS_A_ROUND, style.depth, 2), np.intp)
         self._pending = Grid(NO_CUTS, frozen(np.empty((0, n_outputs, LANES), np.float32)))
         self._units = np.ones(n_outputs)
         if loss.is_quadratic:
@@ -127,6 +134,8 @@ class Loop:
         if self._n_chosen:
             self._cutter.count_wins(self._cuts[n_rounds])
             tasks.append(self._fit_round)
+        if self._n_chosen == len(self._steps):
+            return tasks
         cuts, self._n_chosen = self._cuts[self._n_chosen], self._n_chosen + 1
         n_tasks = 1 + self._objective.rows.n_threads * (self._cutter.n_rows > _SHARED_ROWS)
         return tasks + self._cutter.tasks(

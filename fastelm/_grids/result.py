@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from fastelm._grids.loop import Loop
-from fastelm._kernels.arrays import Array
+from fastelm._kernels.arrays import Array, frozen
 from fastelm._network.grids import Grids
 from fastelm._readout.fit import Fit, Nodes, Part
+from fastelm._runtime.records import unchecked
 
+_FIELDS = "pairs", "factors", "columns", "thresholds", "starts", "values"
 _SLOPE_WIDTH = 0.3  # in spreads; narrower differences would show the steps, and wider ones blur
 
 
@@ -45,9 +47,15 @@ class GridNodes(Nodes):
                 )
             )
             n_grids, n_columns = n_grids + loop.n_grids, n_columns + len(used)
-        pairs, factors, *others = map(np.concatenate, zip(*parts, strict=True))
-        widths = _SLOPE_WIDTH * self._spreads
-        return Grids(pairs, factors, *others, widths=widths)  # type: ignore[misc]
+        types = np.int32, np.float64, np.int32, np.float64, np.int32, np.float32
+        arrays = (
+            frozen(np.ascontiguousarray(np.concatenate(own), kind))
+            for *own, kind in zip(*parts, types, strict=True)
+        )
+        known: dict[str, Any] = dict(zip(_FIELDS, arrays, strict=True))
+        if len(self._loops) == 1:  # its values are by cell already
+            known["_table"] = frozen(values.reshape(n_grids, -1, self.size))
+        return unchecked(Grids, **known, widths=frozen(_SLOPE_WIDTH * self._spreads))
 
 
 def with_grids(base: Fit, loops: Sequence[Loop], spreads: Array) -> Fit:

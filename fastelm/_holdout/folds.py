@@ -10,7 +10,7 @@ from fastelm._data.folding import Folding
 from fastelm._kernels.arrays import Array
 
 _GROUP_FOLDS = 5
-_TIME_BLOCKS, _LATE_BLOCKS = 6, 3  # the earliest blocks have too little before them to be judged
+_TIME_BLOCKS, _LATE_BLOCKS = 10, 3  # forecasts of earlier blocks would be unlike the final one
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -27,12 +27,16 @@ class Coding(NamedTuple):
     class_factors: Array | None = None  # by which each class's weights are multiplied
     log_power: float | None = None  # under a log link, that of the mean in the variance
 
+    @property
+    def is_log(self) -> bool:
+        return bool(self.log_power)
+
     def net(self, batch: Batch) -> Batch:
         """Take any offsets out of numbers. The loss on the rows that result is the same."""
         if (offsets := batch.offsets) is None:
             return batch
         n_outputs = 1 if self.classes is not None else batch.y[0].size
-        require_suitable(offsets, n_outputs, bool(self.log_power))
+        require_suitable(offsets, n_outputs, self.is_log)
         if self.classes is not None:
             return batch
         Y, weights = batch.y.reshape(len(offsets), -1), batch.weights

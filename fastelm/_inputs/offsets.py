@@ -7,9 +7,9 @@ import numpy as np
 from fastelm._inputs.features import require_length
 from fastelm._inputs.numbers import as_array, finite_matrix
 from fastelm._kernels.arrays import Array
-from fastelm._runtime.messages import row_name
+from fastelm._runtime.messages import row_name, warn
 
-_LARGEST_LOG = 100.0
+_LARGEST_LOG, _SURE = 100.0, 3.0  # the latter in standard errors
 
 
 def check_offsets(offset: Any, n_samples: int) -> Array:
@@ -28,6 +28,22 @@ def require_suitable(offsets: Array, n_outputs: int, is_log: bool) -> None:
         raise ValueError(
             f"offset is {offsets[sizes.argmax(), 0]:g} at {row_name(sizes.argmax())}, but under a "
             "log link it is a logarithm; pass the log of the exposure or the tariff"
+        )
+
+
+@np.errstate(all="ignore")
+def warn_if_exposures(offsets: Array, y: Array, weights: Array) -> None:
+    """Warn if y grows in proportion to the offsets themselves, and not to their exponentials."""
+    logs, y = offsets[:, 0], y.reshape(len(y), -1).sum(axis=1)
+    if not (logs.min() >= 0 < y.sum() and y.min() >= 0 and 0 < np.ptp(logs) < _LARGEST_LOG):
+        return
+    sizes = np.array([logs + 1e-3 * logs.mean(), np.exp(logs - logs.max()), np.ones(len(y))])
+    gains = weights * y * np.log(sizes / (sizes @ weights)[:, None])  # Poisson's log likelihoods
+    leads = gains[0] - gains[1:]
+    if (leads.sum(axis=1) > _SURE * leads.std(axis=1) * len(y) ** 0.5).all():
+        warn(
+            "y grows in proportion to offset, which looks like an exposure without its log; under "
+            "a log link, pass offset=np.log(exposure), both to fit and to predict"
         )
 
 

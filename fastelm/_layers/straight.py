@@ -9,7 +9,8 @@ from fastelm._kernels.activations import ACTIVATE
 from fastelm._kernels.arrays import Array, frozen, read_only
 from fastelm._kernels.rows import scaled_columns
 from fastelm._layers.ground import Ground
-from fastelm._network.layer import Layer, with_nodes
+from fastelm._network.layer import Layer, joined, with_nodes
+from fastelm._network.mapping import Mapper
 from fastelm._readout.fit import Nodes
 from fastelm._runtime.records import altered
 
@@ -23,6 +24,8 @@ STRAIGHT_AT = {
 }
 LEVELLING = 0.25  # a node this steep levels off at about 8 spreads
 GENTLE = 1 / 64  # one whose input stays within this bends by 1% only 20 times as far out
+_LOG_STEP, _MOST_LOG_NODES = math.log(3), 24  # the sum ripples by a millionth
+_LOG_MARGINS = np.array([[0.1], [3000]])  # of the ends: beyond the sum levels off, or bends
 WIDE = 300  # a layer with a node for each of more features would take megabytes
 
 
@@ -63,6 +66,40 @@ class _NodeEach(Straight):
         weights[self.features, np.arange(self.size)] = self._steepness
         slopes = readout[:, :-1] / self._steepness
         return _straight_layer(self._blank, weights, slopes, readout[:, -1], len(self.exact) > 0)
+
+
+class Logs(Straight):
+    """The `plain` nodes, and the logs of some features, through which a lag acts under a log link.
+
+    Sigmoids through a feature's zero, each three times as wide as the last, add up to its log.
+    """
+
+    def __init__(self, plain: Straight, logged: Array, zeros: Array, ends: Array) -> None:
+        """`ends` are the least and the greatest distances from those zeros, (2, n)."""
+        super().__init__(plain._blank, plain.levelled, np.append(plain.exact, logged))
+        self._plain, blank, low, high = plain, plain._blank, *np.log(ends * _LOG_MARGINS)
+        counts = np.minimum(np.ceil((high - low) / _LOG_STEP), _MOST_LOG_NODES).astype(np.intp)
+        owners = np.repeat(np.arange(len(logged)), counts)
+        steps = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        widths, features = np.exp(high[owners] - _LOG_STEP * steps), logged[owners]
+        weights = np.zeros((blank.n_features, len(owners)))
+        weights[features, np.arange(len(owners))] = blank.scale[features] / widths
+        self._layer = with_nodes(blank, weights, (blank.center[features] - zeros[owners]) / widths)
+        self._sums = 2 * _LOG_STEP * np.eye(len(logged))[:, owners]
+        self._origin = self._sums @ Mapper(self._layer).tile(blank.center[None])
+        self.summary = f"{plain.summary}, {len(logged)} logs"
+
+    def values(self, X: Any, dtype: Any) -> Array:
+        logs = self._sums @ Mapper(self._layer).tile(X) - self._origin
+        return np.vstack([self._plain.values(X, dtype), logs], dtype=dtype)
+
+    def as_layer(self, readout: Array) -> tuple[Layer, Array]:
+        on_plain, on_logs = np.split(readout[:, :-1], [self._plain.size], axis=1)
+        constants = readout[:, -1:] - on_logs @ self._origin
+        layer, readout = self._plain.as_layer(np.hstack([on_plain, constants]))
+        assert layer is not None
+        layer = altered(joined([self._layer, layer]), follows_trend=True)
+        return layer, np.hstack([on_logs @ self._sums, readout])
 
 
 class _Wide(Straight):

@@ -31,7 +31,7 @@ from fastelm._model.transform import read_along, transform, without_overflow
 from fastelm._model.validity import checked_fields
 from fastelm._network.derivatives import Gradient
 from fastelm._network.grids import Grids
-from fastelm._network.intervals import Intervals
+from fastelm._network.intervals import Intervals, Rows, likely_sets
 from fastelm._network.mapping import Mapper, Network
 from fastelm._network.ranges import (
     FEWEST_RANGE_ROWS,
@@ -41,6 +41,8 @@ from fastelm._network.ranges import (
     widened,
 )
 from fastelm._network.response import Response
+from fastelm._network.spread import Spread, Support
+from fastelm._network.swaps import swap_effects
 from fastelm._runtime.records import cached, public
 from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import report_type
@@ -92,6 +94,8 @@ class Model:
     baseline : ndarray of shape (n_rows, n_features), or None
         Made-up rows of features, against which `contributions` are measured.
     takes_offset : bool
+    set_masses : ndarray or None
+        The calibration for `predict_set`.
 
     Examples
     --------
@@ -118,6 +122,7 @@ class Model:
     watched_range: Array | None = None
     baseline: Array | None = None
     takes_offset: bool = False
+    set_masses: Array | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(checked_fields(self))
@@ -282,10 +287,16 @@ class Model:
         if is_chunked(X):
             return map_chunks(partial(self._quantiles, levels), X, self.hidden, n_threads, offset)
         assert self.intervals is not None
-        features = self._features(X, n_threads := resolve_threads(n_threads))
+        n_threads, is_new = resolve_threads(n_threads), None
+        if encoder := self.hidden.encoder:
+            values = encoder._read(X)
+            features, is_new = encoder._features(values, None, n_threads), encoder._unknown(values)
+        else:
+            features = self._features(X, n_threads)
         outputs = self._outputs_of(features, n_threads)
-        outputs = with_offsets(outputs, self._offsets(offset, X, len(outputs)), self.link)
-        bounds = self.intervals.at(features, outputs, levels)
+        offsets = self._offsets(offset, X, len(outputs))
+        rows = Rows(features, with_offsets(outputs, offsets, self.link), offsets, is_new)
+        bounds = self.intervals.at(rows, levels)
         return np.moveaxis(bounds, 0, 1).reshape(-1, len(levels), *self.intercept.shape)
 
     def predict_proba(self, X: Any, *, offset: Any = None, n_threads: int | None = None) -> Array:
@@ -298,6 +309,24 @@ class Model:
         if is_chunked(X):
             return map_chunks(self.predict_proba, X, self.hidden, n_threads, offset)
         return self._response.probabilities(self._outputs(X, offset, n_threads))
+
+    def predict_set(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None, n_threads: int | None = None
+    ) -> Array:
+        """Return which of the `classes` each row may have, as (n_samples, n_classes) booleans.
+
+        A set has the likeliest classes, and is never empty. It holds the true class in at least
+        `coverage` of new rows, and by its own probabilities misses no row over twice as often.
+        """
+        if self.classes is None:
+            raise ValueError(
+                "predict_set needs a model of one class a row; use predict_interval for numbers"
+            )
+        if is_chunked(X):
+            own = partial(self.predict_set, coverage=coverage)
+            return map_chunks(own, X, self.hidden, n_threads, offset)
+        chances = self.predict_proba(X, offset=offset, n_threads=n_threads)
+        return likely_sets(chances, coverage, self.set_masses)
 
     def gradient(
         self,
@@ -379,6 +408,13 @@ class Model:
         return Contributions(values, self._response.shaped(base), list(names))
 
     @cached
+    def _effects(self) -> Array | None:
+        """The deviation of each column's effect on each output."""
+        if self.baseline is None:
+            return None
+        return swap_effects(self._network, self.baseline, self.hidden._owners, self.hidden.n_inputs)
+
+    @cached
     def _shares(self) -> "ColumnShares":
         from fastelm._model.contributions import ColumnShares
 
@@ -458,6 +494,15 @@ def require_model(model: object) -> Model:
     return model
 
 
+def _intervals_from(values: dict[str, Any]) -> Intervals:
+    if spread := values["spread"]:
+        spread = Spread(
+            **spread | {n: spread[n] and Grids(**spread[n]) for n in ("sizes", "tails")}
+        )
+    support = values["support"] and Support(**values["support"])
+    return Intervals(**values | {"spread": spread, "support": support})
+
+
 def _fields_from(entries: Entries) -> dict[str, Any]:
     values = unpack(formats.model_schema(entries.get("solver"), entries.get("task")), entries)
     del values["task"]
@@ -468,7 +513,7 @@ def _fields_from(entries: Entries) -> dict[str, Any]:
         "is_clipped": bool(values["is_clipped"]),
         "takes_offset": bool(values["takes_offset"]),
         "link": values["link"] or "identity",
-        "intervals": values["intervals"] and Intervals(**values["intervals"]),
+        "intervals": values["intervals"] and _intervals_from(values["intervals"]),
         "grids": values["grids"] and Grids(**values["grids"]),
     }
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen_copy
+from fastelm._network.intervals import LEVELS
 from fastelm._network.links import LINKS
 from fastelm._runtime.checks import check_choice, check_flag, check_number, check_parameter
 
@@ -50,5 +51,7 @@ def checked_fields(model: Any) -> dict[str, Any]:
         found[name] = check_parameter(name, getattr(model, name)) if fits else None
     if model.intervals and not (model.classes is None and model.intervals.suits(*widths.values())):
         found["intervals"] = None
+    if model.set_masses is not None:
+        found["set_masses"] = check_parameter("set_masses", model.set_masses, LEVELS.shape)
     fits = np.shape(model.baseline)[1:] == (model.hidden.n_features,) and len(model.baseline)
     return found | {"baseline": check_parameter("baseline", model.baseline) if fits else None}

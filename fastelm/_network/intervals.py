@@ -1,13 +1,16 @@
 """Prediction intervals: a model of the errors' local size, and the quantiles of errors over it."""
 
+import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._linalg.sparse import SparseRows, dense_columns
+from fastelm._network.spread import Spread, Support
 from fastelm._runtime.checks import check_number, check_parameter
 from fastelm._runtime.messages import warn
 
@@ -16,17 +19,27 @@ LEVELS = np.sin(np.linspace(0, np.pi / 2, 131)[1:-1]) ** 2
 NEVER = np.finfo(np.float64).max
 
 
-@np.errstate(all="ignore")
-def ramps(values: Array, ends: Array) -> Array:
-    """Return, for each column, how far its values are from its lower end to its upper."""
-    return np.asarray(np.clip((values - ends[0]) / (ends[1] - ends[0]), 0, 1))
+_ONE_ABOVE = int(LEVELS.searchsorted(0.84))  # the level of one normal deviation
+
+
+class Rows(NamedTuple):
+    X: Array | SparseRows
+    predicted: Array  # with any offsets in them
+    offsets: Array | None = None
+    is_new: Array | None = None  # by row and raw column: a level or a blank that training lacked
+
+
+@functools.cache
+def normal_scores() -> Array:
+    return np.array(list(map(NormalDist().inv_cdf, LEVELS)))
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """A bound is the prediction plus exp(ramps @ weights) times a quantile.
+    """A bound is the prediction plus a quantile, times the size of the errors on that side.
 
-    Ramp i runs between the `ends` in features[columns[i]]; the predictions follow the features.
+    Models of formats 2 and 3 have no `spread`. Their size is exp(ramps @ weights), where ramp i
+    runs between the `ends` in features[columns[i]], and the predictions follow the features.
     """
 
     columns: Array  # ascending
@@ -36,33 +49,38 @@ class Intervals:
     n_rows: float  # as many of equal weight as the quantiles are worth
     floored_from: Array | None = None  # for each output, the prediction from which bounds stop at 0
     zero_below: Array | None = None  # a mean under this makes 0 the median (Markov's inequality)
+    spread: Spread | None = None
+    support: Support | None = None
+    limits: Array | None = None  # (2, n_outputs): those that y plainly has
+    surprises: Array | None = None  # by raw column and output: the deviation that a new level adds
 
     def __post_init__(self) -> None:
         size, n_outputs = len(self.columns), np.shape(self.quantiles)[-1]
+        own, zeros = vars(self), np.zeros(n_outputs)
         shapes = {
             "ends": (2, size),
             "weights": (size, n_outputs),
             "quantiles": (len(LEVELS), n_outputs),
         }
-        vars(self).update(
-            {n: check_parameter(n, getattr(self, n), shape) for n, shape in shapes.items()}
-        )
-        vars(self)["columns"] = frozen_copy(self.columns, np.intp)
-        limits = np.full(n_outputs, NEVER) if self.floored_from is None else self.floored_from
-        vars(self)["floored_from"] = check_parameter("floored_from", limits, (n_outputs,))
-        gaps = np.zeros(n_outputs) if self.zero_below is None else self.zero_below
-        vars(self)["zero_below"] = check_parameter("zero_below", gaps, (n_outputs,))
+        for name, usual in (("floored_from", zeros + NEVER), ("zero_below", zeros)):
+            own[name], shapes[name] = usual if own[name] is None else own[name], (n_outputs,)  # type: ignore[assignment]
+        shapes |= {
+            n: (len(own[n]), n_outputs) for n in ("limits", "surprises") if own[n] is not None
+        }
+        own.update({n: check_parameter(n, own[n], shape) for n, shape in shapes.items()})
+        own["columns"] = frozen_copy(self.columns, np.intp)
         rising = np.append(0, self.columns), self.quantiles
         if (
             any((part[1:] < part[:-1]).any() for part in rising)
-            or not (self.ends[0] < self.ends[1]).all()
+            or (self.ends[0] >= self.ends[1]).any()
         ):
             raise ValueError("the intervals' columns, ends and quantiles must each ascend")
 
     def suits(self, n_features: int, n_outputs: int) -> bool:
-        return self.quantiles.shape[1] == n_outputs and bool(
-            (self.columns < n_features + n_outputs).all()
-        )
+        parts = (part.columns for part in (self.spread, self.support) if part)
+        are_known = all(((columns >= 0) & (columns < n_features)).all() for columns in parts)
+        are_known &= bool((self.columns < n_features + n_outputs).all())
+        return are_known and self.quantiles.shape[1] == n_outputs
 
     def _warn_of_tail(self, tail: float, wanted: str) -> None:
         if tail * (self.n_rows + 1) < 1 - 1e-9:
@@ -86,12 +104,52 @@ class Intervals:
         self._warn_of_tail(tails.min(), f"a level of {found[tails.argmin()]:g}")
         return found
 
-    def at(self, X: Array | SparseRows, predicted: Array, levels: Array) -> Array:
-        """Return the quantiles of y, (n_levels, n_rows, n_outputs)."""
+    @np.errstate(all="ignore")
+    def _by_ramps(self, X: Array | SparseRows, predicted: Array) -> Array:
         own, of_outputs = np.split(self.columns, [self.columns.searchsorted(X.shape[1])])
         values = np.hstack([dense_columns(X, own), predicted[:, of_outputs - X.shape[1]]])
-        sizes = np.exp(ramps(values, self.ends) @ self.weights)
-        ends = np.transpose([np.interp(levels, LEVELS, q) for q in self.quantiles.T])
-        bounds = predicted + sizes * ends[:, None]
+        ramps = np.clip((values - self.ends[0]) / (self.ends[1] - self.ends[0]), 0, 1)
+        return np.asarray(np.exp(ramps @ self.weights))
+
+    def _deviations(self, rows: Rows, ends: Array, normal: Array) -> Array:
+        """`ends` are the quantiles at some levels, and `normal` those of a normal variable."""
+        (X, predicted, offsets, is_new), spread = rows, self.spread
+        if spread is None:
+            return np.asarray(self._by_ramps(X, predicted) * ends)
+        stretch, usual = 1.0, np.subtract(*self.quantiles[[_ONE_ABOVE, -1 - _ONE_ABOVE]]) / 2
+        if spread.exposures is not None and offsets is not None:
+            factors = np.exp(offsets - (offsets := np.clip(offsets, *spread.exposures)))
+            stretch = spread.stretch(predicted := predicted / factors, offsets, factors)
+            # A sum over a longer time is less skewed.
+            ends = normal * usual + (ends - normal * usual) / np.maximum(factors, 1) ** 0.5
+        lower, upper = np.exp(spread.logs(X, predicted, offsets)) * stretch
+        doubts = self.support.doubts(X) if self.support else np.zeros(1)
+        if is_new is not None and self.surprises is not None:
+            doubts = np.hypot(doubts, is_new @ self.surprises)
+        if spread.exposures is not None and offsets is not None:
+            doubts = doubts * np.exp(offsets) * factors
+        usual = usual * (lower + upper) / 2
+        return np.asarray(
+            np.where(ends < 0, lower, upper) * ends + normal * (np.hypot(usual, doubts) - usual)
+        )
+
+    def at(self, rows: Rows, levels: Array) -> Array:
+        """Return the quantiles of y, (n_levels, n_rows, n_outputs)."""
+        predicted, table = rows.predicted, np.vstack([self.quantiles.T, normal_scores()])
+        ends = np.transpose([np.interp(levels, LEVELS, own) for own in table])[:, None]
+        bounds = predicted + self._deviations(rows, ends[..., :-1], ends[..., -1:])
         is_zero = (bounds < 0) | ((levels <= 0.5)[:, None, None] & (predicted < self.zero_below))
-        return np.where(is_zero & (predicted >= self.floored_from), 0.0, bounds)
+        bounds = np.where(is_zero & (predicted >= self.floored_from), 0.0, bounds)
+        return bounds if self.limits is None else np.clip(bounds, *self.limits)
+
+
+def likely_sets(chances: Array, coverage: float, masses: Array | None) -> Array:
+    """A class is in the set unless likelier ones hold enough of the probability already."""
+    check_number("coverage", coverage, 0, LEVELS[-1], strict=True)
+    enough = coverage
+    if masses is not None:
+        enough = max(masses[LEVELS.searchsorted(coverage)], 1 - 2 * (1 - coverage))
+    order = np.argsort(-chances, axis=1, kind="stable")
+    ranked, sets = np.take_along_axis(chances, order, axis=1), np.empty(chances.shape, bool)
+    np.put_along_axis(sets, order, ranked.cumsum(axis=1) - ranked <= enough, axis=1)
+    return sets

@@ -97,6 +97,11 @@ class Layer:
         return names, tuple(np.flatnonzero(self.scale == _DROPPED).tolist()) if names else ()
 
     @property
+    def _owners(self) -> Array:
+        """The column of X that each feature comes from."""
+        return self.encoder._feature_columns[0] if self.encoder else np.arange(self.n_features)
+
+    @property
     def n_hidden(self) -> int:
         return int(self.weights.shape[1])
 

@@ -44,6 +44,9 @@ LEAST_SLOPE_GAIN = 0.07  # of what the means leave; grids find smaller ones abou
 MOST_SLOPES, SLOPED_NUMBERS, SLOPED_TARGETS = 4, 6, 3
 SLOPE_ROWS, SLOPE_ROWS_A_LEVEL = 3000, 20  # on which pairs are tried
 
+# Spreads by level
+LEAST_SPREAD, SPREAD_ROWS = 0.2, 10  # how far levels of so many rows must differ in their noise
+
 # Words
 MOST_TERMS, MOST_TERM_WEIGHTS = 10_000, 40_000  # of a column: words and pairs; times the targets
 WORDS_SIGNIFICANT = 2.5  # standard errors by which they must foretell the other half of the rows

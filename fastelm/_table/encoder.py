@@ -269,11 +269,30 @@ class Encoder:
             [[{"number": 0.0, "duration": timedelta()}.get(r.kind) for r in self._readers]], object
         )
 
-    def _are_amounts(self) -> Array:
-        """Whether each feature is a column's own number, rather than a date or derived."""
-        kinds = [(r.operation, self._readers[r.column].kind) for r in self._recipes]
-        is_amount = [kind in (("number", "number"), ("number", "duration")) for kind in kinds]
+    def _are_amounts(self, dates: bool = False) -> Array:
+        """Whether each feature is a column's own number, rather than derived or, usually, a date."""
+        kinds = ("number", "duration", "date")[: 2 + dates]
+        is_amount = [
+            (r.operation, r.part, r.minus) == ("number", "", -1)
+            and self._readers[r.column].kind in kinds
+            for r in self._recipes
+        ]
         return np.repeat(is_amount, [len(recipe.names) for recipe in self._recipes])
+
+    def _unknown(self, values: Array) -> Array:
+        """Which cells tell the model nothing, (n_rows, n_columns)."""
+        return np.transpose(
+            [r.is_unknown(own) for r, own in zip(self._readers, values, strict=False)]
+        )
+
+    def _zeros(self) -> Array:
+        """Return each feature's value where its amount is 0; NaN for the other features."""
+        zeros = [
+            -r.constants[0] / r.constants[1] if r.operation == "number" else 0
+            for r in self._recipes
+        ]
+        widths = [len(recipe.names) for recipe in self._recipes]
+        return np.where(self._are_amounts(), np.repeat(zeros, widths), np.nan)
 
     def _leads(self) -> tuple[Array, Array]:
         """Return for each feature the leader of those made of the same cells, and if it is a number.

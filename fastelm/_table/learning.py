@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastelm._inputs.coding import Coding
 from fastelm._inputs.identifiers import Evidence
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._kernels.encoding import LOOKUPS, PARTS, find_places, to_part
@@ -17,9 +18,10 @@ from fastelm._table.dates import DateReader
 from fastelm._table.encoder import Encoder
 from fastelm._table.kinds import readers_for
 from fastelm._table.level_slopes import LevelRows, screened, slope_table, telling_pairs
+from fastelm._table.level_spreads import relative_sizes, spread_table
 from fastelm._table.means import Effects, KeySums, Targets, is_jagged, mean_table
 from fastelm._table.measures import MeasureReader
-from fastelm._table.recipes import Recipe, recipes_for
+from fastelm._table.recipes import INDICATORS, Recipe, recipes_for
 from fastelm._table.strays import Strays, settled
 from fastelm._table.table import Table
 from fastelm._table.texts import TextReader
@@ -42,10 +44,16 @@ def folds_by_content(values: Array, y: Array | None = None) -> Array:
     return np.where(((n_others == 0) & (np.bincount(firsts) < FOLDS))[firsts], folds[firsts], folds)
 
 
-def sources_of(n_folds: int, is_ordered: bool) -> Array:
-    """Whether the rows of one fold may inform those of another."""
+def sources_of(n_folds: int, first_forecast: int | None) -> Array:
+    """Whether the rows of one fold may inform those of another.
+
+    In time order, the folds before the `first_forecast` judge nothing, and may inform each other.
+    """
     folds = np.arange(n_folds)
-    return np.asarray(folds[:, None] < folds if is_ordered else folds[:, None] != folds)
+    is_known = folds[:, None] < (
+        n_folds if first_forecast is None else np.maximum(folds, first_forecast)
+    )
+    return np.asarray(is_known & (folds[:, None] != folds))
 
 
 def _places(recipe: Recipe, values: Array, n_keys: int) -> Array:
@@ -152,7 +160,7 @@ class Draft(NamedTuple):
         return [
             recipe
             for recipe in ranked
-            if (recipe.operation, self.encoder._readers[recipe.column].kind) == ("number", "number")
+            if (recipe.operation, recipe.part, recipe.minus, recipe.row) == ("number", "", -1, 0)
             and (signs is None or not signs[recipe.column])
         ][: tuned.SLOPED_NUMBERS]
 
@@ -194,6 +202,26 @@ class Draft(NamedTuple):
             name = f"{category} slope by {number.names[0]}" + f" {pair.target}" * (len(left) > 1)
             tables[len(recipes)] = table
             recipes.append(Recipe("slope", column, [name], number.constants[:2], number.column))
+        encoder = Encoder._of(encoder.names, encoder._readers, recipes, encoder.tables)
+        return self._replace(encoder=encoder, tables=tables)
+
+    def with_spreads(
+        self,
+        levels: dict[int, LevelRows],
+        sizes: Array,
+        folds: Array,
+        sources: Array,
+        is_free: bool,
+    ) -> "Draft":
+        """Indicators tell few levels apart already."""
+        encoder, recipes, tables = self.encoder, list(self.encoder._recipes), dict(self.tables)
+        for column, level in levels.items():
+            if level.size > INDICATORS + 1 and (
+                (table := spread_table(level, sizes, folds, sources, is_free)) is not None
+            ):
+                name = encoder.names[column] if encoder.names else f"x{column}"
+                tables[len(recipes)] = table
+                recipes.append(Recipe("level", column, [f"{name} spread"]))
         encoder = Encoder._of(encoder.names, encoder._readers, recipes, encoder.tables)
         return self._replace(encoder=encoder, tables=tables)
 
@@ -250,6 +278,7 @@ def draft_of(
     folds: Array,
     sources: Array,
     signs: Array | None,
+    is_free: bool,
 ) -> tuple[Draft, Array | None]:
     """Also return its `sums` of these rows, unless it has seen only some of them."""
     if is_sample := len(Y) > tuned.DRAFT_ROWS:  # at random, or a sorted file shows no key twice
@@ -286,19 +315,22 @@ def draft_of(
     if levels and (numbers := draft.sloped_numbers(signs)):
         residuals = (wanted - fitted)[: tuned.SLOPED_TARGETS]
         draft = draft.with_slopes(levels, numbers, values, residuals, folds, sources)
+    if levels and targets.is_one_quantity and not any(r.has_words for r in encoder._readers):
+        sizes = relative_sizes(wanted[0] - fitted[0], fitted[0])
+        draft = draft.with_spreads(levels, sizes, folds, sources, is_free)
     return draft, None if is_sample else np.concatenate(parts, axis=2)
 
 
 def blank_encoder(
     table: Table,
     evidence: Evidence,
-    classes: Array | None,
+    coding: Coding,
     categorical: Any,
     signs: Array | None,
 ) -> tuple[Encoder, Targets, Array]:
     """Return one without tables, its targets, and the table's values. `signs` are by column."""
     monotone = () if signs is None else np.flatnonzero(signs).tolist()
-    targets = Targets.for_outputs(Y := evidence.Y, classes)
+    targets = Targets.for_outputs(Y := evidence.Y, coding.classes, coding.is_log)
     evidence = evidence._replace(Y=Y[:, targets.leading])
     readers, values = readers_for(table, categorical, evidence, lambda: targets.of(Y))
     for column in monotone:

@@ -77,12 +77,11 @@ def slope_table(
     level: LevelRows, z: Array, residuals: Array, smoothing: float, folds: Array, sources: Array
 ) -> Array:
     """Return each line's and key's constant and slope by z, (n_lines, size, 2)."""
-    middles = level.means(z[None])[0]
-    z, lines = z - middles[level.keys], np.vstack([np.ones(len(sources)), sources.T])
+    lines = np.vstack([np.ones(len(sources)), sources.T])
     by_fold = LevelRows(folds * level.size + level.keys, len(sources) * level.size, level.weights)
-    sums, squares = lines @ by_fold.sums(np.array([z * residuals, z * z])).reshape(
-        2, -1, level.size
-    )
-    slopes = sums / (squares + smoothing)
+    terms = np.array([np.ones(len(z)), z, residuals, z * residuals, z * z])
+    weights, totals, left, sums, squares = lines @ by_fold.sums(terms).reshape(5, -1, level.size)
+    middles = totals / (weights + 1e-9)  # of the rows that the line's target means are of
+    slopes = (sums - middles * left) / (np.maximum(squares - middles * totals, 0) + smoothing)
     slopes[:, -1] = 0
     return np.dstack([-slopes * middles, slopes])

@@ -29,9 +29,15 @@ class Targets(NamedTuple):
     scale: Array
     limits: Array  # so that one outlier does not mark its levels
     mixtures: Array | None
+    is_one_quantity: bool = False
+    shift: Array | None = None  # under a log link, they are the logs of the outputs plus this
 
     @classmethod
-    def for_outputs(cls, Y: Array, classes: Array | None) -> Self:
+    def for_outputs(cls, Y: Array, classes: Array | None, is_log: bool = False) -> Self:
+        shift = None
+        if is_log and Y.min() >= 0 and Y.any(axis=0).all():  # the more zeros, the more it is a line
+            shift = Y.mean(axis=0) * ((Y == 0).mean(axis=0) + 1e-6)
+            Y = np.log(Y + shift)
         n_outputs, mixtures = Y.shape[1], None
         titles = range(n_outputs) if classes is None else classes.tolist()
         names = ["mean"] if n_outputs == 1 else [f"mean of {title}" for title in titles]
@@ -47,10 +53,20 @@ class Targets(NamedTuple):
             signs = np.random.default_rng(0).choice([-1, 1], (tuned.MOST_MEANS, n_outputs))
             mixtures = signs / math.sqrt(n_outputs)
             names = [f"mean of mixture {place}" for place in range(tuned.MOST_MEANS)]
-        return cls(names, np.sort(order[:10]), center, scale, limits, mixtures)
+        return cls(
+            names,
+            np.sort(order[:10]),
+            center,
+            scale,
+            limits,
+            mixtures,
+            classes is None and n_outputs == 1,
+            shift,
+        )
 
     def of(self, Y: Array) -> Array:
         """Return them as (n_means, n_rows)."""
+        Y = Y if self.shift is None else np.log(np.maximum(Y, 0) + self.shift)
         targets = ((np.clip(Y, *self.limits) - self.center) / self.scale).T
         return np.asarray(targets if self.mixtures is None else self.mixtures @ targets, order="C")
 

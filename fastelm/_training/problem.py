@@ -252,5 +252,6 @@ class Solution(NamedTuple):
     sharpness: float | Array | None = None  # None where it is still to be calibrated
     link: str = "identity"
     held_out: HeldOut | None = None  # in the caller's units
+    held_classes: HeldOut | None = None  # with codes for Y, and probabilities
     loss: Loss | None = None  # unless it is squared error
     grids: Grids | None = None  # their columns follow the nodes in `output_weights`

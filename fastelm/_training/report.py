@@ -8,7 +8,16 @@ import numpy as np
 from fastelm._kernels.arrays import Array, frozen_copy
 from fastelm._runtime.records import public
 
-_FIRST = ("estimated_error", "family", "power", "nodes", "smooth_gain", "grid_gain", "dropped")
+_FIRST = (
+    "estimated_error",
+    "block_error",
+    "family",
+    "power",
+    "nodes",
+    "smooth_gain",
+    "grid_gain",
+    "dropped",
+)
 _MEANINGS = {
     "estimated_error": "  (on held-out rows: the RMSE, pinball loss, or share of wrong labels)",
     "smooth_gain": "  (the share of a constant's loss that those nodes remove)",

@@ -14,6 +14,7 @@ class RidgeReport(Report):
     feature_relevance: Array | None = None
     ridge: float | Array
     estimated_error: float | None = None
+    block_error: float | None = None
     method: str
     ridges: Array | None = None
     ridge_criterion: Array | None = None

@@ -250,6 +250,11 @@ class ELMClassifier(ClassifierMixin, Predictor):
         probabilities: Array = self._asked("predict_proba", X, offset)
         return probabilities
 
+    def predict_set(self, X: Any, coverage: float = 0.9, offset: Any = None) -> Array:
+        """Return which classes each row may have, as `fastelm.Model.predict_set` does."""
+        sets: Array = self._asked("predict_set", X, offset, coverage)
+        return sets
+
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         """Return each class's score; two classes share one."""
         scores: Array = self._asked("decision_function", X, offset)

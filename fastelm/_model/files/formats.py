@@ -36,6 +36,23 @@ _GRIDS: Schema = {
     "widths": Maybe(_VECTOR),
 }
 
+_SPREAD: Schema = {
+    "columns": _INDICES,
+    "least": _VECTOR,
+    "powers": _VECTOR,
+    "sizes": Maybe(_GRIDS),
+    "tails": Maybe(_GRIDS),
+    "exposures": Maybe(_VECTOR),
+    "lasting": Maybe(_MATRIX),
+}
+_SUPPORT: Schema = {
+    "columns": _INDICES,
+    "center": _VECTOR,
+    "gains": _VECTOR,
+    "anchors": _MATRIX,
+    "reach": _NUMBER,
+    "units": _VECTOR,
+}
 _REPORT: Schema = {
     "stop_reason": _TEXT,
     "objective": _NUMBER,
@@ -47,6 +64,7 @@ _RIDGE_REPORT: Schema = {
     "feature_relevance": Maybe(_VECTOR),
     "ridge": Entry("iuf", (0, 1)),
     "estimated_error": Maybe(_NUMBER),
+    "block_error": Maybe(_NUMBER),
     "method": _TEXT,
     "ridges": Maybe(_VECTOR),
     "ridge_criterion": Maybe(_VECTOR),
@@ -110,6 +128,10 @@ def model_schema(solver: object, task: object) -> Schema:
                 "floored_from": Maybe(_VECTOR),
                 "zero_below": Maybe(_VECTOR),
                 "n_rows": _NUMBER,
+                "spread": Maybe(_SPREAD),
+                "support": Maybe(_SUPPORT),
+                "limits": Maybe(_MATRIX),
+                "surprises": Maybe(_MATRIX),
             }
         ),
         "hidden": _LAYER,
@@ -117,6 +139,7 @@ def model_schema(solver: object, task: object) -> Schema:
         "watched_range": Maybe(_MATRIX),
         "baseline": Maybe(_MATRIX),
         "takes_offset": Maybe(_FLAG),
+        "set_masses": Maybe(_VECTOR),
         "report": {**_REPORT, **_REPORTS[solver]},
     }
 

@@ -26,6 +26,9 @@ class LeastSquaresReport(RidgeReport):
     estimated_error : float or None
         The error rate, or the RMSE, on training rows that were left out: singly, by `groups`, or
         if `ordered` from some time on. With a given ridge, regression has only the latter two.
+    block_error : float or None
+        Where rows depend on each other, but neither `groups` nor `ordered` says so: the same error
+        on later rows, or on new groups.
     method : {"cholesky", "svd"}
     rank : int or None
         The numerical rank of H (centred, with an intercept), with ``ridge=0`` or an SVD.
