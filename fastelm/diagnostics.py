@@ -22,17 +22,20 @@ from fastelm._model.model import Model, require_model
 from fastelm._network.mapping import Mapper
 from fastelm._runtime.checks import check_number, check_rng
 from fastelm._runtime.memory import require_memory
-from fastelm._tools.explanations import Effect, Importance, effect, importance
+from fastelm._tools.effects import Effect, Interactions, effect, interactions
+from fastelm._tools.importance import Importance, importance
 
 __all__ = [
     "Diagnosis",
     "Effect",
     "Importance",
+    "Interactions",
     "Stability",
     "Stage",
     "diagnose",
     "effect",
     "importance",
+    "interactions",
     "numerical_rank",
     "stability",
 ]

@@ -8,10 +8,11 @@ import numpy as np
 from fastelm import diagnostics
 from fastelm._model.contributions import Contributions
 from fastelm._model.model import Model, require_model
-from fastelm._runtime.checks import check_integer, place_of
+from fastelm._runtime.checks import check_integer
 from fastelm._runtime.extras import needs_extra
 from fastelm._solvers.incremental import IncrementalReport
-from fastelm._tools.explanations import Effect, Importance, columns_for_effects, effect_in
+from fastelm._tools.effects import Effect, columns_for_effects, effect_in
+from fastelm._tools.importance import Importance
 from fastelm._training.ridge_report import RidgeReport
 
 with needs_extra("plots", "matplotlib"):
@@ -79,8 +80,8 @@ def growth_curve(model: Model, ax: Axes | None = None) -> Axes:
 def convergence(model: Model, ax: Axes | None = None) -> Axes:
     """Plot the objective after each node, generation, iteration or round."""
     report = require_model(model).report
-    losses = getattr(report, "held_out_losses", None)  # the history ends with those, if any
-    ax, history = _axes(ax), report.history[: None if losses is None else 1 - len(losses)]
+    losses = getattr(report, "held_out_losses", None)  # in format 3, the history has two units
+    ax, history = _axes(ax), report.history if losses is None else losses
     marker = "." if len(history) < 100 else None
     ax.plot(np.arange(len(history)) + 1, history, marker=marker, label=report.solver)
     ax.set(xlabel=_STEP_NAMES.get(report.solver, "round"), ylabel="objective")
@@ -146,15 +147,24 @@ def _label_rows(ax: Axes, labels: Sequence[str]) -> None:
 
 
 def importance(
-    model: Model | Importance, X: Any = None, y: Any = None, ax: Axes | None = None
+    model: Model | Importance,
+    X: Any = None,
+    y: Any = None,
+    ax: Axes | None = None,
+    *,
+    offset: Any = None,
 ) -> Axes:
     """Plot the 25 most important columns, with the spread over the shuffles.
 
     For other settings, pass the result of `diagnostics.importance` alone.
     """
-    if isinstance(model, Importance) != (X is None and y is None):
+    if isinstance(model, Importance) != (X is None and y is None and offset is None):
         raise TypeError("pass a model with X and y, or the result of diagnostics.importance alone")
-    found = model if isinstance(model, Importance) else diagnostics.importance(model, X, y)
+    found = (
+        model
+        if isinstance(model, Importance)
+        else diagnostics.importance(model, X, y, offset=offset)
+    )
     shown = np.argsort(-found.importances_mean, kind="stable")[:_MOST_BARS]
     labels = [found.columns[column] for column in shown]
     ax = _new_axes(1, _room_for(labels))[0] if ax is None else ax
@@ -171,15 +181,21 @@ def contributions(
     row: int = 0,
     output: int | None = None,
     ax: Axes | None = None,
+    *,
+    offset: Any = None,
 ) -> Axes:
     """Plot how one row's largest contributions lead from the baseline to its output.
 
     Pass a model and X, or the result of `Model.contributions` alone. Of several outputs, the
     row's highest is drawn, unless `output` gives the position of another.
     """
-    if isinstance(model, Contributions) != (X is None):
+    if isinstance(model, Contributions) != (X is None and offset is None):
         raise TypeError("pass a model with X, or the result of model.contributions alone")
-    found = model if isinstance(model, Contributions) else require_model(model).contributions(X)
+    found = (
+        model
+        if isinstance(model, Contributions)
+        else require_model(model).contributions(X, offset=offset)
+    )
     row = check_integer("row", row, -len(found.values), len(found.values) - 1)
     shares, bases = found.values[row].reshape(len(found.feature_names), -1), found.base_values[row]
     if output is None:
@@ -187,7 +203,8 @@ def contributions(
     shares = shares[:, check_integer("output", output, 0, np.size(bases) - 1)]
     order = np.argsort(-np.abs(shares), kind="stable")
     shown, rest = np.split(order, [_MOST_STEPS + (len(order) == _MOST_STEPS + 1)])
-    labels = [found.feature_names[c] for c in shown] + [f"{len(rest)} others"] * bool(len(rest))
+    cells = found._labels(row)
+    labels = [cells[c] for c in shown] + [f"{len(rest)} others"] * bool(len(rest))
     steps = np.append(shares[shown], shares[rest].sum())[: len(labels)]
     ends = np.cumsum([np.ravel(bases)[output], *steps])
     width, height = _room_for(labels)
@@ -203,7 +220,7 @@ def contributions(
     _label_rows(ax, labels)
     ax.margins(x=0.3)
     ax.locator_params(axis="x", nbins=5)
-    ax.set_xlabel("decision_function" + f", output {output}" * (np.size(bases) > 1))
+    ax.set_xlabel("output, on the scale of the link" + f", output {output}" * (np.size(bases) > 1))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 
@@ -213,7 +230,41 @@ def _size_of(effect: Effect) -> float:
     return float(np.max(effect.shares @ np.abs(effect.average - middle)))
 
 
+def _tick_labels(values: Any) -> list[str]:
+    if values.dtype.kind == "m":
+        return [f"{days:.3g} d" for days in values / np.timedelta64(1, "D")]
+    if values.dtype.kind == "M":
+        return list(np.datetime_as_string(values, "auto"))
+    return [value if isinstance(value, str) else f"{value:.4g}" for value in values.tolist()]
+
+
+def _side_labels(effect: Effect) -> list[str]:
+    if isinstance(effect.column, tuple):
+        return [f"{label:25}" for label in _tick_labels(effect.values[0])] + [""] * 3
+    return list(effect.values.tolist()) if effect.values.dtype.kind == "U" else [" " * 8]
+
+
+def _draw_pair(ax: Axes, effect: Effect, model: Model) -> None:
+    """Of several outputs, the one that varies most is drawn."""
+    maps = effect.average.reshape(*effect.shares.shape, -1)
+    is_binary = model.classes is not None and len(model.classes) == 2
+    shown = 1 if is_binary else int(np.ptp(maps, axis=(0, 1)).argmax())
+    measure = "mean prediction" if model.task == "regression" else "mean probability"
+    if maps.shape[2] > 1:
+        measure += f" of {f'output {shown}' if model.classes is None else model.classes[shown]}"
+    image = ax.imshow(maps[:, :, shown], origin="lower", aspect="auto")
+    ax.figure.colorbar(image, ax=ax).set_label(measure, **_AS_IT_IS)
+    down, across = map(_tick_labels, effect.values)
+    ax.set_yticks(range(len(down)), down, **_AS_IT_IS)
+    ax.set_xticks(range(len(across)), across, rotation=60, ha="right", **_AS_IT_IS)
+    ax.set_ylabel(effect.column[0], **_AS_IT_IS)
+    ax.set_xlabel(effect.column[1], **_AS_IT_IS)
+
+
 def _draw_effect(ax: Axes, effect: Effect, model: Model) -> None:
+    if isinstance(effect.column, tuple):
+        _draw_pair(ax, effect, model)
+        return
     curves, values = effect.average.reshape(len(effect.values), -1).T, effect.values
     names = (
         [f"output {k}" for k in range(len(curves))]
@@ -231,10 +282,12 @@ def _draw_effect(ax: Axes, effect: Effect, model: Model) -> None:
         ax.locator_params(axis="x", nbins=5)
         ax.set_xlabel(measure, **_AS_IT_IS)
     else:
+        rug = values[:0] if effect.rug is None else effect.rug
         if values.dtype.kind == "m":
-            values = values / np.timedelta64(1, "D")
+            values, rug = values / np.timedelta64(1, "D"), rug / np.timedelta64(1, "D")
             ax.set_xlabel("days")
         lines = ax.plot(values, curves[shown].T, marker=".")
+        ax.vlines(rug, 0, 0.04, "grey", linewidth=0.5, transform=ax.get_xaxis_transform())
         if values.dtype.kind == "M":
             ax.tick_params(axis="x", labelrotation=30)
         ax.set_ylabel(measure, **_AS_IT_IS)
@@ -244,35 +297,33 @@ def _draw_effect(ax: Axes, effect: Effect, model: Model) -> None:
             text.set(**_AS_IT_IS)
 
 
-def effects(
-    model: Model, X: Any, columns: str | int | Sequence[str | int] | None = None, ax: Any = None
-) -> Any:
+def effects(model: Model, X: Any, columns: Any = None, ax: Any = None) -> Any:
     """Plot the partial dependence on columns of X; see `diagnostics.effect`.
 
-    One name or position takes, and returns, one Axes. A list of them goes with a list of Axes. By
-    default the six columns with the largest effects are shown, or as many as there are Axes.
+    One name or position takes, and returns, one Axes. So does a tuple of two, which is drawn as a
+    heat map. A list of those goes with a list of Axes. By default the six largest effects are
+    shown, or as many as there are Axes. On a new figure, a date's cycles follow its trend.
     """
     rows, given = columns_for_effects(model, X), None if ax is None else list(np.ravel(ax))
+    is_pair = isinstance(columns, tuple) and len(columns) == 2 and len(given or "1") == 1
+    is_one = is_pair or (
+        columns is not None and (isinstance(columns, str) or not np.iterable(columns))
+    )
     if columns is None:
         found = [effect_in(rows, c) for c in range(len(rows.names)) if len(rows.usable(c))]
-        found.sort(key=_size_of, reverse=True)
+        found = sorted((part for own in found for part in (own, *own.cycles)), key=_size_of)[::-1]
         found = found[: len(given) if given else _MOST_EFFECTS]
     else:
-        listed: Any = [columns] if np.ndim(columns) == 0 else columns
-        found = [
-            effect_in(rows, place_of("columns", c, rows.names, len(rows.names))) for c in listed
-        ]
+        found = [effect_in(rows, own, "columns") for own in ([columns] if is_one else columns)]
+        found += [] if given else [cycle for own in found for cycle in own.cycles]
+    n_asked = len(found) if columns is None else 1 if is_one else len(columns)
     if not found or (given and len(given) < len(found)):
         raise ValueError(
             f"there are {len(found)} columns to plot; give at least one, and an Axes for each"
         )
-    rooms = [
-        _room_for(e.values.tolist() if e.values.dtype.kind == "U" else [" " * 8]) for e in found
-    ]
-    width, height = np.max(rooms, axis=0)
-    axes = given or _new_axes(
-        len(found), (max(width, 1 + 0.1 * max(len(e.column) for e in found)), height)
-    )
+    width, height = np.max([_room_for(_side_labels(effect)) for effect in found], axis=0)
+    titles = 1 + 0.1 * max(len(str(effect.column)) for effect in found)
+    axes = given or _new_axes(len(found), (max(width, titles), height))
     for own, effect in zip(axes, found, strict=False):
         _draw_effect(own, effect, model)
-    return axes[0] if columns is not None and np.ndim(columns) == 0 else axes
+    return axes[0] if is_one else axes[: None if given else n_asked]

@@ -140,3 +140,58 @@ def test_importances_select_the_columns_that_matter(kind, form, rng):
     selector.fit(form(rows), y if kind is ELMRegressor else y > 0)
     assert selector.get_support(indices=True).tolist() == [2, 5]
     assert selector.estimator_.feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("n_rows", [300, 9000])
+@pytest.mark.parametrize("solver", ["auto", "gamma", "logistic"])
+def test_the_base_value_is_the_mean_output(solver, n_rows, rng):
+    table = pd.DataFrame(
+        {"amount": rng.lognormal(0, 1, n_rows), "region": rng.choice(list("abcdef"), n_rows)}
+    )
+    y = (1 + 3 * table.amount * (table.region < "c")) * rng.gamma(20, 1 / 20, n_rows)
+    model = fastelm.fit(table, y > 1.3 if solver == "logistic" else y, solver=solver, rng=0)
+    outputs, found = model.decision_function(table), model.contributions(table[:300])
+    assert found.base_values[0] == pytest.approx(outputs.mean(), abs=0.05 * outputs.std())
+    assert_allclose(found.base_values + found.values.sum(axis=1), outputs[:300], atol=1e-8)
+
+
+@pytest.mark.parametrize("order", [["idle", "visit"], ["visit", "idle"]])
+@pytest.mark.parametrize("span", [200, 5000])
+def test_an_idle_date_gets_no_credit_for_the_time_between(order, span, rng):
+    idle, visit = rng.integers(span, size=3000), rng.integers(1500, size=3000)
+    table = pd.DataFrame(
+        {"idle": np.datetime64("1990-01-01") + idle, "visit": np.datetime64("2020-01-01") + visit}
+    )
+    model = fastelm.fit(table[order], visit / 300 + rng.normal(0, 0.3, 3000), rng=0)
+    sizes = dict(
+        zip(order, np.abs(model.contributions(table[:200]).values).mean(axis=0), strict=True)
+    )
+    assert sizes["idle"] < 0.1 * sizes["visit"]
+
+
+@pytest.mark.parametrize("solver", ["least_squares", "incremental", "back_allocation"])
+@pytest.mark.parametrize("edges", [[0], [-0.5, 0.5]])
+def test_those_of_classes_are_log_odds_from_every_solver(solver, edges):
+    labels = np.digitize(X[:, 0] + np.sin(np.arange(len(X)) ** 2), edges)
+    model = fastelm.fit(X, labels, solver=solver, n_hidden=8, rng=0)
+    found, logs = model.contributions(X[:30]), np.log(model.predict_proba(X[:30]))
+    totals = found.base_values + found.values.sum(axis=1)
+    assert_allclose(
+        totals if len(edges) == 1 else totals[:, 1] - totals[:, 0],
+        logs[:, 1] - logs[:, 0],
+        atol=1e-8,
+    )
+
+
+def test_the_waterfall_shows_the_rows_cells():
+    table = pd.DataFrame({"debt": X[:, 0].round(2), "$job$": np.where(X[:, 1] > 0, "$Cook$", None)})
+    found = fastelm.fit(table, Y, n_hidden=5, rng=0).contributions(
+        table.iloc[[X[:, 1].argmax()]].assign(debt=0.25)
+    )
+    ax = fastelm.plots.contributions(found, ax=Figure().subplots())
+    assert {label.get_text() for label in ax.get_yticklabels()} == {"debt = 0.25", "$job$ = $Cook$"}
+    assert list(vars(pickle.loads(pickle.dumps(found)))) == [
+        "values",
+        "base_values",
+        "feature_names",
+    ]

@@ -103,3 +103,34 @@ def test_bad_arguments_are_named(priced):
         diagnostics.importance(priced.model_, FRAME, PRICE[:5])
     with pytest.raises(TypeError, match="model_"):
         diagnostics.importance(priced, FRAME, PRICE)
+
+
+def test_classes_are_scored_by_log_loss_unless_told_otherwise(rng):
+    rows = rng.normal(size=(6000, 3))
+    rare = rng.random(6000) < 0.01 + 0.2 * (rows[:, 0] > 1.2)
+    model = fastelm.fit(rows[:4000], rare[:4000], rng=0)
+    found = fastelm.diagnostics.importance(model, rows[4000:], rare[4000:])
+    assert found.score == pytest.approx(-log_loss(rare[4000:], model.predict_proba(rows[4000:])))
+    assert found.importances_mean[0] > 5 * np.abs(found.importances_mean[1:]).max()
+    by_accuracy = fastelm.diagnostics.importance(model, rows, rare, scoring="accuracy")
+    assert by_accuracy.score == model.score(rows, rare)
+
+
+def test_a_time_stamp_shows_its_trend_and_its_cycles_apart(rng):
+    table = pd.DataFrame({"time": pd.date_range("2022-01-01", periods=5000, freq="h")})
+    hour, is_sunday = table.time.dt.hour, table.time.dt.dayofweek == 6
+    y = (
+        np.arange(5000) / 2000
+        + 5 * np.sin(hour * np.pi / 12)
+        + 2 * is_sunday
+        + rng.normal(0, 0.3, 5000)
+    )
+    found = fastelm.diagnostics.effect(model := fastelm.fit(table, y, rng=0), table, "time")
+    hours, weekdays = found.cycles[:2]
+    assert found.values[[0, -1]].tolist() == table.time.iloc[[0, -1]].tolist()
+    trend = (found.values - found.values[0]) / np.timedelta64(2000, "h")
+    assert np.std(found.average - trend) < 0.15
+    assert np.std(hours.average - 5 * np.sin(hours.values * np.pi / 12)) < 0.1
+    assert np.std(weekdays.average - 2 * (weekdays.values == "Sunday")) < 0.1
+    ax = fastelm.plots.effects(model, table, "time", Figure().subplots())
+    assert len(ax.collections[0].get_segments()) == len(found.rug) == 200

@@ -159,3 +159,11 @@ def test_the_order_of_instants_holds_when_the_clocks_go_back():
 def test_rows_that_are_all_alike_get_their_mean(n_rows):
     model = fastelm.fit(np.ones((n_rows, 2)), y := np.arange(n_rows) + 0.5, monotone={0: 1})
     assert model.predict([[1, 1]]) == pytest.approx(y.mean())
+
+
+def test_a_sign_that_the_data_contradict_names_its_class(rng):
+    table = {"debt": rng.normal(size=500)}
+    labels = np.where(2 * table["debt"] + rng.logistic(size=500) > 1, "default", "repaid")
+    with pytest.warns(UserWarning, match="chance of 'repaid' rise with column 'debt'.*'default'"):
+        fastelm.fit(table, labels, monotone={"debt": 1}, rng=0)
+    assert fastelm.fit(table, labels, monotone={"debt": -1}, rng=0).score(table, labels) > 0.7

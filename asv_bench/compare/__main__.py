@@ -20,6 +20,7 @@ TABLES = (
     "quantiles",
     "scale",
     "sign_off",
+    "additive",
     "intervals",
     "forecasts",
     "counts",

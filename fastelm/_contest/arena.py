@@ -8,7 +8,7 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.rows import ManyRows
 from fastelm._holdout.clock import clocks_of
-from fastelm._holdout.holdout import holdout_of
+from fastelm._holdout.holdout import given_holdout, holdout_of
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.lanes import LANES
 from fastelm._layers.ground import Ground
@@ -69,7 +69,12 @@ class Arena:
         # Members run side by side, so only the loop of grids reports its progress.
         rows = folded.in_proportion()
         rows = altered(rows, monitor=Monitor()) if problem.gets_grids else rows
-        holdout = holdout_of(rows, _JUDGED_ROWS, held_only=True)
+        if judges := problem.judges:
+            is_scaled = problem.is_regression and not isinstance(loss, UserLoss)
+            Y = read_only((judges.Y - units.center) / units.scale) if is_scaled else judges.Y
+            holdout = given_holdout(judges.with_targets(Y), _JUDGED_ROWS)
+        else:
+            holdout = holdout_of(rows, _JUDGED_ROWS, held_only=True)
         ridge = ridge and ridge / _ridge_unit(rows, loss, units)
         objective = Objective(loss, rows, holdout, problem.intercept or problem.is_open, ridge)
         return cls(problem, unfolded, folded, units, objective)

@@ -65,6 +65,8 @@ class Bent:
             ground = ground._replace(columns=columns)
         source = AdaptedSource("auto", ground, size, self._rng)
         if source.mixture:
+            if (blocks := arena.problem.blocks) is not None:
+                source.mixture.blocks = blocks[:, ground.columns]
             source.mixture.favour(arena.wins[ground.columns])
             source.mixture.leave_out(np.flatnonzero(np.isin(ground.columns, arena.clocks)))
         return source

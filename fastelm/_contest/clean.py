@@ -12,7 +12,7 @@ from fastelm._layers.gentle import gentle_sources
 from fastelm._layers.radial import radial_source
 from fastelm._layers.source import Modified, NodeSource
 from fastelm._network.layer import Layer
-from fastelm._readout.fit import Fit, LayerNodes, Part, RidgeWalk
+from fastelm._readout.fit import Fit, LayerNodes, Part, RidgeWalk, lane_scores
 from fastelm._readout.ridge.routes import fit_ridge
 from fastelm._runtime import tuned
 from fastelm._runtime.records import altered
@@ -28,13 +28,15 @@ def _exact_fit(arena: Arena, source: NodeSource) -> Fit:
     H = problem.hidden_matrix(layer := source.draw(source.best_size))
     sample = problem.held_rows(copies=True)
     fit = fit_ridge(H, None, True, sample, with_fold_fits=True, is_clean=source.is_gentle)
-    if not problem.folding:
+    if not (problem.folding or holdout.is_apart):
         holdout = with_copies(holdout._replace(data=altered(holdout.data, folding=None)), problem)
     readout = np.column_stack([fit.output_weights.T, fit.intercept])
     readouts = np.repeat(readout[None], arena.objective.trains.shape[1], axis=0)
     path = (fit.path.ridges / arena.ridge_unit, fit.path.criterion) if fit.path else ()
     walk = RidgeWalk(np.atleast_1d(fit.ridge) / arena.ridge_unit, *path)
     part = Part(LayerNodes(layer, source.summary()), readouts, walk)
+    if holdout.is_apart:
+        return Fit((part,), lane_scores((part,), holdout.data, np.float64)[-1])
     return Fit((part,), fit.left_out(H.mapper, holdout).T)
 
 
@@ -43,7 +45,9 @@ def clean_challengers(
 ) -> Iterator[Fit]:
     """They are tried where smooth nodes have done about as well as any member."""
     problem, objective = arena.unfolded, arena.objective
-    is_plain = objective.loss.is_quadratic and objective.ridge is None and problem.signs is None
+    is_plain = (
+        objective.loss.is_quadratic and objective.ridge is None and not problem.is_constrained
+    )
     if not (is_plain and problem.may_be_clean) or problem.monitor.has_stopped:
         return
 

@@ -6,12 +6,15 @@ from fastelm._contest.arena import Arena
 from fastelm._contest.bent import Bent, on_own_layer
 from fastelm._contest.blending import blended, calibrated, is_as_good
 from fastelm._contest.clean import clean_challengers
+from fastelm._contest.curves import curves
 from fastelm._contest.grids import grown_grids
 from fastelm._contest.solution import solution_of
 from fastelm._contest.straight import Core
 from fastelm._readout.losses import Loss
 from fastelm._training.problem import Problem, Solution
 from fastelm._training.report import Report
+
+_CURVES_SHARE = 0.8
 
 
 def contest(
@@ -31,7 +34,11 @@ def contest(
     core = Core(arena)
     arena.should_stop(arena.objective.error(core.fit.scores))
     bent = Bent(arena, core)
-    smooth, best = core.fit, blended(arena, core.fit, grown_grids(arena, core, bent.pilots))
+    smooth, start = core.fit, core.start()
+    if problem.blocks is not None:  # grids on one column at a time would be slow to find its curve
+        smooth = blended(arena, smooth, curves(arena, core))
+        start = core.floor.towards(smooth, _CURVES_SHARE) if not core.trend else smooth
+    best = blended(arena, smooth, grown_grids(arena, core, start, bent.pilots))
 
     if bent.might_beat(best):
         challenger = calibrated(arena, bent.fitted())

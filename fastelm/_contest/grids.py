@@ -15,16 +15,18 @@ from fastelm._readout.fit import Fit
 from fastelm._runtime.balance import on_demand
 
 
-def grown_grids(arena: Arena, core: Core, meanwhile: Iterator[None]) -> Fit | None:
+def grown_grids(arena: Arena, core: Core, base: Fit, meanwhile: Iterator[None]) -> Fit | None:
     """Run the loops side by side, and beside each of their rounds one step of `meanwhile`."""
     problem, objective, monitor = arena.problem, arena.objective, arena.problem.monitor
     if not problem.gets_grids or monitor.has_stopped or objective.rows.is_held().all():
         return None
-    base, spreads, signs = core.start(), arena.ground.blank.scale, problem.signs
+    spreads, signs = arena.ground.blank.scale, problem.signs
     sizes = problem.n_samples, len(base.scores), 0 if signs is None else int(np.abs(signs).sum())
     styles = [s.for_rows(*sizes) for s in styles_for(problem.effort)]
     strengths = core.strengths() if signs is None else np.where(signs, -1, core.strengths())
-    binning = Binning.of(problem.X, strengths, spreads, styles[0].n_paired)
+    if (blocks := problem.blocks) is not None:
+        styles = [style.within_blocks(problem.is_additive) for style in styles]
+    binning = Binning.of(problem.X, strengths, spreads, styles[0].n_paired).within(blocks)
     if not (len(binning.counts) and np.isfinite(base.scores).all()):
         return None
     with ExitStack() as held_open:

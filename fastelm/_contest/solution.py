@@ -76,7 +76,7 @@ def _estimated_error(arena: Arena, fit: Fit, outputs: Array, rows: Dataset) -> f
         losses = objective.losses(fit.scores) @ shares * arena.units.scale
         return float(losses.mean()) if objective.loss.predicts_y else None
     error = arena.problem.error_of(outputs + rows.known_scores(), rows, shares)
-    if not objective.loss.is_quadratic or arena.given.folding:
+    if not objective.loss.is_quadratic or arena.given.folding or arena.given.judges:
         return error
     # The held rows may be easier than the others by chance, as a constant's error on them shows.
     null = objective.null.scores
@@ -111,7 +111,7 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
     outputs = linked(np.ascontiguousarray((fit.scores.T + origin) * gain), loss.link)
     rows = holdout.data
     if problem.is_regression:
-        rows = rows.with_targets(arena.given.Y[holdout.rows])
+        rows = rows.with_targets((arena.given.judges or arena.given).Y[holdout.rows])
     left, smooth_left = (arena.share_left(objective.error(own.scores)) for own in (fit, smooth))
     part, tried_grids = _leading_part(fit) or _leading_part(smooth), len(arena.history) > 1
     walk = part and part.walk
@@ -142,6 +142,9 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
         sharpness=loss.sharpness,
         link=loss.link,
         held_out=HeldOut.of(rows, outputs, holdout.shares) if has_intervals else None,
+        held_scores=None
+        if holdout.is_apart or arena.given.folding
+        else HeldOut.of(rows, (fit.scores.T + origin + shift) * gain, holdout.shares),
         held_classes=_held_classes(arena, outputs),
         loss=loss,
         grids=grids,

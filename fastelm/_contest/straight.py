@@ -65,7 +65,9 @@ class Core:
 
     def _nodes(self, levelled: Array, exact: Array, gentler: float = 1) -> Straight:
         arena, reach = self._arena, gentler * np.maximum(self._arena.reach, 1)
-        nodes = straight_nodes(arena.ground, levelled, exact, reach, arena.options.direct)
+        nodes = straight_nodes(
+            arena.ground, levelled, exact, reach, arena.options.direct, arena.problem.blocks is None
+        )
         nodes.is_delicate = arena.objective.loss.is_quadratic
         return nodes
 

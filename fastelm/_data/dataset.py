@@ -38,7 +38,7 @@ class Dataset:
 
     @classmethod
     def of(
-        cls, batch: Batch, coding: Coding, n_threads: int, monitor: Monitor, **more: Any
+        cls, batch: Batch, coding: Coding, n_threads: int, monitor: Monitor, /, **more: Any
     ) -> Self:
         """`more` holds the further fields of a subclass."""
         data = object.__new__(cls)  # a frozen dataclass's own constructor is slow

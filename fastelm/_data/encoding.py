@@ -22,6 +22,7 @@ from fastelm._table.encoder import Encoder
 from fastelm._table.learning import (
     FOLDS,
     Draft,
+    Rules,
     blank_encoder,
     draft_of,
     folds_by_content,
@@ -126,9 +127,11 @@ def fit_encoder(
     n_threads: int,
     rows: ChunkedRows | None = None,
     signs: Array | None = None,
+    blocks: Array | None = None,
 ) -> tuple[Encoder, Batch]:
     """Return the encoder, and the sample as it reads it. Given `rows`, the means are of those."""
-    blank, targets, values = blank_encoder(sample.X, evidence, coding, categorical, signs)
+    rules = Rules(signs, blocks)
+    blank, targets, values = blank_encoder(sample.X, evidence, coding, categorical, rules)
     folds = _folds(values, sample, folding)
     sources = sources_of(
         folding.n_folds if folding else FOLDS,
@@ -136,7 +139,7 @@ def fit_encoder(
     )
     weights = sample.all_weights
     draft, sums = draft_of(
-        blank, targets, values, evidence.Y, weights, folds, sources, signs, not folding
+        blank, targets, values, evidence.Y, weights, folds, sources, rules, not folding
     )
     draft = draft.with_words(
         values, evidence.Y, sample.all_weights, folds, bool(folding), sources, n_threads

@@ -4,10 +4,13 @@ import functools
 
 import numpy as np
 
+from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array, frozen
+from fastelm._model.model import Model
 from fastelm._runtime import tuned
-from fastelm._training.problem import Problem
+from fastelm._training.problem import HeldOut, Problem
 
+_AVERAGED_ROWS = 3000
 _FEWEST_ROWS = 3  # that a made-up number is the mean of
 
 
@@ -16,7 +19,7 @@ def _shuffles(size: int, n_features: int) -> Array:
     return np.random.default_rng(0).random((size, n_features)).argsort(axis=0)
 
 
-def sampled_rows(problem: Problem) -> Array:
+def _sampled_rows(problem: Problem) -> Array:
     """Return the places of some rows, each as often as its weight says."""
     totals, places = (
         np.cumsum(problem.in_proportion().all_weights()),
@@ -35,7 +38,7 @@ def baseline_of(problem: Problem) -> Array | None:
     is_blind = problem.blind_size and not problem.tunes_ridge  # such a fit may not have read X
     if is_blind or not isinstance(problem.X, np.ndarray):
         return None
-    sample, features = problem.X[sampled_rows(problem)], np.arange(problem.X.shape[1])
+    sample, features = problem.X[_sampled_rows(problem)], np.arange(problem.X.shape[1])
     size = min(tuned.BASELINE_ROWS, 1 << max(problem.n_rows // _FEWEST_ROWS, 1).bit_length() - 1)
     leads, is_number = problem.encoder._leads() if problem.encoder else (features, True)
     step, shuffles = len(sample) // size, _shuffles(size, len(features))[:, leads]
@@ -44,3 +47,27 @@ def baseline_of(problem: Problem) -> Array | None:
         donors = np.argsort(sample, axis=0)[step // 2 :: step, leads]
         baseline = np.where(is_number, baseline, sample[donors, features])
     return frozen(baseline[shuffles, features])
+
+
+def mean_outputs(model: Model, problem: Problem, held: HeldOut | None) -> Array:
+    """Return the mean over the training rows, without offsets.
+
+    Of many rows a sample is taken, and corrected by how far its y is from that of all.
+    """
+    whole = problem.in_proportion()
+    if held is None or problem.n_samples <= _AVERAGED_ROWS:
+        rows = whole.take(spread_rows(whole.n_rows, _AVERAGED_ROWS))
+        outputs = model._network.outputs(rows.X, rows.n_threads)
+        held = HeldOut.of(rows, outputs, rows.all_weights())
+    outputs = (
+        model._response.finished(held.predicted)
+        if model.is_clipped and model.link != "log"
+        else held.predicted
+    )
+    shares, weights = held.shares / held.shares.sum(), whole.all_weights()
+    if len(shares) == problem.n_samples:
+        return frozen(shares @ outputs)
+    unit, middle = np.abs(held.Y).max(axis=0) + 1e-300, shares @ held.Y
+    deviations = (held.Y - middle) / unit
+    slopes = shares @ (deviations * outputs) / (shares @ deviations**2 + 1e-300)
+    return frozen(shares @ outputs + slopes * ((weights / weights.sum() @ whole.Y - middle) / unit))

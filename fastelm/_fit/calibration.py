@@ -12,7 +12,7 @@ from fastelm._kernels.arrays import Array, frozen, frozen_copy, read_only
 from fastelm._layers.schemes import RandomNodes
 from fastelm._network.links import linked
 from fastelm._network.mapping import Mapper, Network
-from fastelm._network.probabilities import fit_sharpness, scores_per_class
+from fastelm._network.probabilities import fit_sharpness, scores_per_class, softmax
 from fastelm._readout.losses import Multinomial
 from fastelm._runtime.blas_threads import serial_blas
 from fastelm._training.class_scores import log_base_rates, weigh_rates
@@ -66,10 +66,15 @@ def calibrated(solution: Solution, problem: Problem, solver: Solver, base_rates:
         sample, shares = problem.take(picked.rows), picked.shares
     if not problem.classifies or problem.offsets is not None:  # a sharpness would scale those
         return solution
+    is_held = scores is not None and problem.tunes_ridge
     scores, codes, shares = judged(
         outputs_on(sample, solution) if scores is None else scores, sample.codes, shares
     )
     sharpness = fit_sharpness(scores_per_class(scores), codes, shares)
+    if is_held:
+        chances = softmax(scores_per_class(scores), sharpness)
+        weights = np.ones(len(codes)) if shares is None else shares
+        solution = solution._replace(held_classes=HeldOut(None, codes, chances, weights))
     if not (base_rates and problem.intercept):
         return solution._replace(sharpness=sharpness)
     rates = log_base_rates(problem)

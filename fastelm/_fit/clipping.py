@@ -15,6 +15,8 @@ _TAIL_ROWS, _TAIL = 500, 1.8  # in widths of the middle 80%; normal rows reach 1
 
 def gains_by_clipping(problem: Problem, solution: Solution, target_range: Array) -> bool:
     """A trend leads out of the range, and a fit without noise is right where it does so."""
+    if problem.blocks is not None:  # a limit on their sum would make the columns act together
+        return False
     is_log = solution.link == "log" and problem.tunes_ridge
     if not (is_log or (problem.encoder and problem.n_rows >= FEW_ROWS)):
         return False

@@ -70,7 +70,7 @@ def with_block_error(model: Model, problem: Problem, solver: Solver) -> Report |
     error, solver = getattr(report, "estimated_error", None), solver._for(problem)
     is_judged = error and problem.tunes_ridge and solver._validates_on_folds
     is_plain = isinstance(problem.X, np.ndarray) and problem.n_rows >= _FEWEST_ROWS
-    if problem.folding or not (is_judged and is_plain):
+    if problem.folding or problem.judges or not (is_judged and is_plain):
         return None
     if problem.is_regression and error < _NOISE_FREE**0.5 * np.ptp(problem.Y) / 4:
         return None

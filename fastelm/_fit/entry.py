@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._fit.baseline import baseline_of
+from fastelm._fit.baseline import baseline_of, mean_outputs
 from fastelm._fit.calibration import calibrated
 from fastelm._fit.clipping import gains_by_clipping
 from fastelm._fit.dependence import with_block_error
@@ -14,6 +14,8 @@ from fastelm._fit.held_out import report_and_intervals, with_doubts
 from fastelm._fit.intervals import set_masses
 from fastelm._fit.reading import read_problem
 from fastelm._fit.settings import Settings, check_settings
+from fastelm._fit.summary import with_class_metrics, with_importances
+from fastelm._fit.validation import check_validation, with_judges
 from fastelm._fit.watching import watched_range
 from fastelm._inputs.identifiers import notes
 from fastelm._kernels.arrays import frozen_copy
@@ -43,8 +45,10 @@ def fit(
     class_weight: str | Mapping[Any, float] | None = None,
     groups: Any = None,
     ordered: bool = False,
+    validation: Sequence[Any] | None = None,
     offset: Any = None,
     monotone: Mapping[Any, int] | None = None,
+    interactions: bool | Sequence[Sequence[str | int]] = True,
     categorical: Sequence[str | int] | None = None,
     encode: bool | Literal["auto"] = "auto",
     dtype: DTypeLike = "float64",
@@ -85,12 +89,18 @@ def fit(
     ordered : bool
         The rows are in time order. Validation then predicts later rows from earlier ones. With
         `groups`, a group's time is that of its first row.
+    validation : tuple, optional
+        (X, y), (X, y, sample_weight) or (X, y, sample_weight, offset). These rows stop, blend and
+        calibrate the fit in place of held-out training rows, and are never trained on.
     offset : array-like of shape (n_samples,), optional
         A known term on the scale of the link: a value, a log (of an exposure or a tariff), or for
         two classes log odds. The model fits the rest, and needs an offset for each new row.
     monotone : dict, optional
         From a column's name or position to 1, if the output may never fall with it, or -1, if it
         may never rise. That holds for every input.
+    interactions : bool or lists of columns
+        False gives an additive model: a curve for each column, and nothing else. With lists such as
+        ``[["a", "b"], ["c", "d", "e"]]``, only the columns of one list act together.
     categorical : sequence of str or int, optional
         The names or positions of columns whose numbers are codes.
     encode : "auto" or bool
@@ -138,8 +148,9 @@ def fit(
         encode,
         categorical,
         monotone,
+        interactions,
     )
-    return fit_rows(X, y, sample_weight, settings, groups, offset).model
+    return fit_rows(X, y, sample_weight, settings, groups, offset, validation).model
 
 
 class Fitted(NamedTuple):
@@ -149,15 +160,24 @@ class Fitted(NamedTuple):
 
 
 def fit_rows(
-    X: Any, y: Any, sample_weight: Any, settings: Settings, groups: Any = None, offset: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    settings: Settings,
+    groups: Any = None,
+    offset: Any = None,
+    validation: Any = None,
 ) -> Fitted:
     """`fit`, for callers that also need what the model does not keep."""
     try:
-        if not settings.chooses:  # a small fit of given nodes has no time to hold BLAS
+        if validation is not None:
+            validation = check_validation(validation, settings, groups, offset)
+        elif not settings.chooses:  # a small fit of given nodes has no time to hold BLAS
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
             return fit_problem(settings.solver, problem)
         with serial_blas:  # once woken, its workers would spin against ours
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
+            problem = with_judges(problem, validation, settings) if validation else problem
             fitted = fit_problem(settings.solver, problem)
             if report := with_block_error(fitted.model, problem, settings.solver):
                 vars(fitted.model)["report"] = report
@@ -169,6 +189,11 @@ def fit_rows(
 def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -> Fitted:
     """With `base_rates`, each class's constant is calibrated whatever the solver."""
     solver = solver._for(problem)
+    if problem.judges and not solver._takes_judges(problem):
+        raise ValueError(
+            "validation needs a fit that chooses by held-out rows: solver='auto' or a GLM, with "
+            "automatic nodes or ridge, or 'quantile' with both; leave it out, or change those"
+        )
     base_rates = base_rates or solver._calibrates_rates
     solution = calibrated(solver._fit(problem), problem, solver, base_rates)
     weights, intercept = solution.output_weights, solution.intercept
@@ -181,6 +206,7 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
     report, intervals = report_and_intervals(
         problem, solution, target_range if is_clipped else None
     )
+    report = with_class_metrics(report, solution.held_classes, problem)
     hidden = solution.hidden
     if encoder := problem.encoder:
         hidden = altered(hidden, encoder=encoder, feature_names=encoder.feature_names)
@@ -209,6 +235,8 @@ def fit_problem(solver: Solver, problem: Problem, *, base_rates: bool = False) -
         sharpness=1.0 if solution.sharpness is None else solution.sharpness,
         dtype="float64" if problem.dtype.itemsize == 8 else "float32",  # `.name` is slow
     )
-    if intervals:
+    if model.baseline is not None:  # what the finished model tells of itself
+        vars(model)["mean_outputs"] = mean_outputs(model, problem, solution.held_scores)
         vars(model)["intervals"] = with_doubts(model, problem)
+        vars(model)["report"] = with_importances(report, model)
     return Fitted(model, problem, solution)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastelm._fit.calibration import outputs_of
 from fastelm._fit.intervals import fit_intervals
+from fastelm._fit.summary import with_errors
 from fastelm._fit.support import support_of, surprises_of
 from fastelm._holdout.metrics import judged, rmse
 from fastelm._inputs.offsets import with_offsets
@@ -43,6 +44,8 @@ def report_and_intervals(
         held = held._replace(shares=held.shares * gains, weights=None)
         error = rmse(*judged(held.predicted, held.Y, held.shares))
         report = replace(report, estimated_error=error)
+    mean = center_and_spread(problem.Y, problem.weights)[0]
+    report = with_errors(report, held, with_offsets(mean, offsets, link))
     targets = with_offsets(problem.Y, problem.offsets, link)
     least = targets.min(axis=0)
     # A trend may lead below 0, unless y has been seen to stop there.

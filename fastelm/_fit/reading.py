@@ -15,7 +15,7 @@ from fastelm._data.sample import distinct_rows
 from fastelm._data.storage import gather, is_chunked, open_chunks
 from fastelm._data.survey import survey
 from fastelm._data.tiled_rows import TiledRows
-from fastelm._fit.monotone import column_signs
+from fastelm._fit.constraints import column_blocks, column_signs, warn_of_contradicted_class
 from fastelm._fit.settings import Settings
 from fastelm._holdout.copies import in_one_form, in_one_order
 from fastelm._holdout.folds import fold_groups
@@ -134,6 +134,7 @@ def _problem_of(
     folding = encoder = None
     batch = batch if batch.offsets is None else coding.net(batch)
     signs = column_signs(settings.monotone, batch) if settings.monotone else None
+    blocks = None if settings.interactions is None else column_blocks(settings.interactions, batch)
     if is_folded:
         batch = batch._replace(
             groups=positions(0, len(batch.y)) if batch.groups is None else batch.groups
@@ -158,7 +159,9 @@ def _problem_of(
                 settings.all_threads,
                 rows,
                 signs,
+                blocks,
             )
+            blocks = blocks if blocks is None else blocks[:, encoder._feature_columns].all(axis=1)
             signs = signs if signs is None else encoder._feature_signs(signs)
         encode = partial(encoding.encoded, encoder, folding, is_new=bool(given))
         rows = rows and replace(rows, encode=encode)
@@ -175,19 +178,21 @@ def _problem_of(
         batch = batch.without(dropped)
         rows = rows and replace(rows, layer=with_dropped(rows.layer, dropped))
     problem = settings.problem(batch, coding)
-    if folding or encoder or rows or dropped or settings.monotone:
+    if folding or encoder or rows or dropped or settings.monotone or blocks is not None:
         problem = altered(
             problem,
             folding=folding,
             encoder=encoder,
             dropped=dropped,
             signs=signs,
+            blocks=blocks,
             all_rows=rows and replace(rows, folding=folding),
         )
     if is_large and (encoder or (settings.wants_grids and problem.can_be_binned)):
         problem = _on_a_sample(problem)
     if coding.classes is not None and problem.codes is not None:
         warn_if_amounts(batch, settings.task, coding.classes, problem.X, problem.codes)
+        warn_of_contradicted_class(problem)
     return problem
 
 

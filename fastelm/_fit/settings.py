@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastelm._fit.monotone import check_monotone
+from fastelm._fit.constraints import check_interactions, check_monotone
 from fastelm._inputs.batch import Batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.targets import TASKS
@@ -38,6 +38,7 @@ class Settings(NamedTuple):
     encode: bool | str
     categorical: tuple[str | int, ...] | None
     monotone: Mapping[str | int, int] | None = None
+    interactions: tuple[tuple[Any, ...], ...] | None = None
 
     @property
     def given_layer(self) -> Layer | None:
@@ -82,6 +83,7 @@ class Settings(NamedTuple):
             self.all_threads,
             self.monitor,
             classes=classes,
+            coding=coding,
             flat=batch.flat if classes is None else len(classes) == 2,
             hidden=hidden,
             n_hidden=self.n_hidden,
@@ -151,6 +153,7 @@ def check_settings(
     encode: bool | str = "auto",
     categorical: Any = None,
     monotone: Any = None,
+    interactions: Any = True,
 ) -> Settings:
     hidden, solver = check_hidden(hidden), check_solver(solver)
     return Settings(
@@ -167,4 +170,7 @@ def check_settings(
         check_flag("ordered", ordered),
         *_check_encoding(encode, categorical, hidden),
         None if monotone is None else check_monotone(monotone, solver, hidden, n_hidden),
+        None
+        if interactions is True
+        else check_interactions(interactions, solver, hidden, n_hidden),
     )

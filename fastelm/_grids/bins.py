@@ -30,6 +30,7 @@ class Binning(NamedTuple):
     factors: Array
     edges: Array  # (n_columns, 255), padded with infinity
     counts: Array
+    blocks: Array | None = None  # (n_blocks, n_columns): a grid may cut the columns of only one
 
     @classmethod
     def of(cls, X: Array, strengths: Array, scale: Array, n_paired: int) -> Self:
@@ -52,10 +53,18 @@ class Binning(NamedTuple):
         factors, counts = np.append(np.zeros(len(own)), factors), np.isfinite(edges).sum(axis=1)
         return cls(*(part[counts > 0] for part in (pairs, factors, edges, counts)))
 
+    def within(self, blocks: Array | None) -> Self:
+        """`blocks` are by feature."""
+        if blocks is None:
+            return self
+        blocks = blocks[:, self.pairs].all(axis=2)
+        kept = blocks.any(axis=0)
+        return type(self)(*(part[kept] for part in self[:4]), blocks[blocks.any(axis=1)][:, kept])  # type: ignore[call-arg]
+
     def bins(self, X: Array, n_threads: int = 1) -> Array:
         bins = np.empty((len(self.pairs), len(X)), np.uint8)
         X, pairs, factors, edges, counts = map(
-            read_only, (X, *self)
+            read_only, (X, *self[:4])
         )  # a worker may get either kind
 
         def work(rows: slice) -> None:

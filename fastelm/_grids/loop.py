@@ -16,7 +16,7 @@ from fastelm._data.rows import ManyRows
 from fastelm._grids.bins import Binning
 from fastelm._grids.cutter import Cutter
 from fastelm._grids.monotone import hold_monotone
-from fastelm._grids.shards import NO_CUTS, Binner, Grid, next_sums
+from fastelm._grids.shards import NO_CUTS, Binner, Grid, Shard, next_sums
 from fastelm._grids.style import GRIDS_A_ROUND, Style
 from fastelm._kernels.arrays import Array, frozen
 from fastelm._kernels.lanes import LANES, fit_grids, nested_ridge, shorten, tile_for
@@ -31,6 +31,29 @@ _ROUNDING = 0.002  # of the residuals' size: it costs nothing, and makes most ne
 _LEAST_RESIDUAL = 0.01  # of y's spread, so that float32 holds the steps
 _SAFE_ROWS = 2000
 _SHARED_ROWS = 2000  # the cuts on fewer are not worth sharing out
+
+
+def _arranged(
+    objective: Objective, binner: Binner, rng: np.random.Generator, is_whole: bool
+) -> tuple[Shard, Array, int]:
+    """Return the shard, the places of the judged rows, and how many rows in front choose cuts."""
+    rows, holdout, shard = objective.rows, objective.holdout, binner.shard(objective.rows)
+    is_held, judged = rows.is_held(), holdout.rows
+    free = rng.permutation(np.flatnonzero(~is_held))
+    if holdout.is_apart:
+        shard, judged = (
+            shard.beside(binner.shard(holdout.data)),
+            rows.n_rows + np.arange(len(judged)),
+        )
+    else:
+        is_held[judged] = False
+    order = np.concatenate([free, judged, np.flatnonzero(is_held & is_whole)])
+    spots = len(free) + np.arange(len(judged))
+    # In time order the latest rows matter most, and where they are many, cuts hardly fit them.
+    if rows.folding and rows.folding.is_ordered and len(judged) >= _SAFE_ROWS:
+        shuffle = rng.permutation(len(order))
+        return shard.take(order[shuffle]), np.argsort(shuffle)[spots], len(order)
+    return shard.take(order), spots, len(free)
 
 
 class Loop:
@@ -51,20 +74,10 @@ class Loop:
         held_open: ExitStack,
     ) -> None:
         self._objective, self._style, self.binning = objective, style, binning
-        loss, rows, n_outputs = objective.loss, objective.rows, len(base.scores)
+        loss, n_outputs = objective.loss, len(base.scores)
         self._signs = None if signs is None else signs[binning.pairs[:, 0]]
         binner = Binner(binning, loss, base.parts, objective.trains, objective.usual_weight)
-        is_held = rows.is_held()
-        free = rng.permutation(np.flatnonzero(~is_held))
-        is_held[judged := objective.holdout.rows] = False
-        unjudged = np.flatnonzero(is_held) if all_rows is None else judged[:0]
-        order, n_cut = np.concatenate([free, judged, unjudged]), len(free)
-        spots = n_cut + np.arange(len(judged))
-        # In time order the latest rows matter most, and where they are many, cuts hardly fit them.
-        if rows.folding and rows.folding.is_ordered and len(judged) >= _SAFE_ROWS:
-            shuffle, n_cut = rng.permutation(len(order)), len(order)
-            order, spots = order[shuffle], np.argsort(shuffle)[spots]
-        self._shard = binner.shard(rows).take(order)
+        self._shard, spots, n_cut = _arranged(objective, binner, rng, all_rows is None)
         self._kept = all_rows and held_open.enter_context(all_rows.keep(binner.shard))
         # One flat index is quicker to take than two.
         places = spots * n_outputs + np.arange(n_outputs)[:, None]

@@ -38,6 +38,11 @@ class Shard(NamedTuple):
         fixed = self.bins.take(rows, axis=1), *(part.take(rows, axis=0) for part in self[1:3])
         return Shard(*map(frozen, fixed), self.scores.take(rows, axis=0))  # type: ignore[call-arg]
 
+    def beside(self, judged: "Shard") -> "Shard":
+        """Add rows that count in no lane."""
+        others = zip(self[1:], judged._replace(weights=0 * judged.weights)[1:], strict=True)
+        return Shard(np.hstack([self.bins, judged.bins]), *map(np.concatenate, others))
+
     def _cells(self, cuts: Array) -> Array:
         is_above = self.bins[cuts[:, 0]] > cuts[:, 1:]
         return np.asarray(2 ** np.arange(len(cuts), dtype=np.float32)[::-1] @ is_above, np.intp)

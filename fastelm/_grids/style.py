@@ -13,6 +13,7 @@ _ROWS_A_CUT_ROW = 25  # beside a pass over many rows, a larger sample costs noth
 _MEMBERS_AN_EFFORT = 0.8
 _MANY_PAIRED = 12  # several outputs share the cost of their bins
 _MOST_SHALLOWER = 4
+_BLOCK_DEPTHS, _BLOCK_STEP = (8, 4), 0.15
 _DEPTHS = 12, 9, 6, 10  # equal on average, but each table has its own best
 
 
@@ -41,6 +42,15 @@ class Style(NamedTuple):
             cut_rows=max(self.cut_rows, n_samples // _ROWS_A_CUT_ROW),
             patience=self.patience * plenty**0.5,  # the judged rows cannot show the small gains
             last_step=max(self.last_step / plenty**0.3, self.first_step),
+        )
+
+    def within_blocks(self, is_additive: bool) -> "Style":
+        """A grid then has few columns to cut, and each of them waits long for its turn."""
+        return self._replace(
+            depth=min(self.depth, _BLOCK_DEPTHS[is_additive]),
+            n_paired=0 if is_additive else self.n_paired,
+            patience=2 * self.patience,
+            first_step=_BLOCK_STEP,
         )
 
     def steps(self) -> Array:

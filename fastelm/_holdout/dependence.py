@@ -14,7 +14,7 @@ _ROUGHER = 1.4  # a random walk bends twice as much over four steps as over one;
 _EXAMINED_ROWS, _FEWEST_SETTINGS, _TRIED_COLUMNS = 1000, 30, 3
 _FIXED, _VARIED = 0.9, 0.1  # the share of pairs that agree in a column: within a group, and others
 _SHARED = 0.3  # of the examined rows must repeat a setting
-_SCATTERED_COLUMNS = 3  # that groups must fix, if their rows are not together
+_SCATTERED_COLUMNS = 2  # of many values, that groups must fix, if their rows are not together
 
 
 class Suspect(NamedTuple):
@@ -53,7 +53,8 @@ def fixed_setting(X: Array, is_number: Array) -> Suspect | None:
         is_varied = (first == np.roll(second, len(ties) // 2, axis=1)).mean(axis=1) < _VARIED
         is_fixed = ((first == second).mean(axis=1) > _FIXED) & is_varied
         is_together = np.mean(order[ties + 1] - order[ties] == 1) > 0.5
-        if is_fixed.sum() >= (1 if is_together else _SCATTERED_COLUMNS):
+        n_many = np.count_nonzero(counts[is_fixed] >= _FEWEST_SETTINGS)
+        if n_many >= (1 if is_together else _SCATTERED_COLUMNS):
             fixed = features[is_fixed]
             return Suspect(fixed, repeats_in(X.T[fixed], len(X)).firsts)
     return None

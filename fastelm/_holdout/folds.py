@@ -58,3 +58,12 @@ def fold_freely(rule: Callable[[Any, Array], Array], n_held: int, X: Any, groups
     rule = partial(_first_apart, rule, n_held)
     present = np.unique(rule(X, groups))
     return Folding(rule, n_held + 1, tuple(present[present < n_held].tolist()))
+
+
+def _all_in(fold: int, X: Any, groups: Array) -> Array:
+    return np.full(len(groups), fold)
+
+
+def given_fold(fold: int) -> Folding:
+    """With the user's validation rows, the training rows are fold 0, and those are fold 1."""
+    return Folding(partial(_all_in, fold), 2, (1,))

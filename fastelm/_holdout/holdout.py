@@ -9,11 +9,12 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
 from fastelm._data.sample import rows_per_label, spread_rows
-from fastelm._holdout.folds import dealt, fold_freely, sliced
+from fastelm._holdout.folds import dealt, fold_freely, given_fold, sliced
 from fastelm._holdout.near_copies import MOST_AXES, find_copies, in_common_units
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.scaling import center_and_spread
 from fastelm._runtime import tuned
+from fastelm._runtime.records import altered
 
 VALIDATION_ROWS, PILOT_VALIDATION_ROWS = 1500, 400
 _MOST_COMPARED_ROWS, _MOST_RANKED_VALUES = 4000, 2_000_000
@@ -25,6 +26,7 @@ class Holdout(NamedTuple):
     shares: Array  # of all the training rows' weight, that each stands for
     together: Array  # the weight that is left out with each: its own, and that of its copies
     is_whole: bool
+    is_apart: bool = False  # whether they are the user's own, and so no training rows
 
     @property
     def has_copies(self) -> bool:
@@ -96,6 +98,11 @@ def holdout_of(
     is_whole = bool(data.all_weights().sum() >= (1 - 1e-9) * weight)
     holdout = Holdout(rows, data, shares, data.all_weights(), is_whole)
     return with_copies(holdout, pool, weight) if copies and pool.folding is None else holdout
+
+
+def given_holdout(judges: Dataset, size: int) -> Holdout:
+    folded = altered(judges, groups=np.arange(judges.n_rows), folding=given_fold(1))
+    return holdout_of(folded, size)._replace(is_apart=True)
 
 
 def with_copies(holdout: Holdout, pool: Dataset, weight: float | None = None) -> Holdout:

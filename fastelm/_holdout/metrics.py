@@ -52,3 +52,19 @@ def rmse(outputs: Array, Y: Array, shares: Array | None) -> float:
 def joint_error(errors: Array) -> Array:
     """One figure for the outputs on the last axis: a geometric mean, so no noisy one decides."""
     return np.asarray(np.exp(np.log(errors + 1e-300).mean(axis=-1)))
+
+
+def log_loss(chances: Array, codes: Array, shares: Array | None) -> float:
+    own = np.take_along_axis(chances, codes[:, None], axis=1)[:, 0]
+    return float(np.average(-np.log(np.maximum(own, 1e-16)), weights=shares))
+
+
+def area_under_curve(chances: Array, codes: Array, shares: Array) -> float:
+    """Return the chance that a class's row outranks another; of several classes, the mean."""
+    areas = []
+    for code in range(chances.shape[1] == 2, chances.shape[1]):
+        ranks = np.unique(chances[:, code], return_inverse=True)[1]
+        own, others = (np.bincount(ranks, shares * ((codes == code) == side)) for side in (1, 0))
+        if own.any() and others.any():
+            areas.append(own @ (others.cumsum() - others / 2) / own.sum() / others.sum())
+    return float(np.mean(areas or 0.5))

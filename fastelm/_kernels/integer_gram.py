@@ -13,8 +13,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import llvmlite.binding
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -23,24 +21,16 @@ from numba.extending import lower_builtin, type_callable
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.jit import kernel
+from fastelm._kernels.targets import own_target
 from fastelm._kernels.vectors import shuffle, splat
 
 PANEL = 16
 GROUP = 4  # panels whose rows of the Gram matrix are filled together, and so stay in cache
 
 
-def _has_wide_registers() -> bool:
-    """Whether the code that Numba generates may use the 32 registers of AVX-512."""
-    features = numba.config.CPU_FEATURES
-    if features is None:
-        features = (
-            llvmlite.binding.get_host_cpu_features().flatten() if numba.config.ENABLE_AVX else ""
-        )
-    return "+avx512bw" in features
-
-
+_IS_WIDE = "avx512bw" in own_target().enabled
 # A block of sums fills half of AVX2's registers, or three quarters of AVX-512's.
-_LANES, _BLOCK_ROWS, _BLOCK_PANELS = (16, 8, 3) if _has_wide_registers() else (8, 4, 1)
+_LANES, _BLOCK_ROWS, _BLOCK_PANELS = (16, 8, 3) if _IS_WIDE else (8, 4, 1)
 _CACHE_LINE = 8  # float64 values
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 

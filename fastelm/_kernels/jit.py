@@ -1,39 +1,30 @@
-"""The one place that spells the JIT options and the cache policy."""
+"""The one place that spells the JIT options."""
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import register_jitable
 
+from fastelm._kernels.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
-
-
-_SOURCE_DIGEST = _source_digest()
+KERNELS: dict[str, Any] = {}  # by the names that the cache has for them
 # No kernel is passed as a value, so none needs a C wrapper, which is slow to compile.
 # Code that allocates nothing needs no reference counts, which are slow to compile and to run.
 _SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def _compile_lazily(function: Function, fastmath: set[str], parallel: bool = False) -> Function:
-    # Numba hashes only a function's own file. Its name is part of the cache file's name, so this
-    # suffix also retires old machine code when a callee or an option changes.
-    function.__qualname__ += f"_{_SOURCE_DIGEST}"
     options = _SHARED | {"nogil": True, "fastmath": fastmath, "parallel": parallel}
     options["_nrt"] = parallel or hasattr(function, "allocates")
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable cache directory
-        return cast(Function, numba.njit(**options)(function))
+    name = f"{function.__module__}.{function.__qualname__}"
+    KERNELS[name] = compiled = numba.njit(**options)(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compiled._cache = KernelCache(name)
+    return cast(Function, compiled)
 
 
 def allocates(function: Function) -> Function:

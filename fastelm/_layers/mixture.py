@@ -29,6 +29,7 @@ class Mixture:
         allowed = np.array([kind.family in families for kind in KINDS])
         self.shares = allowed / allowed.sum()
         self._row_shares = placer.attention
+        self.blocks: Array | None = None  # a node may use the features of only one
         self._parents: _Parents | None = None
         self._effects: dict[tuple[int, ...], float] = {}
 
@@ -49,6 +50,12 @@ class Mixture:
                 spots, steepness = rng.permutation(count)[: len(flags)], KINDS[_RAMP_KIND].steepness
                 nodes[:, flags], kinds[spots] = 0, _RAMP_KIND
                 nodes[spots] = placer.ramps(np.full(len(flags), steepness), flags)
+        if self.blocks is not None:
+            weights = nodes[:, :-1]
+            kept = weights * self.blocks[(weights**2 @ self.blocks.T).argmax(axis=1)]
+            is_cut = (kept != weights).any(axis=1)
+            gains = np.linalg.norm(weights[is_cut], axis=1) / np.linalg.norm(kept[is_cut], axis=1)
+            nodes[is_cut] = placer.through_rows(kept[is_cut] * gains[:, None])
         return nodes, kinds
 
     def learn(self, nodes: Array, kinds: Array, usefulness: Array, residuals: Array) -> None:

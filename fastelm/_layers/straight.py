@@ -170,12 +170,17 @@ def wide_nodes(ground: Ground, features: Array) -> Straight:
 
 
 def straight_nodes(
-    ground: Ground, levelled: Array, exact: Array, reach: Array, has_links: bool
+    ground: Ground,
+    levelled: Array,
+    exact: Array,
+    reach: Array,
+    has_links: bool,
+    may_sum: bool = True,
 ) -> Straight:
     """Links, and the nodes of wide rows, never level off."""
     features = np.append(levelled, exact)
     if has_links:
         return _Links(ground.blank, features[:0], features, reach)
-    if len(features) > WIDE:
+    if len(features) > WIDE and may_sum:
         return wide_nodes(ground, features)
     return _NodeEach(ground.blank, levelled, exact, reach)

@@ -94,6 +94,8 @@ class Model:
     baseline : ndarray of shape (n_rows, n_features), or None
         Made-up rows of features, against which `contributions` are measured.
     takes_offset : bool
+    mean_outputs : ndarray of shape (n_outputs,), or None
+        Over the training rows, without offsets: the base value of `contributions`.
     set_masses : ndarray or None
         The calibration for `predict_set`.
 
@@ -123,6 +125,7 @@ class Model:
     baseline: Array | None = None
     takes_offset: bool = False
     set_masses: Array | None = None
+    mean_outputs: Array | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(checked_fields(self))
@@ -391,21 +394,15 @@ class Model:
     def contributions(
         self, X: Any, *, offset: Any = None, n_threads: int | None = None
     ) -> "Contributions":
-        """Return each column's share in each row's `decision_function`.
+        """Return each column's share in each row's `decision_function`, or for classes log odds.
 
         The shares add up exactly, and a column that the model ignores gets 0. They approximate
-        Shapley values against the `baseline`. All of X is read into memory.
+        Shapley values, which in an additive model are exact. All of X is read into memory.
         """
-        from fastelm._model.contributions import Contributions  # few programs need its imports
+        from fastelm._model.contributions import explained  # few programs need its imports
 
         X, *_, offset = gather(X, None, None, None, offset)
-        features = self._features(X, n_threads := resolve_threads(n_threads))
-        values = self._shares(features, self._scores_of(features, n_threads), n_threads)
-        base = np.tile(self._shares.base, (len(values), 1))
-        base = with_offsets(base, self._offsets(offset, X, len(base)), "identity")
-        names = self.feature_names or [f"x{column}" for column in range(values.shape[1])]
-        values = values.reshape(*values.shape[:2], *self.intercept.shape)
-        return Contributions(values, self._response.shaped(base), list(names))
+        return explained(self, X, offset, resolve_threads(n_threads))
 
     @cached
     def _effects(self) -> Array | None:
@@ -418,7 +415,9 @@ class Model:
     def _shares(self) -> "ColumnShares":
         from fastelm._model.contributions import ColumnShares
 
-        return ColumnShares(self.hidden, self._network, self.intercept, self.baseline)
+        return ColumnShares(
+            self.hidden, self._network, self.intercept, self.baseline, self.mean_outputs
+        )
 
     def score(
         self,
@@ -476,6 +475,9 @@ class Model:
             state = restore(state, "the pickle", formats.MODEL, _fields_from)
         vars(self).update(state)
         self.__post_init__()
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
 
     def __repr__(self) -> str:
         classes = "" if self.classes is None else f", n_classes={len(self.classes)}"

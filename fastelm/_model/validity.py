@@ -51,6 +51,8 @@ def checked_fields(model: Any) -> dict[str, Any]:
         found[name] = check_parameter(name, getattr(model, name)) if fits else None
     if model.intervals and not (model.classes is None and model.intervals.suits(*widths.values())):
         found["intervals"] = None
+    fits = np.shape(model.mean_outputs) == (n_outputs,)
+    found["mean_outputs"] = check_parameter("mean_outputs", model.mean_outputs) if fits else None
     if model.set_masses is not None:
         found["set_masses"] = check_parameter("set_masses", model.set_masses, LEVELS.shape)
     fits = np.shape(model.baseline)[1:] == (model.hidden.n_features,) and len(model.baseline)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
@@ -101,6 +102,8 @@ def place_of(name: str, column: object, names: Sequence[str] | None, n_columns: 
     """Return the position of a column that is given by its name or its position."""
     if not isinstance(column, str):
         return check_integer(name, column, 0, n_columns - 1)
+    if not names and (usual := re.fullmatch(r"x(\d+)", column)) and int(usual[1]) < n_columns:
+        return int(usual[1])  # as results name the columns of an array
     if column not in (names or ()):
         known = f"they are {', '.join(map(repr, names[:20]))}" if names else "they have no names"
         raise ValueError(f"{name} names {column!r}, which is not among the columns; {known}")

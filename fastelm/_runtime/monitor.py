@@ -1,12 +1,12 @@
 """Progress bars and callbacks."""
 
-import sys
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from fastelm._kernels.cache import someone_is_watching
 from fastelm._runtime.checks import check_flag
 from fastelm._runtime.records import public
 
@@ -31,10 +31,6 @@ class Step:
     iteration: int
     objective: float
     elapsed: float
-
-
-def _someone_is_watching() -> bool:
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
 class Monitor:
@@ -65,7 +61,7 @@ class Monitor:
         with self._lock:
             self._done += count
             if self._progress is None and time.perf_counter() - self._started > _QUIET_SECONDS:
-                self._progress = _someone_is_watching()
+                self._progress = someone_is_watching()
             if self._bar is not None:
                 self._bar.update(count)
             elif self._progress:

@@ -330,9 +330,9 @@ class Encoder:
             if reader.kind in ("number", "duration") and column not in stepped
         ]
 
-    def _part_for(self, column: int) -> tuple["Encoder", Array]:
-        """Return an encoder for just the features that depend on a column, and their places."""
-        reads = np.array([column in (recipe.column, recipe.minus) for recipe in self._recipes])
+    def _part_for(self, *columns: int) -> tuple["Encoder", Array]:
+        """Return an encoder for just the features that depend on these, and their places."""
+        reads = np.array([r.column in columns or r.minus in columns for r in self._recipes])
         steps, constants, _ = self._program
         places = np.flatnonzero(np.repeat(reads, [len(recipe.names) for recipe in self._recipes]))
         return altered(self, _program=(steps[reads], constants, len(places))), places

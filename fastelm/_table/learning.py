@@ -81,6 +81,17 @@ def _lend_to_neighbours(table: Array, counts: Array, reader: Any) -> None:
         table[:, places] = table[:, places[known[nearest.astype(np.intp)]]]
 
 
+class Rules(NamedTuple):
+    """The user's constraints, by column."""
+
+    signs: Array | None = None
+    blocks: Array | None = None
+
+    def may_join(self, first: int, second: int) -> bool:
+        """Whether one feature may be made of both columns."""
+        return self.blocks is None or bool((self.blocks[:, first] & self.blocks[:, second]).any())
+
+
 class Draft(NamedTuple):
     """An encoder whose tables are still empty, and what its target means are to be of.
 
@@ -172,6 +183,7 @@ class Draft(NamedTuple):
         residuals: Array,
         folds: Array,
         sources: Array,
+        rules: Rules,
     ) -> "Draft":
         """`levels` are by column. Slopes are of these rows alone, as words are."""
         encoder, (centers, scales, _) = self.encoder, np.transpose([r.constants for r in numbers])
@@ -187,6 +199,7 @@ class Draft(NamedTuple):
             for column, level in levels.items()
             for rows in [screened(level)]
             for pair in telling_pairs(level.take(rows), scaled(rows), residuals[:, rows])
+            if rules.may_join(column, numbers[pair.number].column)
         ]
         recipes, tables, left = list(encoder._recipes), {}, residuals.copy()
         for pair, column in sorted(found, reverse=True)[: tuned.MOST_SLOPES]:
@@ -277,7 +290,7 @@ def draft_of(
     weights: Array,
     folds: Array,
     sources: Array,
-    signs: Array | None,
+    rules: Rules,
     is_free: bool,
 ) -> tuple[Draft, Array | None]:
     """Also return its `sums` of these rows, unless it has seen only some of them."""
@@ -312,9 +325,9 @@ def draft_of(
         draft.effects[place] = effects = Effects.of(sums, wanted, fitted, uneven)
         parts.append(sums.left_by(effects.trust))
         effects.refit(fitted, keys)
-    if levels and (numbers := draft.sloped_numbers(signs)):
+    if levels and (numbers := draft.sloped_numbers(rules.signs)):
         residuals = (wanted - fitted)[: tuned.SLOPED_TARGETS]
-        draft = draft.with_slopes(levels, numbers, values, residuals, folds, sources)
+        draft = draft.with_slopes(levels, numbers, values, residuals, folds, sources, rules)
     if levels and targets.is_one_quantity and not any(r.has_words for r in encoder._readers):
         sizes = relative_sizes(wanted[0] - fitted[0], fitted[0])
         draft = draft.with_spreads(levels, sizes, folds, sources, is_free)
@@ -326,9 +339,10 @@ def blank_encoder(
     evidence: Evidence,
     coding: Coding,
     categorical: Any,
-    signs: Array | None,
+    rules: Rules,
 ) -> tuple[Encoder, Targets, Array]:
-    """Return one without tables, its targets, and the table's values. `signs` are by column."""
+    """Return one without tables, its targets, and the table's values."""
+    signs = rules.signs
     monotone = () if signs is None else np.flatnonzero(signs).tolist()
     targets = Targets.for_outputs(Y := evidence.Y, coding.classes, coding.is_log)
     evidence = evidence._replace(Y=Y[:, targets.leading])
@@ -338,7 +352,8 @@ def blank_encoder(
             readers[column] = reader = replace(reader, zone="UTC")
             values[column] = reader.values_of(table.values[column], table.forms[column])
     names = table.names or [f"x{column}" for column in range(len(readers))]
-    if not (recipes := list(recipes_for(names, readers, values, targets.names, monotone))):
+    recipes = list(recipes_for(names, readers, values, targets.names, monotone))
+    if not (recipes := [r for r in recipes if r.minus < 0 or rules.may_join(r.column, r.minus)]):
         listed = "; ".join(f"{reader.label} is {reader.note}" for reader in readers[:5])
         raise ValueError(f"X has no column to learn from: {listed}")
     for column in {

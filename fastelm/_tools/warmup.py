@@ -1,81 +1,94 @@
 """Compile every kernel ahead of its first use."""
 
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 
 from fastelm._fit.entry import fit
 from fastelm._kernels.activations import ACTIVATE
+from fastelm._kernels.cache import announce_compiling, writable_folder
+from fastelm._kernels.targets import LEVELS, own_target
 from fastelm._layers.schemes import RandomNodes
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._runtime.records import public
+from fastelm._runtime.threads import resolve_threads
 from fastelm._solvers import SOLVERS
 from fastelm._solvers.genetic import Genetic
 from fastelm._solvers.least_squares import LeastSquares
-from fastelm._tools.explanations import importance
+from fastelm._tools.importance import importance
 from fastelm._tools.sigmoid import sigmoid
+
+_MOST_PROCESSES = 8  # each takes a few hundred megabytes, and more would only repeat each other
+_WORKER = "import sys; sys.path[:] = sys.argv[3:]; from fastelm._tools.warmup import work; work(*map(int, sys.argv[1:3]))"
+
+
+def _jobs() -> Iterator[Callable[[], object]]:
+    """Neighbours tend to need the same kernels."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, 3))
+    y, quiet = X.sum(axis=1) + rng.standard_normal(len(X)), partial(fit, rng=0, progress=False)
+    stepped = y + 3 * (X[:, 0] > 1) * (X[:, 1] > 0)
+    names = [[f"{'large' if value > 0 else 'small'} item {row}"] for row, value in enumerate(y)]
+
+    def map_by(activation: str, dtype: str) -> None:
+        nodes = (
+            RandomNodes("radial") if activation == "radial" else RandomNodes("normal", activation)
+        )
+        for solver in (LeastSquares(precision="fast"), "least_squares", "incremental"):
+            model = quiet(X, y, solver=solver, n_hidden=5, hidden=nodes, dtype=dtype)
+        model.transform(X)
+        model.predict(X[:1])
+
+    def weigh(ridge: float) -> None:  # large weights take float64
+        importance(quiet(X, y, solver=LeastSquares(ridge), hidden="linear", n_hidden=100), X, y)
+
+    yield lambda: quiet(X, stepped, monotone={0: 1, 1: 1}).contributions(X[:20])
+    yield lambda: quiet(X, stepped > 0, encode=True).predict(X[:1])
+    yield partial(quiet, names, y)
+    yield partial(quiet, X[:100], y[:100] > 0, solver=LeastSquares(1), n_hidden=5, hidden="normal")
+    yield from (partial(weigh, ridge) for ridge in (0, 1))
+    for dtype in ("float64", "float32"):
+        yield partial(sigmoid, X.astype(dtype))
+        yield from (partial(map_by, activation, dtype) for activation in ACTIVATE)
+        labels = np.arange(len(X)) % (2 * MANY_CLASSES)
+        yield partial(
+            quiet, X, labels, n_hidden=5, hidden="normal", task="classification", dtype=dtype
+        )
+    yield from (partial(quiet, X[:100], y[:100], solver=solver, n_hidden=5) for solver in SOLVERS)
+    for search in (Genetic(generations=1), Genetic.paper(generations=1)):
+        yield from (partial(quiet, X, y, solver=search, n_hidden=8, n_threads=n) for n in (1, 2))
+
+
+def work(place: int, count: int) -> None:
+    """Do one of `count` shares of the jobs."""
+    jobs = list(_jobs())
+    for job in jobs[len(jobs) * place // count : len(jobs) * (place + 1) // count]:
+        job()
 
 
 @public
 def warmup() -> None:
-    """Fill Numba's cache on disk, so that later processes compile nothing.
+    """Compile all the kernels, on all cores, so that later processes compile nothing.
 
-    Call it when building a container image. The cache is for one CPU model, and the threaded
-    kernel of `Genetic` is compiled only where there are several cores.
+    Call it when building a container image. The code serves every processor of this one's level:
+    AVX2, AVX-512, or AVX-512 with VNNI. Elsewhere it is for this model of processor.
     """
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((2000, 3))
-    y = X.sum(axis=1) + rng.standard_normal(len(X))
-    for dtype in ("float64", "float32"):
-        sigmoid(X.astype(dtype))
-        for activation in ACTIVATE:
-            nodes = (
-                RandomNodes(activation)
-                if activation == "radial"
-                else RandomNodes("normal", activation)
-            )
-            for solver in ("least_squares", "incremental"):
-                model = fit(
-                    X,
-                    y,
-                    solver=solver,
-                    n_hidden=5,
-                    hidden=nodes,
-                    dtype=dtype,
-                    rng=rng,
-                    progress=False,
-                )
-            fit(
-                X,
-                y,
-                solver=LeastSquares(precision="fast"),
-                n_hidden=5,
-                hidden=nodes,
-                dtype=dtype,
-                rng=rng,
-            )
-            model.transform(X)
-            model.predict(X[:1])
-        many_classes = np.arange(len(X)) % (2 * MANY_CLASSES)
-        fit(
-            X,
-            many_classes,
-            n_hidden=5,
-            hidden="normal",
-            task="classification",
-            dtype=dtype,
-            rng=rng,
-        )
-    fit(X[:100], y[:100] > 0, solver=LeastSquares(1), n_hidden=5, hidden="normal", rng=rng)
-    fit(X, y > 0, n_hidden=5, encode=True, rng=rng).predict(X[:1])
-    names = [[f"{'large' if value > 0 else 'small'} item {row}"] for row, value in enumerate(y)]
-    fit(names, y, n_hidden=5, rng=rng)
-    stepped = y + 3 * (X[:, 0] > 1) * (X[:, 1] > 0)
-    fit(X, stepped, monotone={0: 1, 1: 1}, rng=rng, progress=False).contributions(X[:20])
-    for ridge in (0, 1):  # large weights take float64
-        importance(
-            fit(X, y, solver=LeastSquares(ridge), hidden="linear", n_hidden=100, rng=rng), X, y
-        )
-    for solver in SOLVERS:
-        fit(X[:100], y[:100], solver=solver, n_hidden=5, rng=rng, progress=False)
-    for search in (Genetic(generations=1), Genetic.paper(generations=1)):
-        for n_threads in (1, 2):
-            fit(X, y, solver=search, n_hidden=8, rng=rng, n_threads=n_threads, progress=False)
+    if not (writable_folder() and sys.executable) or getattr(sys, "frozen", False):
+        work(0, 1)
+        return
+    announce_compiling()
+    target, count = own_target(), min(resolve_threads(None), _MOST_PROCESSES)
+    # The genetic algorithm's threaded kernel needs two threads, however few this machine has.
+    environment = LEVELS.get(target.level or "", target).environment() | {"NUMBA_NUM_THREADS": "2"}
+    commands = (
+        [sys.executable, "-c", _WORKER, str(i), str(count), *sys.path] for i in range(count)
+    )
+    with ThreadPoolExecutor(count) as pool:
+        run = partial(subprocess.run, env=environment, capture_output=True, text=True)
+        for finished in pool.map(run, commands):
+            if finished.returncode:
+                raise RuntimeError(f"compiling the kernels failed:\n{finished.stderr}")

@@ -9,8 +9,10 @@ import numpy as np
 from fastelm._data.dataset import Dataset
 from fastelm._data.folding import Folding
 from fastelm._data.rows import AllRows, Rows
+from fastelm._holdout.folds import given_fold
 from fastelm._holdout.holdout import VALIDATION_ROWS, Holdout, folded_freely, holdout_of
 from fastelm._holdout.metrics import error_rate, judged, label_error_rate, rmse
+from fastelm._inputs.coding import Coding
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._layers.blind import BLIND_SCHEMES
 from fastelm._layers.schemes import RandomNodes, default_size, is_adapted, node_source
@@ -64,6 +66,9 @@ class Problem(Dataset):
     effort: float = 1.0
     wants_grids: bool = False
     signs: Array | None = None  # for each feature: 1 if outputs may not fall with it, -1, or 0
+    blocks: Array | None = None  # (n_blocks, n_features): only those of one block may act together
+    coding: Coding = Coding()  # noqa: RUF009
+    judges: Dataset | None = None  # the user's validation rows
 
     @property
     def rng(self) -> np.random.Generator:
@@ -107,6 +112,17 @@ class Problem(Dataset):
     def is_open(self) -> bool:
         """Whether the user has left both the kinds of node and their number to the fit."""
         return is_adapted(self.hidden) and not self.n_hidden
+
+    @property
+    def is_additive(self) -> bool:
+        columns = self.encoder._feature_columns[0] if self.encoder else np.arange(self.X.shape[1])
+        return self.blocks is not None and not any(
+            np.ptp(columns[b]) for b in self.blocks if b.any()
+        )
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.signs is not None or self.blocks is not None
 
     @property
     def may_be_clean(self) -> bool:
@@ -205,6 +221,8 @@ class Problem(Dataset):
         """Return the problem with the user's folds, or else with some of which few are held out."""
         if self.folding:
             return self
+        if self.judges:
+            return self._with_folds(np.arange(self.n_rows), given_fold(0))
         return self._with_folds(*folded_freely(self, self.n_samples, least_held, most_held))
 
     def holding(self, most_held: int) -> Self:
@@ -252,6 +270,7 @@ class Solution(NamedTuple):
     sharpness: float | Array | None = None  # None where it is still to be calibrated
     link: str = "identity"
     held_out: HeldOut | None = None  # in the caller's units
+    held_scores: HeldOut | None = None  # training rows, with the readout's outputs
     held_classes: HeldOut | None = None  # with codes for Y, and probabilities
     loss: Loss | None = None  # unless it is squared error
     grids: Grids | None = None  # their columns follow the nodes in `output_weights`

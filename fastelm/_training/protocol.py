@@ -60,6 +60,10 @@ class Solver(ABC):
             )
         return is_contest and problem.n_rows > 1
 
+    def _takes_judges(self, problem: Problem) -> bool:
+        """Whether the user's validation rows can steer this fit."""
+        return problem.is_regression and self._is_contest(problem)
+
     def _cross_validates(self) -> bool:
         """Whether a choice depends on how many independent rows there are."""
         return True

@@ -69,12 +69,22 @@ class ELMRegressor(RegressorMixin, Predictor):
     """
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+        validation: Any = None,
     ) -> Self:
         X, y, sample_weight, groups, offset = gather(X, y, sample_weight, groups, offset)
         options = {"accept_sparse": self._sparse_form(), "multi_output": True, "y_numeric": True}
         self._fit(
-            *self._validated(X, y, sample_weight, **options), groups, offset, task="regression"
+            *self._validated(X, y, sample_weight, **options),
+            groups,
+            offset,
+            validation,
+            task="regression",
         )
         return self
 
@@ -141,6 +151,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
         categorical: Any = None,
         encode: Any = "auto",
         monotone: Any = None,
+        interactions: Any = True,
     ) -> None:
         super().__init__(
             n_hidden,
@@ -154,6 +165,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
             categorical=categorical,
             encode=encode,
             monotone=monotone,
+            interactions=interactions,
         )
         self.class_weight = class_weight
 
@@ -166,6 +178,17 @@ class ELMClassifier(ClassifierMixin, Predictor):
         factors = np.array([check_number(f"class_weight[{k!r}]", v, 0) for k, v in stated.items()])
         return np.asarray(factors[labels.searchsorted(y)] * (1 if weights is None else weights))
 
+    def _weighted(self, validation: Any) -> Any:
+        if not (isinstance(self.class_weight, Mapping) and isinstance(validation, tuple | list)):
+            return validation
+        X, y, weights, *offset = *validation, *[None] * (3 - len(validation))
+        return (
+            X,
+            y,
+            self._class_weighted(np.asarray(y), row_weights(weights, np.asarray(y))),
+            *offset,
+        )
+
     def _keep_classes(self, labels: Array) -> None:
         """A class whose rows all weigh nothing stays among the classes, as ensembles expect."""
         assert self.model_.classes is not None
@@ -176,7 +199,13 @@ class ELMClassifier(ClassifierMixin, Predictor):
         )
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+        validation: Any = None,
     ) -> Self:
         X, y, sample_weight, groups, offset = gather(X, y, sample_weight, groups, offset)
         is_multilabel = multiclass.is_multilabel(y)
@@ -186,7 +215,14 @@ class ELMClassifier(ClassifierMixin, Predictor):
         check_classification_targets(y)
         if is_multilabel:
             self._fit(
-                X, y, weights, groups, offset, task="multilabel", class_weight=self.class_weight
+                X,
+                y,
+                weights,
+                groups,
+                offset,
+                validation,
+                task="multilabel",
+                class_weight=self.class_weight,
             )
             self.classes_, self._label_type = np.arange(y.shape[1]), y.dtype
             return self
@@ -202,7 +238,16 @@ class ELMClassifier(ClassifierMixin, Predictor):
             self._has_own_rows = False
         else:
             by_name = None if isinstance(self.class_weight, Mapping) else self.class_weight
-            self._fit(X, y, weights, groups, offset, task="classification", class_weight=by_name)
+            self._fit(
+                X,
+                y,
+                weights,
+                groups,
+                offset,
+                self._weighted(validation),
+                task="classification",
+                class_weight=by_name,
+            )
         self._keep_classes(labels)
         self.classes_ = labels
         return self

@@ -204,7 +204,7 @@ def _same(first: object, second: object) -> bool:
 def _continuation(fitted: Fitted, settings: Settings) -> Stream | Sequel | None:
     """Return what `partial_fit` can go on from. Least squares on one's own layer stays exact."""
     (model, problem, solution), solver = fitted, settings.solver
-    is_constrained = model.takes_offset or problem.signs is not None
+    is_constrained = model.takes_offset or problem.is_constrained
     if is_constrained or problem.is_multilabel or not isinstance(problem.X, np.ndarray):
         return None
     if isinstance(solver, Auto | LeastSquares) and not (solution.loss and problem.is_open):
@@ -216,6 +216,7 @@ class Predictor(Estimator):
     # An older pickle has none of these.
     ordered = False
     monotone: Any = None
+    interactions: Any = True
     _some_rows: Any = None
     _importances: Array | None = None
     _has_own_rows = False  # of a fit, which nobody has asked it to keep
@@ -234,7 +235,9 @@ class Predictor(Estimator):
         categorical: Any = None,
         encode: Any = "auto",
         monotone: Any = None,
+        interactions: Any = True,
     ) -> None:
+        self.interactions = interactions
         self.categorical, self.encode, self.monotone = categorical, encode, monotone
         self.n_hidden, self.solver, self.hidden = n_hidden, solver, hidden
         self.intercept, self.dtype, self.ordered = intercept, dtype, ordered
@@ -267,14 +270,23 @@ class Predictor(Estimator):
         return X, y, row_weights(sample_weight, X)
 
     def _settings(self, **settings: Any) -> Settings:
-        own = {name: getattr(self, name) for name in ("dtype", "ordered", "monotone")}
+        own = {
+            name: getattr(self, name) for name in ("dtype", "ordered", "monotone", "interactions")
+        }
         return check_settings(self.solver, **own, **settings, **self._shared_settings())
 
     def _fit(
-        self, X: Any, y: Array, sample_weight: Any, groups: Any, offset: Any, **settings: Any
+        self,
+        X: Any,
+        y: Array,
+        sample_weight: Any,
+        groups: Any,
+        offset: Any,
+        validation: Any = None,
+        **settings: Any,
     ) -> None:
         checked = self._settings(**settings)
-        fitted = fit_rows(self._named(X), y, sample_weight, checked, groups, offset)
+        fitted = fit_rows(self._named(X), y, sample_weight, checked, groups, offset, validation)
         rows = fitted.problem
         self._some_rows = rows.X[spread_rows(rows.n_rows, _IMPORTANCE_ROWS)]
         self._stream, self._importances = _continuation(fitted, checked), None
@@ -285,8 +297,9 @@ class Predictor(Estimator):
     def _update(self, X: Any, y: Array, sample_weight: Any, **settings: Any) -> None:
         if np.dtype(self.dtype) != np.float64:
             raise ValueError("partial_fit works in float64 only; set dtype='float64'")
-        if self.monotone:
-            raise ValueError("partial_fit cannot keep a model monotone; call fit on all the rows")
+        if self.monotone or self.interactions is not True:
+            what = "a model monotone" if self.monotone else "interactions out"
+            raise ValueError(f"partial_fit cannot keep {what}; call fit on all the rows")
         current = self._model_settings()
         stream: Stream | Sequel
         if not hasattr(self, "model_"):

@@ -230,4 +230,5 @@ class Sequel:
         shift = (change[-1] - origin @ change[:-1]).reshape(model.intercept.shape)
         weights = model.output_weights + change[:-1].reshape(model.output_weights.shape)
         model = replace(model, output_weights=weights, intercept=model.intercept + shift)
-        return _with_ranges(model, new)
+        means = np.average(model._network.outputs(rows.X, rows.n_threads), 0, rows.all_weights())
+        return _with_ranges(replace(model, mean_outputs=means), new)

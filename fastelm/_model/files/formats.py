@@ -58,6 +58,10 @@ _REPORT: Schema = {
     "objective": _NUMBER,
     "history": _VECTOR,
     "columns": Maybe(_NAMES),
+    "column_names": Maybe(_NAMES),
+    "importances": Maybe(_VECTOR),
+    "metric_names": Maybe(_NAMES),
+    "metrics": Maybe(_MATRIX),
 }
 _RIDGE_REPORT: Schema = {
     "nodes": _TEXT,
@@ -139,6 +143,7 @@ def model_schema(solver: object, task: object) -> Schema:
         "watched_range": Maybe(_MATRIX),
         "baseline": Maybe(_MATRIX),
         "takes_offset": Maybe(_FLAG),
+        "mean_outputs": Maybe(_VECTOR),
         "set_masses": Maybe(_VECTOR),
         "report": {**_REPORT, **_REPORTS[solver]},
     }

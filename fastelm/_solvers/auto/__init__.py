@@ -56,7 +56,7 @@ class Auto(ContestSolver):
     grids: bool = True
 
     def _for(self, problem: Problem) -> Solver:
-        if self._is_contest(problem):
+        if self._is_contest(problem) or problem.judges:
             if problem.is_regression:
                 return self
             is_affordable = True
@@ -69,6 +69,9 @@ class Auto(ContestSolver):
 
             return GLM("logistic", self.ridge, effort=self.effort, grids=self.grids)
         return AdaptiveLeastSquares() if self._cross_validates() else LeastSquares(self.ridge)
+
+    def _takes_judges(self, problem: Problem) -> bool:
+        return self._is_contest(problem) or self._cross_validates()
 
     def _solve(self, problem: Problem) -> Solution:
         if (solver := self._for(problem)) is not self:

@@ -134,6 +134,9 @@ class GLM(ContestSolver):
             )
         return super()._loss_for(problem)
 
+    def _takes_judges(self, problem: Problem) -> bool:
+        return self._is_contest(problem) or self._cross_validates()
+
     def _solve(self, problem: Problem) -> Solution:
         loss, power = self._loss_for(problem), self._log_power if self.family == "tweedie" else None
         report = partial(GLMReport, family=self._name, power=power)

@@ -116,9 +116,9 @@ class Quantile(ContestSolver):
 
             describe = functools.partial(QuantileReport, quantile=float(self.quantile))
             return contest(problem, self._loss_for(problem), describe)
-        if problem.signs is not None or self.effort != 1 or problem.all_rows:
+        if problem.is_constrained or self.effort != 1 or problem.all_rows:
             raise ValueError(
-                "y is taken as classes, for which a quantile fit has no monotone or effort, and "
+                "y is taken as classes, for which a quantile fit has no constraints or effort, and "
                 "needs X in memory; pass task='regression', or use solver='auto'"
             )
         if problem.codes is not None and self.quantile != 0.5:
