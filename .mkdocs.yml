@@ -27,9 +27,11 @@ nav:
   - Overview: index.md
   - Guides:
       - guides/csv-to-onnx.md
+      - guides/from-boosters.md
       - guides/credit.md
       - guides/rare-events.md
       - guides/counts.md
+      - guides/time-to-event.md
       - guides/forecasting.md
       - guides/intervals.md
       - guides/surrogates.md

@@ -21,11 +21,15 @@ PAGES = [
 GUIDES = {
     "csv-to-onnx": lambda g: np.allclose(g.prices, g.model.predict(g.new)),
     "rare-events": lambda g: np.allclose(g.said[1:], g.seen[1:], rtol=0.4),
-    "credit": lambda g: g.rises and np.allclose(g.served, g.model.predict_proba(g.new)),
+    "credit": lambda g: (
+        g.rises and g.is_exact and np.allclose(g.served, g.model.predict_proba(g.new))
+    ),
     "counts": lambda g: np.isclose(g.expected_claims.sum(), g.claims.sum(), rtol=0.005),
     "forecasting": lambda g: 0.7 < g.model.report.estimated_error / g.error < 1.6,
-    "intervals": lambda g: 0.87 < g.covered < 0.93,
-    "surrogates": lambda g: g.simulate(g.found.x) < 0.39790,
+    "intervals": lambda g: 0.87 < g.covered < 0.93 and g.holds > 0.88,
+    "surrogates": lambda g: g.simulate(g.found.x) < 0.39790 and g.after < g.before,
+    "from-boosters": lambda g: g.model.score(g.X_new, g.y_new) > 0.9,
+    "time-to-event": lambda g: np.abs(g.fitted - g.true).max() < 0.05,
 }
 EXAMPLES = {
     "optimise_a_surrogate": r"smooth nodes.*\n.*minimum -1\.0316[23]",
@@ -34,6 +38,7 @@ EXAMPLES = {
     "rank_and_stability": r"(?s)H +\(150, 200\) +149.*\n\n(Reproduces[^\n]*\n){4}"
     r"(Reproduces[^\n]*\n(Does not[^\n]*\n){2}Reproduces[^\n]*\n){2}",
     "genetic_example_3": r"default, init='random': 1\.000(.*\n)+Reproduces",
+    "three_solvers": r"GA: 1\.00\d of the optimum; α/V: accuracy 0\.(8[89]|9)",
     "outliers_and_bands": r"least_squares: R² on clean new rows -.*\n"
     r"quantile: R² on clean new rows 0\.7.*\n.*band holds (7[6-9]|8[0-3])\.",
     # The paper's figure, then the literal and the default method; later columns are baselines.

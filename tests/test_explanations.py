@@ -118,7 +118,7 @@ def test_classes_are_scored_by_log_loss_unless_told_otherwise(rng):
 
 def test_a_time_stamp_shows_its_trend_and_its_cycles_apart(rng):
     table = pd.DataFrame({"time": pd.date_range("2022-01-01", periods=5000, freq="h")})
-    hour, is_sunday = table.time.dt.hour, table.time.dt.dayofweek == 6
+    hour, is_sunday = table.time.dt.hour, table.time.dt.day_of_week == 6
     y = (
         np.arange(5000) / 2000
         + 5 * np.sin(hour * np.pi / 12)

@@ -68,7 +68,7 @@ def test_a_lag_is_worth_at_least_carrying_it_on(solver, encode, rng):
 
 def test_counts_go_on_growing(rng):
     X = pd.DataFrame({"day": pd.date_range("2020", periods=1200)})
-    truth = 20 * np.exp(np.arange(1200) / 300) * np.where(X.day.dt.dayofweek < 5, 1, 0.6)
+    truth = 20 * np.exp(np.arange(1200) / 300) * np.where(X.day.dt.day_of_week < 5, 1, 0.6)
     model = fastelm.fit(X[:1000], rng.poisson(truth[:1000]), solver="poisson", ordered=True, rng=0)
     assert rmse(model.predict(X[1000:]) / truth[1000:], 1) < 0.05
 

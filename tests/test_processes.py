@@ -232,7 +232,7 @@ def test_no_writable_cache(install, usual):
         blocked.touch()
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"), install / "home")
     assert_usual_answers(run(ANSWERS, size=TINY, cwd=install, **homes), usual, compiled=True)
-    assert not list(install.rglob("*.nbi"))
+    assert not list(install.rglob("*.nbc"))
 
 
 def test_cold_processes_at_once_then_an_upgrade_of_one_callee(install, usual):

@@ -1,6 +1,7 @@
 """Compare fastelm with its peers side by side. A run of all the tables rewrites the manual's."""
 
 import argparse
+import csv
 import importlib
 import platform
 import re
@@ -31,9 +32,22 @@ TABLES = (
     "surrogates",
     "large_data",
     "papers",
+    "allocation",
+    "kernels",
 )
-ON_REQUEST = ("other_boosters",)  # it takes longer than all of those together
-PACKAGES = ("numpy", "scipy", "numba", "lightgbm", "hpelm")
+ON_REQUEST = ("other_boosters",)
+CHARTED = "boosting", "effort"
+PAGE = chart.FIGURES.parent / "measurements.md"
+PACKAGES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "lightgbm",
+    "catboost",
+    "chimeraboost",
+    "interpret-core",
+    "hpelm",
+)
 
 
 def machine() -> str:
@@ -44,16 +58,18 @@ def machine() -> str:
     )
 
 
-def write_manual(parts: dict[str, str]) -> None:
-    """Each part stands between two comments that have its name."""
-    page = chart.PAGE.read_text("utf-8")
-    for name, text in parts.items():
-        mark = f"<!-- {name} -->"
-        before, _, after = re.split(mark, page)
-        page = f"{before}{mark}\n\n{text}\n\n{mark}{after}"
-    chart.PAGE.write_text(page, "utf-8")
-    if "boosting" in parts:
-        chart.draw(parts["boosting"])
+def write_manual(name: str, text: str) -> None:
+    """A part stands between two comments that have its name. Single tables go to a CSV file."""
+    lines = text.splitlines()
+    summary = [line for line in lines if re.match(r"\| (\*\*|median |worst |lost, )", line)]
+    if summary or name in CHARTED:
+        with (chart.FIGURES / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
+            cells = (re.sub("[*`]", "", line)[2:-2].split(" | ") for line in lines[:1] + lines[2:])
+            csv.writer(file, lineterminator="\n").writerows(cells)
+    if summary:
+        text = "\n".join([*lines[:2], *summary, "", f"[Each table](figures/{name}.csv)"])
+    before, _, after = PAGE.read_text("utf-8").split(mark := f"<!-- {name} -->")
+    PAGE.write_text(f"{before}{mark}\n\n{text}\n\n{mark}{after}", "utf-8")
 
 
 def main() -> None:
@@ -68,14 +84,17 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - {*TABLES, *ON_REQUEST}:
         parser.error(f"unknown tables: {', '.join(sorted(unknown))}")
-    parts = {"machine": machine()}
-    print(parts["machine"])
+    print(machine())
+    saves = arguments.save or not arguments.tables
     for name in arguments.tables or TABLES:
         table = importlib.import_module(f"asv_bench.compare.{name}")
         print(f"\n### {name}\n")
-        parts[name] = printed_table(table.COLUMNS, table.rows(arguments.data))
-    if arguments.save or not arguments.tables:
-        write_manual({name: text for name, text in parts.items() if name not in ON_REQUEST})
+        text = printed_table(table.COLUMNS, table.rows(arguments.data))
+        if saves and name not in ON_REQUEST:
+            write_manual(name, text)
+            write_manual("machine", machine())
+    if saves and set(CHARTED) & set(arguments.tables or TABLES):
+        chart.draw()
 
 
 if __name__ == "__main__":

@@ -1,56 +1,87 @@
-"""What `Auto(effort=)` and its grids buy, on the TabArena tables."""
+"""What `Auto(effort=)` buys, beside the boosters that a user might pick, on the TabArena tables."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import chimeraboost
 import numpy as np
+import pandas as pd
 from scipy.stats import gmean
 
 from asv_bench.compare.boosting import SEEDS
-from asv_bench.compare.harness import Row, timed
+from asv_bench.compare.harness import THREAD_COUNTS, Row, timed
+from asv_bench.compare.other_boosters import fit_catboost, for_catboost
 from asv_bench.compare.tables import RawTable, tables
 from fastelm import Auto
 
 COLUMNS = (
-    "solver",
-    "error ÷ LightGBM's",
+    "contender",
+    "error",
     "median",
     "worst",
+    "lost",
     "the worst fit",
-    "time ÷ the default's",
+    "fit time",
     "largest model",
 )
 SOLVERS = {
-    "Auto()": Auto(),
-    "Auto(effort=0.2)": Auto(effort=0.2),
-    "Auto(effort=5)": Auto(effort=5),
-    "Auto(grids=False)": Auto(grids=False),
+    "`Auto()`": Auto(),
+    "`Auto(effort=0.2)`": Auto(effort=0.2),
+    "`Auto(effort=5)`": Auto(effort=5),
+    "`Auto(grids=False)`": Auto(grids=False),
 }
+_TRIAL_TREES = 30
 
 
-def measure(table: RawTable, seed: int) -> np.ndarray:
-    """Return each solver's error, LightGBM's, its time and its model's size."""
-    (train, test), coded, found = table.split(seed), table.for_lightgbm(), []
-    y, truth = table.y.iloc[train], table.y.iloc[test]
-    theirs = table.error(table.fit_lightgbm(coded.iloc[train], y, seed, 1), coded.iloc[test], truth)
-    for solver in SOLVERS.values():
-        model, seconds = timed(partial(table.fit_ours, table.X.iloc[train], y, seed, solver))
-        error = table.error(model, table.X.iloc[test], truth)
-        found.append([error, theirs, seconds, len(pickle.dumps(model))])
-    return np.transpose(found)
+def fit_chimeraboost(
+    table: RawTable, X: pd.DataFrame, y: pd.Series, seed: int, n_threads: int, **more: Any
+) -> Any:
+    is_number = table.task == "regression"
+    kind = chimeraboost.ChimeraBoostRegressor if is_number else chimeraboost.ChimeraBoostClassifier
+    categories = np.flatnonzero(X.dtypes == "category").tolist()
+    return kind(random_state=seed, thread_count=n_threads, **more).fit(X, y, categories or None)
+
+
+def at_its_best(fit: Callable[..., Any], table: RawTable, X: pd.DataFrame, **short: int) -> Any:
+    """Short fits choose the thread count. They also compile what needs it."""
+    trials = {n: partial(fit, table, X, table.y, 0, n, **short) for n in THREAD_COUNTS}
+    seconds = {n: min(timed(trial)[1] for _ in range(2)) for n, trial in trials.items()}
+    return partial(fit, table, n_threads=min(seconds, key=seconds.get)), X
+
+
+def measure(table: RawTable) -> np.ndarray:
+    """Return the error, the time and the model's size, by seed and contender. LightGBM is last."""
+    coded, found = for_catboost(table), []
+    contenders = [
+        *((partial(table.fit_ours, solver=solver), table.X) for solver in SOLVERS.values()),
+        at_its_best(fit_catboost, table, coded, iterations=_TRIAL_TREES),
+        at_its_best(fit_chimeraboost, table, coded, n_estimators=_TRIAL_TREES),
+        at_its_best(RawTable.fit_lightgbm, table, table.for_lightgbm()),
+    ]
+    for seed in range(SEEDS):
+        train, test = table.split(seed)
+        for fit, X in contenders:
+            model, seconds = timed(partial(fit, X.iloc[train], table.y.iloc[train], seed))
+            error = table.error(model, X.iloc[test], table.y.iloc[test])
+            found.append([error, seconds, len(pickle.dumps(model))])
+    return np.reshape(found, (SEEDS, len(contenders), -1))
 
 
 def rows(data: Path) -> Iterator[Row]:
-    found = [[measure(table, seed) for seed in range(SEEDS)] for table in tables(data, "tabarena")]
-    by_solver = np.transpose(found, (3, 2, 0, 1))
-    for name, (errors, theirs, seconds, sizes) in zip(SOLVERS, by_solver, strict=True):
+    *others, (theirs, their_seconds, _) = np.transpose(
+        list(map(measure, tables(data, "tabarena"))), (2, 3, 0, 1)
+    )
+    names = *SOLVERS, "CatBoost", "ChimeraBoost"
+    for name, (errors, seconds, sizes) in zip(names, others, strict=True):
         ratios = errors.mean(axis=1) / theirs.mean(axis=1)
-        figures = gmean(ratios), np.median(ratios), ratios.max(), (errors / theirs).max()
         yield (
-            f"`{name}`",
-            *map("{:.3f}".format, figures),
-            f"{gmean(seconds.sum(axis=1) / by_solver[0, 2].sum(axis=1)):.2f}",
+            name,
+            *map("{:.3f}".format, (gmean(ratios), np.median(ratios), ratios.max())),
+            f"{np.sum(ratios > 1)} of {len(ratios)}",
+            f"{(errors / theirs).max():.3f}",
+            f"{gmean(seconds.min(axis=1) / their_seconds.min(axis=1)):.2f}",
             f"{sizes.max() / 1e6:.1f} MB",
         )

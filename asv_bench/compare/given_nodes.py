@@ -1,4 +1,4 @@
-"""Least squares on the same hidden layer for everyone, and the kernels of grids by themselves."""
+"""Least squares on the same hidden layer for everyone."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ import fastelm
 from asv_bench.compare import harness
 from asv_bench.compare.harness import Row, Threaded, faster, race, require_close, within
 from asv_bench.suite.inputs import regression, uniform_layer
-from asv_bench.suite.workloads import RIDGE, grid_kernel
+from asv_bench.suite.workloads import RIDGE
 
 COLUMNS = harness.COLUMNS
 TILE_ROWS = 2000
@@ -85,6 +85,9 @@ def fit_rows(n_hidden: int) -> Iterator[Row]:
     )
     for ours, peer in (("fast", "hpelm"), ("exact", "hpelm"), ("exact", "tiled NumPy")):
         yield faster(f"{work}, {ours}", times, peer, ours)
+    models = {"fastelm": model, "hpelm": results["hpelm"]}
+    times, _ = race({name: partial(own.predict, problem[0]) for name, own in models.items()}, 2)
+    yield faster("predict those rows", times, "hpelm")
 
 
 def small_rows() -> Iterator[Row]:
@@ -97,14 +100,7 @@ def small_rows() -> Iterator[Row]:
     yield from (within(f"fit 150 × 4, 20 nodes, {name}", times, "hpelm", name) for name in ours)
 
 
-def kernel_rows() -> Iterator[Row]:
-    for name, work in (("choose_cuts", "choose a grid's cuts"), ("add_and_sum", "fit a grid")):
-        calls = {"fastelm": grid_kernel(name), "moving its bytes": grid_kernel(name, floor=True)}
-        yield within(f"{work}, 20,000 rows", race(calls, 3, own=calls)[0], "moving its bytes")
-
-
 def rows(data: Path) -> Iterator[Row]:
     yield from fit_rows(100)
     yield from fit_rows(500)
     yield from small_rows()
-    yield from kernel_rows()

@@ -1,4 +1,4 @@
-"""CatBoost, and on text LightGBM with TF-IDF, as ratios to LightGBM. Each fit is timed once."""
+"""On text: CatBoost, and LightGBM with TF-IDF, as ratios to LightGBM. Each fit is timed once."""
 
 import warnings
 from collections.abc import Iterator
@@ -27,9 +27,12 @@ def for_catboost(table: RawTable) -> pd.DataFrame:
     return coded.assign(**levels, **{f"{n} words": table.X[n].fillna("") for n in table.texts})
 
 
-def fit_catboost(table: RawTable, X: pd.DataFrame, y: pd.Series) -> Any:
+def fit_catboost(
+    table: RawTable, X: pd.DataFrame, y: pd.Series, seed: int, n_threads: int, **more: Any
+) -> Any:
     kind = catboost.CatBoostRegressor if table.task == "regression" else catboost.CatBoostClassifier
-    model = kind(thread_count=THREAD_COUNTS[-1], verbose=0, allow_writing_files=False)
+    quiet = {"verbose": 0, "allow_writing_files": False}
+    model = kind(random_seed=seed, thread_count=n_threads, **quiet, **more)
     texts = [f"{name} words" for name in table.texts]
     return model.fit(X, y, list(X.select_dtypes("category")), texts or None)
 
@@ -59,18 +62,16 @@ def measure(table: RawTable) -> np.ndarray:
         return np.min([tried(fit, X, before) for fit in fits], axis=0)
 
     found = [tried(partial(table.fit_ours, seed=0), table.X)]
-    found.append(tried(partial(fit_catboost, table), for_catboost(table)))
-    if table.texts:
-        found.append(lightgbm(*timed(partial(with_components, table, train))))
+    theirs = partial(fit_catboost, table, seed=0, n_threads=THREAD_COUNTS[-1])
+    found.append(tried(theirs, for_catboost(table)))
+    found.append(lightgbm(*timed(partial(with_components, table, train))))
     return np.ravel((np.array(found) / lightgbm(table.for_lightgbm())).T)
 
 
 def rows(data: Path) -> Iterator[Row]:
-    for title in ("text", "TabArena"):
-        found, lines = [], []
-        for table in tables(data, title.lower()):
-            with warnings.catch_warnings(action="ignore"):
-                found.append(measure(table))
-            lines += [(table.name, *map("{:.2f}".format, found[-1]))] * bool(table.texts)
-        for line in (*lines, *summaries(title, found)):
-            yield line if len(line) == len(COLUMNS) else (*line[:3], "", *line[3:], "")
+    found = []
+    for table in tables(data, "text"):
+        with warnings.catch_warnings(action="ignore"):
+            found.append(measure(table))
+        yield table.name, *map("{:.2f}".format, found[-1])
+    yield from summaries("text", found)

@@ -76,14 +76,17 @@ def qr_insert_path(columns: np.ndarray, y: np.ndarray) -> list[float]:
     return norms
 
 
-def growth_row() -> Row:
+def growth_rows() -> Iterator[Row]:
+    columns, y = inputs.hidden_columns(10_000, 300)
     contenders = {
         "fastelm": partial(workloads.grow, *inputs.regression(10_000, 20), 300),
-        "`qr_insert`": partial(qr_insert_path, *inputs.hidden_columns(10_000, 300)),
+        "`qr_insert`": partial(qr_insert_path, columns, y),
+        "one `lstsq`": partial(np.linalg.lstsq, columns.T, y),
     }
-    times, results = race(contenders, 1)
+    times, results = race(contenders, 2)
     require_close("path", results["fastelm"].report.history, results["`qr_insert`"], 1e-10)
-    return faster("grow 300 nodes on 10,000 rows", times, "`qr_insert`")
+    for peer in ("`qr_insert`", "one `lstsq`"):
+        yield faster("grow 300 nodes on 10,000 rows", times, peer)
 
 
 def ours(
@@ -115,7 +118,7 @@ def worst_over_optimum(work: str, X: np.ndarray, y: np.ndarray, n_hidden: int) -
 
 
 def rows(data: Path) -> Iterator[Row]:
-    yield growth_row()
+    yield from growth_rows()
     X, y = load_iris(return_X_y=True)
     example = (X[:, :3], y + 1.0, inputs.uniform_layer(3, 4), 50, 1000)
     large = (*inputs.heavy_tailed(10_000, 32), 200, 100)

@@ -174,3 +174,9 @@ class Stream(_Timed):
     workload = partial(workloads.streaming, 100)
     param_names = ("batch_rows",)
     params = ((1, 1000),)
+
+
+class Additive(_Timed):
+    workload = workloads.additive_fit
+    param_names = ("n_samples",)
+    params = ((2000, 20_000),)

@@ -5,6 +5,7 @@ A function marked `@prepared` builds its inputs and returns the call to be timed
 
 import functools
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -191,7 +192,7 @@ def raw_question(name: str, n_samples: int) -> Call:
 @prepared
 def grid_kernel(name: str, floor: bool = False) -> Call:
     """One grid of 12 cuts on 20,000 rows. Its `floor` copies as many bytes as it must read."""
-    from fastelm._grids.shards import Grid, Shard, next_sums  # an earlier release has no grids
+    from fastelm._grids.shards import Grid, Shard, next_sums
     from fastelm._kernels import cuts, lanes
     from fastelm._kernels.arrays import read_only
 
@@ -203,10 +204,24 @@ def grid_kernel(name: str, floor: bool = False) -> Call:
     weights, chosen = np.ones((n_rows, 4), np.float32), rng.integers([30, 255], size=(depth, 2))
     Y = (bins[3] > 99).astype(np.float32)[:, None]
     if name == "add_and_sum":
-        shard = Shard(bins, Y, weights, Y, np.zeros((n_rows, 1, 4), np.float32))
+        # The gates also run this on the last release, whose shards and losses differ.
+        is_released = len(Shard._fields) == 5
+        parts = bins, Y, weights, *[Y] * is_released, np.zeros((n_rows, 1, 4), np.float32)
+        loss = (
+            (lanes.BINOMIAL, 0.0)
+            if is_released
+            else import_module("fastelm._readout.losses").Binomial()
+        )
         last = Grid(chosen, np.zeros((2**depth, 1, 4), np.float32))
-        return functools.partial(next_sums, (lanes.BINOMIAL, 0.0), last, chosen, [shard])
+        return functools.partial(next_sums, loss, last, chosen, [Shard(*parts)])
     cuts.pack_terms(Y[:, 0] - Y.mean(), weights[:, 0].copy(), words := np.empty(n_rows, np.int32))
     draws = rng.random((depth, cuts.CANDIDATES, 4))
     settings = np.full(30, 255), np.arange(1.0, 31), draws, np.float32(5), chosen
     return functools.partial(cuts.choose_cuts, bins, 0, words, *settings)
+
+
+@prepared
+def additive_fit(n_samples: int) -> Call:
+    return functools.partial(
+        fastelm.fit, *inputs.raw_table(n_samples), interactions=False, rng=0, n_threads=1
+    )

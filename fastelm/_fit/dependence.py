@@ -82,8 +82,8 @@ def with_block_error(model: Model, problem: Problem, solver: Solver) -> Report |
             named, block_error = column_names(columns, model.feature_names), error * gain
             warn(
                 f"the rows look like a time series: {named} runs with them. The error on later "
-                f"rows is about {block_error:.3g}, not {error:.3g}; pass ordered=True, or shuffle the "
-                "rows if new ones will lie between them"
+                f"rows is about {block_error:.3g}, not {error:.3g}; pass ordered=True, or "
+                "shuffle the rows if new ones will lie between them"
                 if suspect.groups is None
                 else f"the rows come in groups that share {named}. The error on new groups is "
                 f"about {block_error:.3g}, not {error:.3g}; pass groups=, with a label for each "

@@ -1,4 +1,10 @@
-"""Calibrate prediction intervals on the errors of rows that a fit has not seen."""
+"""Calibrate prediction intervals on the errors of rows that a fit has not seen.
+
+Errors within a group count as fewer rows, as far as their signs agree. A bound is the outermost of
+up to three. One is for all the rows by weight. With weights, another is for the lighter half by
+row. Where one value of y is common, the third is from the model's own training errors, since the
+least shift between it and the held-out fits could miss every tied row.
+"""
 
 from collections.abc import Callable
 from statistics import NormalDist
@@ -90,7 +96,7 @@ def fit_intervals(
 
 
 def set_masses(held: HeldOut | None) -> Array | None:
-    """Return the quantiles of the probability that held-out rows give to likelier classes than theirs."""
+    """Return quantiles of the chance that held-out rows give to classes likelier than theirs."""
     if held is None:
         return None
     chances = held.predicted

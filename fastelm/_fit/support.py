@@ -36,11 +36,12 @@ def support_of(problem: Problem, effects: Array, units: Array, trust: float) -> 
     sums = np.transpose([np.bincount(nearest, own) for own in points.T])
     anchors = sums[counts >= _FEWEST_ROWS] / counts[counts >= _FEWEST_ROWS, None]
     reach = _SLACK * np.sort(distances_to(points, anchors))[int(_WITHIN * (len(points) - 1))]
-    return Support(columns, center, np.nan_to_num(gains / sizes), anchors, float(reach), units)
+    with np.errstate(over="ignore"):  # of a column that hardly varies
+        return Support(columns, center, np.nan_to_num(gains / sizes), anchors, float(reach), units)
 
 
 def surprises_of(problem: Problem, effects: Array) -> Array | None:
-    """A level or a blank that is new leaves its column's effect unknown. `effects` are by column."""
+    """A new level or blank leaves its column's effect unknown. `effects` are by column."""
     if not (encoder := problem.encoder):
         return None
     is_unusual = [

@@ -1,4 +1,8 @@
-"""Choose the features in which a whole batch is not expected to leave the training range."""
+"""Choose the features in which a whole batch is not expected to leave the training range.
+
+A batch of ten rows or more warns if it lies wholly outside. Dates and columns that ran with the
+rows are exempt. A model that follows a trend warns only if the batch is 20 times as wide or narrow.
+"""
 
 import numpy as np
 

@@ -3,6 +3,8 @@
 Copies, as of a file appended twice, become one heavier row, or validation would believe that noise
 can be predicted. Repeats that are real observations stay apart, and a tally of them is written out:
 left out whole, its successes would be judged by its failures. A setting is a distinct row of X.
+
+Near-copies, and copies in streams and chunks, are not merged: a row is left out with them.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,14 @@
-"""Find the columns of numbers that only identify rows. A sorted file lets them give y away."""
+"""Find the columns of numbers that only identify rows. A sorted file lets them give y away.
+
+In a frame of 30 rows or more, a column of distinct integers is judged by its name and its values:
+
+like Id or Unnamed: 0   dropped if nearly consecutive, sorted or unrelated to y; else a warning
+index or key            dropped if sorted or unrelated to y; else a warning
+like sample_index       dropped if nearly consecutive and sorted, with a warning if y follows it
+any other               a warning if y follows it, nearly consecutive, and sorted or from near 0
+
+With `ordered=True`, the last two are taken for times.
+"""
 
 import re
 from collections.abc import Sequence

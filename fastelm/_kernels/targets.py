@@ -7,7 +7,10 @@ from typing import NamedTuple
 import llvmlite.binding
 import numba
 
-_V3 = "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf sse sse2 sse3 sse4.1 sse4.2 ssse3 xsave"
+_V3 = (
+    "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf "
+    "sse sse2 sse3 sse4.1 sse4.2 ssse3 xsave"
+)
 _V4 = f"{_V3} avx512bw avx512cd avx512dq avx512f avx512vl"
 # The compiler uses these only where a program asks for them by name.
 _UNUSED = (

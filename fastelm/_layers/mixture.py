@@ -1,4 +1,9 @@
-"""A distribution over nodes, and how it learns."""
+"""A distribution over nodes, and how it learns.
+
+A node's usefulness is the rise in the objective if it were dropped. Each round favours the useful
+kinds, steepnesses and features, and the rows that are still badly fitted. Half of all new nodes are
+variations on useful ones.
+"""
 
 from typing import NamedTuple
 

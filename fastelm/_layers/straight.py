@@ -53,7 +53,7 @@ class _NodeEach(Straight):
     def values(self, X: Any, dtype: Any) -> Array:
         X = X if isinstance(X, np.ndarray) else read_only(X.matrix.toarray(order="C"))
         values = np.empty((self.size, len(X)), dtype)
-        scaled_columns(X, self.features, self._blank.center, self._gains, values)
+        scaled_columns(read_only(X), self.features, self._blank.center, self._gains, values)
         bias, middle, slope = STRAIGHT_AT[self._blank.activation]
         levelled, activate = values[: len(self.levelled)], ACTIVATE[self._blank.activation]
         activate[values.itemsize](levelled, read_only(np.full(len(levelled), bias, dtype)))
@@ -116,7 +116,9 @@ class _Wide(Straight):
         if not isinstance(X, np.ndarray):
             return X.divided(self._sizes)[:, self.features].T.astype(dtype)
         values = np.empty((self.size, len(X)), dtype)
-        scaled_columns(X, self.features, self._blank.center, 1 / self._sizes[self.features], values)
+        scaled_columns(
+            read_only(X), self.features, self._blank.center, 1 / self._sizes[self.features], values
+        )
         return values
 
     def as_layer(self, readout: Array) -> tuple[Layer, Array]:

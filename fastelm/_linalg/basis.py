@@ -1,4 +1,10 @@
-"""An orthonormal basis that grows, with its triangular factor."""
+"""An orthonormal basis that grows, with its triangular factor.
+
+Blocks of 64 columns go through block Gram-Schmidt and Cholesky QR, twice. A block that fails a
+check is split, down to single columns, which get classical Gram-Schmidt twice. A column is
+dependent if its column of R⁻¹ shows a condition number above 1e13; the diagonal of R alone would
+miss that. A ridge is one extra row for each node.
+"""
 
 import math
 

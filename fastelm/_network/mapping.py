@@ -56,7 +56,7 @@ class Mapper:
 
     def scaled(self, X: Array) -> Array:
         scaled = np.empty(X.shape, self.dtype)
-        standardize(X, self.layer.center, self.layer.scale, scaled)
+        standardize(read_only(X), self.layer.center, self.layer.scale, scaled)
         return scaled
 
     def terms(self, X: Array) -> Array:

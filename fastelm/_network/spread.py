@@ -34,7 +34,7 @@ def _checked(record: Any, **shapes: tuple[int, ...]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """Where the training rows lie. Distances are in spreads of y, by each feature's effect on it."""
+    """Where the training rows lie. Distances are in spreads of y, by each feature's effect."""
 
     columns: Array
     center: Array

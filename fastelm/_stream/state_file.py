@@ -1,4 +1,16 @@
-"""A stream's state as the values of its file's entries, and back."""
+"""A stream's state as the values of its file's entries, and back.
+
+settings.*, seed, given.* or drawn.*       the constructor's arguments
+n_seen, feature_names, flat, categorical   what the batches have been like
+keeps_row_numbers     in a stream begun before format 3, which drops no column of numbers
+pending.X, .y, .weights                    rows not yet summarised
+forms                 if those are raw, JSON with each column's kind, levels and zone
+layer.*, range.*      the fixed layer, and the range that it was made for
+gram.*, factor.*      row summaries: n_rows, weight, mean and spread
+classes or unit       the summaries' outputs are 0-or-1 class columns, or y / unit
+least, measured_at    a lower bound on the scatter's eigenvalues, and the row count when taken
+sample.*              the validation rows, and their random keys
+"""
 
 import json
 import math

@@ -1,4 +1,8 @@
-"""Categories: which spellings are one level, which levels are kept, and the place of each."""
+"""Categories: which spellings are one level, which levels are kept, and the place of each.
+
+Spellings stay apart if a χ² test finds that their y differs, which errs in about one column in
+10,000. Spellings with too few rows to tell singly are also tested together.
+"""
 
 import math
 import re

@@ -166,7 +166,7 @@ def _are_versions(texts: Collection[str]) -> bool:
 
 
 def _are_shifts(texts: Collection[str]) -> bool:
-    """09:00-11:00 may end in a zone's offset. Unlike those, the ends of ranges follow the starts."""
+    """09:00-11:00 may end in a zone's offset. Unlike those, ranges end after they start."""
     found = list(takewhile(bool, map(_SPAN.search, texts)))
     if len(found) < len(texts):
         return False

@@ -224,7 +224,15 @@ class Encoder:
         features = np.empty((n_rows, n_features))
 
         def work(rows: slice) -> None:
-            encode(values, steps, constants, self._tables, lines, (rows.start, rows.stop), features)
+            encode(
+                read_only(values),
+                steps,
+                constants,
+                read_only(self._tables),
+                lines,
+                (rows.start, rows.stop),
+                features,
+            )
 
         by_parts(work, n_rows, 200 * n_features, n_threads)
         require_finite("X", features := read_only(features), n_threads=n_threads)
@@ -270,7 +278,7 @@ class Encoder:
         )
 
     def _are_amounts(self, dates: bool = False) -> Array:
-        """Whether each feature is a column's own number, rather than derived or, usually, a date."""
+        """Whether each feature is a column's own number, and not derived or, usually, a date."""
         kinds = ("number", "duration", "date")[: 2 + dates]
         is_amount = [
             (r.operation, r.part, r.minus) == ("number", "", -1)
@@ -295,7 +303,7 @@ class Encoder:
         return np.where(self._are_amounts(), np.repeat(zeros, widths), np.nan)
 
     def _leads(self) -> tuple[Array, Array]:
-        """Return for each feature the leader of those made of the same cells, and if it is a number.
+        """Return each feature's leader among those of the same cells, and if it is a number.
 
         A category's leader is its target mean, where it has one.
         """

@@ -1,4 +1,17 @@
-"""Decide from a table's cells how each column is to be read."""
+"""Decide from a table's cells how each column is to be read.
+
+Undeclared text that reads as numbers, dates or durations is codes in these cases:
+
+- Two spellings of one number, such as 1.1 and 1.10, differ in y.
+- Words among numbers, such as `none` and `unknown`, differ in y, and nearly all the numbers repeat.
+- float64 would run most of its long integers together.
+- Most rows repeat, and it has `INF`, or leading zeros while y does not follow the number smoothly.
+- Most rows repeat, and y jumps between values like `PEN-101`, `2-`, `796 437 482` or `2003-6`.
+- It is like `3.8.10`: no part is padded, and the first has under six values.
+
+A categorical type stays a category, unless it is unordered and has six or more levels that are
+plainly amounts, dates or times.
+"""
 
 import functools
 import re

@@ -1,4 +1,13 @@
-"""Fit an encoder: draft it on a sample, add up the targets by level and fold, and smooth them."""
+"""Fit an encoder: draft it on a sample, add up the targets by level and fold, and smooth them.
+
+A target mean is of what the numbers leave of y in a linear fit, and then the categories with fewer
+levels, as far as that fit holds within a level. So a row with a new level still has those to go by.
+Over 32 outputs or classes share 32 mixtures.
+
+A training row gets its mean from the other folds, unless its level has 50 rows or more and is well
+known. Without `groups` or `ordered`, a row's fold follows from its cells, so a later fit with the
+same encoder is free of leaks too.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

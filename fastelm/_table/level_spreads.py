@@ -22,7 +22,7 @@ def relative_sizes(residuals: Array, fitted: Array) -> Array:
 def spread_table(
     level: LevelRows, sizes: Array, folds: Array, sources: Array, is_free: bool
 ) -> Array | None:
-    """Return each line's and key's mean size, (n_lines, size), if the levels clearly differ in it."""
+    """Return each line's and key's mean size, (n_lines, size), if the levels clearly differ."""
     counts, totals, squares = (
         np.bincount(level.keys, own, level.size) for own in (None, sizes, sizes**2)
     )

@@ -1,4 +1,10 @@
-"""Numbers as people type them: with group and decimal marks, and a currency or percent sign."""
+"""Numbers as people type them: with group and decimal marks, and a currency or percent sign.
+
+The rows vote on the decimal mark. Where marks could be either, bare hundreds show that they group
+thousands (950 beside 1,208 or 1.200), and with no bare numbers the point is the decimal mark. A few
+odd cells decide nothing. Cells that are outvoted four to one, or stay in doubt, count as other
+text. A column with too many in doubt is an error.
+"""
 
 import decimal
 import functools

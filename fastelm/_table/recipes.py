@@ -1,4 +1,35 @@
-"""Choose the features of each column."""
+"""Choose the features of each column.
+
+In a file, an encoder's `description` is JSON: the columns' `names`, their `readers` and the
+`recipes`. A reader turns a cell into a value x: a number, seconds on the clock of its `zone`, or
+the place of the stripped, case-folded cell in its `levels` (-1 if absent). Where the folded cell
+is in `split`, it is looked up unfolded. `notations` are the decimal marks, or the orders of day
+and month, that text may have.
+
+A recipe subtracts the column `minus` unless that is -1. With a period it takes
+floor(x / unit) mod period, and with a part that part of the date. With its constants c, it gives:
+
+operation     features                                                  for a blank or new x
+number        z = (x - c0) / c1, or c2·asinh(z / c2) if c2 is not 0     0
+blank         0                                                         1
+cycle         the sine and cosine of 2πx / period                       0
+indicators    whether x is 0, 1, 2 and so on                            the constants
+rank          constant x                                                0
+level, value  row x of its table; or that of the constant equal to x    the last row
+bin           the row of the last constant reached, or the first row    the last row
+slope         a + b·(minus - c0) / c1, with the level's a and b         0
+has           whether the cell has each of the terms c1, c2 and so on   0
+terms         the sum of the table's first row and those of the terms   the first row
+
+A reader with `n_words` cuts a cell into so many words, as `tokens.py` says. Its rows from 1 on are
+the first number before each of its `units` and after each of its `labels`, and then its terms.
+Those count from 1 through `words`, `pairs`, `parts` and the first `n_level_terms` levels. A word
+that is not among the first `n_whole` also gives its parts, up to `n_parts` a cell. A pair is listed
+as its first word's term times one more than the number of words, plus the second's.
+
+`tables` has the recipes' tables end to end in each line. The first line is for new rows, and each
+other for one fold of training rows.
+"""
 
 from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
@@ -22,7 +53,7 @@ _MOST_GAPS, _SCALING_ROWS = 3, 5000
 
 
 class Recipe(NamedTuple):
-    """One step from a column's value x to some features; docs/file-format.md gives the formulas."""
+    """One step from a column's value x to some features."""
 
     operation: str
     column: int

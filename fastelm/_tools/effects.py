@@ -206,7 +206,7 @@ def effect(
     *,
     n_threads: int | None = None,
 ) -> Effect:
-    """Return the partial dependence on a column or a pair, by name or position, over 1,000 rows of X.
+    """Return the partial dependence on a column or a pair, by name or position, over 1,000 rows.
 
     It describes the model, not causes, and may combine values that never occur together. Any
     offset is taken as 0.

@@ -23,7 +23,12 @@ from fastelm._tools.importance import importance
 from fastelm._tools.sigmoid import sigmoid
 
 _MOST_PROCESSES = 8  # each takes a few hundred megabytes, and more would only repeat each other
-_WORKER = "import sys; sys.path[:] = sys.argv[3:]; from fastelm._tools.warmup import work; work(*map(int, sys.argv[1:3]))"
+_WORKER = """
+import sys
+sys.path[:] = sys.argv[3:]
+from fastelm._tools.warmup import work
+work(*map(int, sys.argv[1:3]))
+"""
 
 
 def _jobs() -> Iterator[Callable[[], object]]:

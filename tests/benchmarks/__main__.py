@@ -10,7 +10,7 @@ from functools import partial
 from tests.benchmarks.revisions import ROOT, GateError, gate_names, measure, unpack
 from tests.benchmarks.verdict import judge
 
-LAST_RELEASE = "501a538"
+LAST_RELEASE = "2c6f7ed"
 
 
 def main():

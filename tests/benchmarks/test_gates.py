@@ -1,5 +1,8 @@
 """Each gate spends most of its time in one kernel, or is one whole call of the interface."""
 
+import subprocess
+import sys
+
 import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import expit
@@ -154,3 +157,18 @@ def test_choose_cuts(gate):
 def test_grid_sums(gate):
     sums = gate(workloads.grid_kernel("add_and_sum"), calls=20)
     assert_allclose(sums[:, 0, 1].sum(axis=0), 20_000 / 4)  # each row's curvature at odds of 1
+
+
+def test_additive_fit(gate):
+    assert gate(workloads.additive_fit(2000)).report.metrics[0, 2] > 0.5
+
+
+def test_projected_allocation(gate):
+    history = gate(workloads.back_allocation(10_000, "projection")).report.history
+    assert history[-1] < history[0]
+
+
+def test_loading_kernels(gate):
+    """A whole process, which finds them in the cache."""
+    code = "import fastelm; print(fastelm.fit([[0], [1], [2]], [1.0, 3.0, 5.5], rng=0).n_hidden)"
+    assert int(gate(lambda: subprocess.check_output([sys.executable, "-c", code]))) > 0

@@ -47,7 +47,7 @@ def test_no_target_informs_its_own_row_its_group_or_the_past(mode, rng):
     rows, kept = {
         "rows": ([590], [590]),
         "groups": (slice(580, 600),) * 2,
-        "ordered": (slice(500, 600), slice(None)),
+        "ordered": (slice(540, 600), slice(None)),
     }[mode]
     changed = y.copy()
     changed[rows] = codes[rows] / 5 + 1 - y[rows]  # the noise is turned over

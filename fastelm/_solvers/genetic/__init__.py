@@ -1,4 +1,10 @@
-"""The L1 fit by a bit-string genetic algorithm (Fu et al. 2014, section 6)."""
+"""The L1 fit by a bit-string genetic algorithm (Fu et al. 2014, section 6).
+
+In the orthonormal basis, with up to 20 bits, individuals are ranked in float32 by their distance
+from the least-squares fit. Each generation's best is measured again in float64, and only those
+figures enter the history. Targets over 30 median absolute residuals away are clipped for the seeds
+and the range, but not in the loss.
+"""
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace

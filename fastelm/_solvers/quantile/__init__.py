@@ -1,4 +1,12 @@
-"""The L1 and quantile fit."""
+"""The L1 and quantile fit.
+
+The exact fit's automatic choices never see outliers: a small pilot pulls far targets back to its
+fit. Nodes are placed for those targets and for the slope of the pinball loss, which shows where the
+quantile strays from the mean. The ridge has the least pinball loss on held-out folds.
+
+With three or more classes, a class's own rows count K - 1 times in its column, as in `Genetic`.
+Otherwise the median of a one-against-the-rest column is often -1 everywhere.
+"""
 
 import functools
 import math

@@ -1,4 +1,9 @@
-"""Tune all the hidden weights of a small network."""
+"""Tune all the hidden weights of a small network.
+
+Up to 400 hidden weights, Levenberg-Marquardt uses Kaufman's Jacobian; beyond, L-BFGS starts from a
+Kronecker approximation of it. The weight decay starts high and falls to MacKay's evidence value,
+and to no less than 0.1 for classes. It never rises, so neither does the history.
+"""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import ClassVar, Literal
