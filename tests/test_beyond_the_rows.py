@@ -11,6 +11,7 @@ from asv_bench.compare import functions
 from fastelm.sklearn import ELMRegressor
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside the training range")  # as the true means are
 @pytest.mark.parametrize("seed", [1, 3])
 def test_a_log_link_does_not_explode_on_skewed_features(seed):
     rng = np.random.default_rng(seed)

@@ -123,7 +123,7 @@ def test_the_waterfall_leads_from_the_baseline_to_the_output(model):
     ax = fastelm.plots.contributions(model, TABLE, 5, ax=Figure().subplots())
     found, bars = model.contributions(TABLE[5:6]), ax.containers[0]
     shares = dict(zip(found.feature_names, found.values[0], strict=True))
-    labels = [label.get_text() for label in ax.get_yticklabels()]
+    labels = [label.get_text().partition(" = ")[0] for label in ax.get_yticklabels()]
     assert_allclose([bar.get_width() for bar in bars], [shares[name] for name in labels], atol=1e-9)
     assert bars[0].get_x() == pytest.approx(found.base_values[0])
     assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(model.predict(TABLE[5:6])[0])

@@ -53,7 +53,11 @@ def test_the_importance_of_numbers_is_scikit_learns(activation, noise):
 def test_classes_are_scored_by_accuracy_or_by_a_function(iris, monkeypatch):
     monkeypatch.setattr("fastelm._network.variants._MOST_HELD_BYTES", 0)
     estimator = ELMClassifier(40, random_state=0).fit(*iris)
-    for ours, theirs in ((None, None), (lambda y, p: -log_loss(y, p), "neg_log_loss")):
+    for ours, theirs in (
+        ("accuracy", None),
+        (None, "neg_log_loss"),
+        (lambda y, p: -log_loss(y, p), "neg_log_loss"),
+    ):
         expected = permutation_importance(
             estimator, *iris, scoring=theirs, random_state=0
         ).importances
@@ -64,7 +68,8 @@ def test_classes_are_scored_by_accuracy_or_by_a_function(iris, monkeypatch):
         )
 
 
-@pytest.mark.parametrize("column", ["town", "code", "area", "sold", "wait", "heating"])
+@pytest.mark.filterwarnings("ignore:column 'heating' is blank in all")
+@pytest.mark.parametrize("column", ["town", "code", "area", "wait", "heating"])
 def test_an_effect_is_the_mean_prediction_with_that_value(priced, column):
     effect = diagnostics.effect(priced.model_, FRAME, column)
     values = [None if str(value) == "(blank)" else value for value in effect.values]

@@ -42,6 +42,7 @@ def test_it_answers_as_it_did(name):
     if name != "estimator":
         load = fastelm.Stream.load if name == "stream" else fastelm.load
         opened.append(load(FORMAT_3 / f"{name}.npz"))
-    kept = [0, 2, 3] if name == "stream" else slice(None)  # its model gets a baseline of today's
+    # A stream holds no baseline or intervals; each of its models gets them anew.
+    kept = [0] if name == "stream" else slice(None)
     for fitted in opened:
         assert_allclose(answers(fitted)[:, kept], expected[:, kept], rtol=1e-6, atol=1e-7)

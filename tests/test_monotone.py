@@ -76,6 +76,7 @@ def test_a_true_constraint_costs_nothing_and_a_false_one_shows_in_the_estimate(r
         assert np.mean((low < y[2500:]) & (y[2500:] < high)) == pytest.approx(0.9, abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:column 'count' is blank in all")  # one row, many times
 def test_dates_ordered_categories_and_repeated_numbers(rng):
     grades = pd.CategoricalDtype(["poor", "fair", "good", "top"], ordered=True)
     day, grade, count = rng.integers([700, 4, 12], size=(3000, 3)).T

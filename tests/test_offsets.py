@@ -85,8 +85,9 @@ def test_it_is_demanded_and_travels(fitted, tmp_path):
             method(rows)
     expected, lazy = value(rows, offset=offset), da.from_array(rows, (70, -1))
     assert_allclose(value(lazy, offset=offset).compute(), expected)
+    scoring = None if model.task == "regression" else "accuracy"
     assert model.score(lazy, y[:200], offset=offset) == pytest.approx(
-        fastelm.diagnostics.importance(model, rows, y[:200], offset=offset).score
+        fastelm.diagnostics.importance(model, rows, y[:200], offset=offset, scoring=scoring).score
     )
     found = model.contributions(rows, offset=offset)
     assert_allclose(found.values.sum(1) + found.base_values, asked[1](rows, offset=offset))

@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
+from fastelm._kernels.targets import LEVELS, Target, own_target
 from tests.solver_sweep import EVERY_SOLVER
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -254,7 +255,7 @@ def test_ctrl_c_ends_each_long_fit_and_the_next_fit_works():
     code = """
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
-before, expected = thread_settings(), answers()
+before, expected = thread_settings(), dict(zip(EVERY_SOLVER, answers()))
 A, b = rng.standard_normal((300_000, 6)), rng.standard_normal(300_000)
 long_fits = {
     "auto": ("auto", 3000),
@@ -275,7 +276,8 @@ for name in EVERY_SOLVER:
         fastelm.fit(A, suited(b, name), solver=solver, n_hidden=size)
     except KeyboardInterrupt:
         print("interrupted", flush=True)
-        print((answers() == expected).all() and thread_settings() == before, flush=True)
+        is_same = (answers(names=[name]) == expected[name]).all()
+        print(is_same and thread_settings() == before, flush=True)
 """
     with start(code) as process:
         try:
@@ -351,3 +353,45 @@ except fastelm.MemoryLimitError as error: print(error)
     assert re.search(
         r"4\.8 GB of memory, but only [0-3]\.\d GB", run(code, size=TINY, OPENBLAS_NUM_THREADS=1)
     )
+
+
+@posix_only
+def test_compiling_is_announced_once_and_only_to_a_person(tmp_path):
+    code = """
+import io
+sys.stderr = type("Screen", (io.StringIO,), {"isatty": lambda self: IS_TERMINAL})()
+fastelm.sigmoid(np.zeros(3)), fastelm.sigmoid(np.zeros(3, "f4"))
+print(sys.stderr.getvalue().count("compiling"))
+"""
+    runs = (False, "log"), (True, "screen"), (True, "screen")
+    found = [run(f"IS_TERMINAL = {own}{code}", NUMBA_CACHE_DIR=tmp_path / to) for own, to in runs]
+    assert found == ["0", "1", "0"]
+
+
+@pytest.mark.skipif(not own_target().level, reason="wheels carry kernels for x86-64 levels")
+def test_a_wheel_carries_its_kernels_to_a_place_that_cannot_be_written(tmp_path, usual):
+    script = Path(__file__).parents[1] / ".ci" / "wheel"
+    subprocess.run([sys.executable, script, tmp_path, "--levels", own_target().level], check=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), tmp_path, "zip")
+    for blocked in (tmp_path / "fastelm/_kernels/__pycache__", tmp_path / "home"):
+        blocked.touch()
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"), tmp_path / "home")
+    assert_usual_answers(run(ANSWERS, size=TINY, cwd=tmp_path, **homes), usual, compiled=False)
+
+    probe = "print(fastelm.sigmoid(z := np.zeros(9), z)[0], compilations() != [])"
+    assert run(probe, cwd=tmp_path, NUMBA_CPU_NAME="generic", **homes) == "0.5 True"
+    (source := tmp_path / "fastelm/_kernels/rows.py").write_bytes(source.read_bytes() + b"\n")
+    assert run(probe, cwd=tmp_path, **homes) == "0.5 True"
+
+
+def test_code_runs_only_where_all_its_instructions_are():
+    avx2, avx512, vnni = LEVELS.values()
+    zen = Target("znver3", f"{avx2.features},+sse4a,+sha,-avx512f")
+    haswell = Target("haswell", f"{avx2.features},+aes,-sse4a,-avx512f")
+    assert [zen.can_run(other) for other in (avx2, haswell, avx512)] == [True, True, False]
+    assert [haswell.can_run(other) for other in (avx2, zen, Target("znver3", ""))] == [
+        True,
+        False,
+        False,
+    ]
+    assert [avx512.can_run(other) for other in (avx512, vnni)] == [True, False]

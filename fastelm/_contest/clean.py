@@ -75,7 +75,8 @@ def clean_challengers(
         if errors.max() < _ENOUGH:
             return
     options, least = arena.options, np.minimum(errors, errors_of(best))
-    if options.activation == "sigmoid" and not options.direct:
+    # New rows lie beyond every bump in time.
+    if options.activation == "sigmoid" and not (options.direct or len(arena.clocks)):
         guide = guide_of(smooth) if is_near else None
         if radial := radial_source(problem, options.standardize, guide, least, errors, problem.rng):
             yield _exact_fit(arena, radial)

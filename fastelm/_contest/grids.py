@@ -26,7 +26,8 @@ def grown_grids(arena: Arena, core: Core, base: Fit, meanwhile: Iterator[None]) 
     strengths = core.strengths() if signs is None else np.where(signs, -1, core.strengths())
     if (blocks := problem.blocks) is not None:
         styles = [style.within_blocks(problem.is_additive) for style in styles]
-    binning = Binning.of(problem.X, strengths, spreads, styles[0].n_paired).within(blocks)
+    binning = Binning.of(problem.X, strengths, spreads, styles[0].n_paired, problem.n_threads)
+    binning = binning.within(blocks)
     if not (len(binning.counts) and np.isfinite(base.scores).all()):
         return None
     with ExitStack() as held_open:

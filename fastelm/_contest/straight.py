@@ -115,14 +115,15 @@ class Core:
         return error(fit.scores)
 
     def _at_last_level(self) -> Array:
-        """Return the held rows' scores, shifted to suit the fold before theirs, as grids would."""
+        """Return the held rows' scores, shifted to suit the two folds before, as grids would."""
         objective, rows = self._arena.objective, self._arena.core_rows
         assert rows.folding is not None
         scores, loss = (
             lane_scores(self.fit.parts, rows, np.float64),
             objective.suited(self.fit.scores),
         )
-        is_last = np.equal.outer(np.array(rows.folding.held) - 1, rows.folds())
+        ages = np.subtract.outer(rows.folding.held, rows.folds())
+        is_last = (ages == 1) | (ages == 2)
         slopes, curvatures = (
             np.einsum("lki,li->kl", terms, is_last * rows.all_weights())
             for terms in loss.derivatives(scores[:-1], rows.Y.T)[1:]

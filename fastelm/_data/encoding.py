@@ -131,7 +131,9 @@ def fit_encoder(
 ) -> tuple[Encoder, Batch]:
     """Return the encoder, and the sample as it reads it. Given `rows`, the means are of those."""
     rules = Rules(signs, blocks)
-    blank, targets, values = blank_encoder(sample.X, evidence, coding, categorical, rules)
+    blank, targets, values = blank_encoder(
+        sample.X, evidence, coding, categorical, rules, sample.weights is not None
+    )
     folds = _folds(values, sample, folding)
     sources = sources_of(
         folding.n_folds if folding else FOLDS,

@@ -17,9 +17,7 @@ from fastelm._training.protocol import Solver
 from fastelm._training.report import Report
 
 _FEWEST_ROWS, _MOST_ROWS = 200, 4000
-_LEAST_EFFECT = (
-    0.3  # of the error, or in log odds: a model that uses a column less cannot lean on it
-)
+_LEAST_EFFECT = 0.3  # of the error, or in logs: a model that uses a column less cannot lean on it
 _WORSE = 1.4  # the ratio of RMSEs, or of log losses, that is clear
 _NOISE_FREE = 1e-4  # of a constant's loss
 
@@ -73,6 +71,13 @@ def with_block_error(model: Model, problem: Problem, solver: Solver) -> Report |
     if problem.folding or problem.judges or not (is_judged and is_plain):
         return None
     if problem.is_regression and error < _NOISE_FREE**0.5 * np.ptp(problem.Y) / 4:
+        return None
+    # On blocks, a classifier would at worst fall back on the base rates.
+    if (
+        problem.classifies
+        and report.metrics is not None
+        and _WORSE * report.metrics[0, 0] > report.metrics[1, 0]
+    ):
         return None
     for suspect in _suspects(model, problem):
         with muted():

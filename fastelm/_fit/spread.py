@@ -29,29 +29,36 @@ _FEWEST_ROWS, _TAIL_ROWS, _MOST_OUTPUTS = 150, 1000, 8  # for grids at all, and 
 _FEATURES, _SCREENED_ROWS = 12, 1500
 _STYLE = Style(depth=4, cut_rows=2000, most_grids=24, patience=6, first_step=0.2, last_step=0.3)
 _TAIL_STYLE = _STYLE._replace(most_grids=6, first_step=0.25, last_step=0.25)
-_TAIL = 0.95
+_TAIL, _PLAIN = 0.95, 3.0
 _LARGEST, _SMALLEST = 12.0, 0.05  # an error counts for between so many times its expected size
 _LEAST_PREDICTION = 0.02  # of the mean; below it, errors shrink no further
 
 
+def _strengths(values: Array, sizes: Array) -> Array:
+    """How far each column's value, or distance from the middle, goes with the errors' size.
+
+    They are in standard errors.
+    """
+    low, high = values.min(axis=0), values.max(axis=0)
+    places = ((values - low) / (high - low + 1e-300)).astype(np.float32)
+    places -= places.mean(axis=0)
+    roots, strengths = np.sqrt(sizes).astype(np.float32), np.zeros(values.shape[1])
+    roots = (roots - roots.mean(axis=0)) / (roots.std(axis=0) + 1e-30)
+    for own in (places, np.abs(places)):
+        norms = np.sqrt(np.einsum("ij,ij->j", own, own) - len(own) * own.mean(axis=0) ** 2 + 1e-3)
+        strengths = np.maximum(strengths, np.abs(roots.T @ own).max(axis=0) / norms)
+    return strengths
+
+
 def _telling_features(X: Array | SparseRows, sizes: Array, is_free: Array) -> Array:
-    """Return those whose value, or distance from the middle, goes most with the errors' size."""
     rows = spread_rows(len(X), _SCREENED_ROWS)
     columns, values = (
         (np.arange(X.shape[1]), X[rows]) if isinstance(X, np.ndarray) else X[rows].busiest_columns()
     )
     if np.count_nonzero(is_free[columns]) <= _FEATURES:
         return np.asarray(columns[is_free[columns]])
-    low, high = values.min(axis=0), values.max(axis=0)
-    places = ((values - low) / (high - low + 1e-300)).astype(np.float32)
-    places -= places.mean(axis=0)
-    roots, strengths = np.sqrt(sizes[rows]).astype(np.float32), np.zeros(len(columns))
-    for own in (places, np.abs(places)):
-        norms = np.sqrt(np.einsum("ij,ij->j", own, own) - len(own) * own.mean(axis=0) ** 2 + 1e-3)
-        strengths = np.maximum(
-            strengths, np.abs((roots - roots.mean(axis=0)).T @ own).max(axis=0) / norms
-        )
-    return np.sort(columns[np.argsort(-strengths * is_free[columns], kind="stable")[:_FEATURES]])
+    strengths = _strengths(values, sizes[rows]) * is_free[columns]
+    return np.sort(columns[np.argsort(-strengths, kind="stable")[:_FEATURES]])
 
 
 def _powers(logs: Array, sizes: Array, shares: Array) -> Array:
@@ -153,7 +160,11 @@ def fit_spread(
 
     is_free = np.ones(held.X.shape[1], bool) if signs is None else signs == 0
     spread = altered(spread, columns=frozen(_telling_features(held.X, left(), is_free)))
-    booster = _Booster(spread.inputs(held.X, predicted * (signs is None), held.offsets), held)
+    inputs = spread.inputs(held.X, predicted * (signs is None), held.offsets)
+    # On few rows, grids find nothing that is not plain to see.
+    if len(sizes) < _TAIL_ROWS and not _strengths(inputs, left()).max() > _PLAIN:
+        return spread, np.array([logs, logs])
+    booster = _Booster(inputs, held)
     grids, sums = booster.grids(Tweedie(2), _STYLE, left())
     spread, logs, sums = altered(spread, sizes=grids), logs + sums, np.zeros((len(logs), 2, 1))
     if len(sizes) >= _TAIL_ROWS:

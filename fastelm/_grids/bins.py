@@ -17,9 +17,14 @@ _EDGE_ROWS = 5000  # twenty rows for each bin of a byte
 _BIN_OPERATIONS = 200  # what a value costs, counted in BLAS operations
 
 
-def _edges(columns: Array) -> Array:
+def _edges(columns: Array, n_threads: int) -> Array:
     edges = np.full((columns.shape[1], _MOST_EDGES), np.inf)
-    fill_edges(sorted_columns(columns), np.empty(len(columns), np.intp), edges)
+
+    def work(part: slice) -> None:
+        fill_edges(sorted_columns(columns[:, part]), np.empty(len(columns), np.intp), edges[part])
+
+    if len(edges):
+        by_parts(work, len(edges), 2 * _BIN_OPERATIONS * len(columns), n_threads)
     return edges
 
 
@@ -33,12 +38,14 @@ class Binning(NamedTuple):
     blocks: Array | None = None  # (n_blocks, n_columns): a grid may cut the columns of only one
 
     @classmethod
-    def of(cls, X: Array, strengths: Array, scale: Array, n_paired: int) -> Self:
+    def of(
+        cls, X: Array, strengths: Array, scale: Array, n_paired: int, n_threads: int = 1
+    ) -> Self:
         """Every feature that varies in a sample, and sums and differences of the strongest.
 
         A feature of negative strength is in none of those.
         """
-        own = _edges(X := X[spread_rows(len(X), _EDGE_ROWS)])
+        own = _edges(X := X[spread_rows(len(X), _EDGE_ROWS)], n_threads)
         ranked = np.argsort(-strengths, kind="stable")
         may_pair = (own[:, _FEWEST_PAIRED_EDGES] < np.inf) & (strengths >= 0)
         numbers = ranked[may_pair[ranked]][:n_paired]
@@ -47,7 +54,7 @@ class Binning(NamedTuple):
             factors = np.divide(*scale[pairs.T]) * np.repeat([1, -1], len(pairs) // 2)
             pairs, factors = pairs[np.isfinite(factors)], factors[np.isfinite(factors)]
             edges = np.vstack(
-                [own, _edges((X.T[pairs[:, 0]] + factors[:, None] * X.T[pairs[:, 1]]).T)]
+                [own, _edges((X.T[pairs[:, 0]] + factors[:, None] * X.T[pairs[:, 1]]).T, n_threads)]
             )
         pairs = np.vstack([np.arange(len(own), dtype=np.int32).repeat(2).reshape(-1, 2), pairs])
         factors, counts = np.append(np.zeros(len(own)), factors), np.isfinite(edges).sum(axis=1)

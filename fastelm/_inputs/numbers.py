@@ -149,7 +149,7 @@ def frame_to_array(name: str, frame: frames.Frame, unread: Container[int] = ()) 
     require_room(name, shape := (frame.n_rows, len(frame.names)))
     if (plain := frame.plain_values()) is not None:
         return plain
-    result = np.empty(shape, order="F")
+    columns = {}  # copied only once all have passed
     for position, label in enumerate(frame.names):
         if position in unread:
             continue
@@ -162,6 +162,9 @@ def frame_to_array(name: str, frame: frames.Frame, unread: Container[int] = ()) 
         if values.ndim != 1:
             raise ValueError(f"{name} has nested values in column {label!r}; unnest them")
         require_numbers(name, values, [label])
+        columns[position] = values
+    result = np.empty(shape, order="F")
+    for position, values in columns.items():
         result[:, position] = values
     return result
 

@@ -319,7 +319,7 @@ class Model:
         """Return which of the `classes` each row may have, as (n_samples, n_classes) booleans.
 
         A set has the likeliest classes, and is never empty. It holds the true class in at least
-        `coverage` of new rows, and by its own probabilities misses no row over twice as often.
+        `coverage` of new rows, and by its own probabilities misses no row 1.5 times as often.
         """
         if self.classes is None:
             raise ValueError(

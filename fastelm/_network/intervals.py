@@ -121,7 +121,8 @@ class Intervals:
             factors = np.exp(offsets - (offsets := np.clip(offsets, *spread.exposures)))
             stretch = spread.stretch(predicted := predicted / factors, offsets, factors)
             # A sum over a longer time is less skewed.
-            ends = normal * usual + (ends - normal * usual) / np.maximum(factors, 1) ** 0.5
+            settled = normal * np.hypot.reduce(np.gradient(LEVELS)[:, None] ** 0.5 * self.quantiles)
+            ends = settled + (ends - settled) / np.maximum(factors, 1) ** 0.5
         lower, upper = np.exp(spread.logs(X, predicted, offsets)) * stretch
         doubts = self.support.doubts(X) if self.support else np.zeros(1)
         if is_new is not None and self.surprises is not None:
@@ -148,7 +149,7 @@ def likely_sets(chances: Array, coverage: float, masses: Array | None) -> Array:
     check_number("coverage", coverage, 0, LEVELS[-1], strict=True)
     enough = coverage
     if masses is not None:
-        enough = max(masses[LEVELS.searchsorted(coverage)], 1 - 2 * (1 - coverage))
+        enough = max(masses[LEVELS.searchsorted(coverage)], 1 - 1.5 * (1 - coverage))
     order = np.argsort(-chances, axis=1, kind="stable")
     ranked, sets = np.take_along_axis(chances, order, axis=1), np.empty(chances.shape, bool)
     np.put_along_axis(sets, order, ranked.cumsum(axis=1) - ranked <= enough, axis=1)

@@ -349,11 +349,15 @@ def blank_encoder(
     coding: Coding,
     categorical: Any,
     rules: Rules,
+    is_weighted: bool,
 ) -> tuple[Encoder, Targets, Array]:
     """Return one without tables, its targets, and the table's values."""
     signs = rules.signs
     monotone = () if signs is None else np.flatnonzero(signs).tolist()
-    targets = Targets.for_outputs(Y := evidence.Y, coding.classes, coding.is_log)
+    # The mean log of a rate depends on the exposure, which weights stand for.
+    targets = Targets.for_outputs(
+        Y := evidence.Y, coding.classes, coding.is_log and not is_weighted
+    )
     evidence = evidence._replace(Y=Y[:, targets.leading])
     readers, values = readers_for(table, categorical, evidence, lambda: targets.of(Y))
     for column in monotone:

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastelm._inputs.contrasts import follows
+from fastelm._inputs.contrasts import follows, jumps
 from fastelm._inputs.identifiers import Evidence, is_identifier
 from fastelm._kernels.arrays import Array
 from fastelm._runtime import tuned
@@ -153,7 +153,11 @@ def _with_true_amounts(
             if not is_known.any() or is_identifier(name, values, evidence):
                 return False
         is_plain = has_unit or bool((values[is_known] % 1).any())
-        return is_plain or follows(evidence.Y[is_known], values[is_known])
+        if is_plain:
+            return True
+        # Codes differ in y too, but their means lie in no order.
+        Y, values = evidence.Y[is_known], values[is_known]
+        return follows(Y, values) and not jumps(Y, values)
 
     units = [unit for unit in reader.units if is_amount(amounts.pop(0), True)]
     labels = [label for label in reader.labels if is_amount(amounts.pop(0), False)]

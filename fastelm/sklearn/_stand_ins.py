@@ -15,19 +15,32 @@ from fastelm.sklearn._sequel import Sequel
 _OWN_SHARE = 0.7  # of a row's ranks; the rest comes from two other rows
 
 
+def _mixed(X: Array, leads: Array, rng: np.random.Generator) -> Array:
+    """Features with one leader are made of one cell, so they stay together."""
+    angles, others = rng.uniform(0, 2 * np.pi, len(X)), rng.integers(len(X), size=(2, len(X)))
+    rows = np.empty(X.shape)
+    for lead in np.unique(leads):
+        own = X[:, features := np.flatnonzero(leads == lead)]
+        values = own[order := np.lexsort([*own.T, X[:, lead]])]
+        ranks = np.empty(len(X))
+        ranks[order] = (
+            rankdata(np.cumsum(np.diff(values, axis=0, prepend=0).any(axis=1))) - (len(X) + 1) / 2
+        )
+        noise = np.cos(angles) * ranks[others[0]] + np.sin(angles) * ranks[others[1]]
+        places = np.argsort(_OWN_SHARE * ranks + (1 - _OWN_SHARE**2) ** 0.5 * noise)
+        between = values[1:] / 2 + values[:-1] / 2
+        rows[np.ix_(places, features)] = np.insert(
+            between, len(X) // 2, values.mean(axis=0), axis=0
+        )
+    return rows
+
+
 def _made_up(model: Model, X: Array, y: Array) -> tuple[Array, Array]:
     """Return rows with the same spreads and correlations, on which the model errs as it did."""
     # Only the real rows give this seed, so nobody who has the pickle can replay the draws.
     rng = np.random.default_rng(int.from_bytes(hashlib.sha256(X.tobytes()).digest()))
-    ranks = rankdata(X, axis=0) - (len(X) + 1) / 2
-    angles, others = rng.uniform(0, 2 * np.pi, (len(X), 1)), rng.integers(len(X), size=(2, len(X)))
-    noise = np.cos(angles) * ranks[others[0]] + np.sin(angles) * ranks[others[1]]
-    order = np.argsort(_OWN_SHARE * ranks + (1 - _OWN_SHARE**2) ** 0.5 * noise, axis=0)
-    values, rows = np.sort(X, axis=0), np.empty(X.shape)
-    between = values[1:] / 2 + values[:-1] / 2
-    np.put_along_axis(
-        rows, order, np.insert(between, len(X) // 2, values.mean(axis=0), axis=0), axis=0
-    )
+    encoder = model.hidden.encoder
+    rows = _mixed(X, encoder._leads()[0] if encoder else np.arange(X.shape[1]), rng)
     before, after = (model._network.outputs(read_only(own), 1) for own in (X, rows))
     if model.classes is not None:
         chances = model._response.probabilities(after).cumsum(axis=1)[:, :-1]

@@ -92,8 +92,8 @@ def test_ordered_rows_are_predicted_from_earlier_ones(stored):
     X, y = smooth_data(1200, noise=0.2)
     y += np.linspace(0, 2, 1200)
     model = fastelm.fit(stored(X), y, hidden=random_layer(4, 20), ordered=True)
-    blocks = np.arange(1200) // 200
-    splits = [(blocks < late, blocks == late) for late in (3, 4, 5)]
+    blocks = np.arange(1200) // 120
+    splits = [(blocks < late, blocks == late) for late in (7, 8, 9)]
     expected = held_out_by_refitting(
         model.transform(X), y, model.report.ridge, splits, per_row=True
     )
@@ -187,6 +187,10 @@ def test_a_time_series_that_is_not_declared_gets_a_warning(rng):
     noise = np.convolve(rng.standard_normal(3009), np.ones(10) / 3, "valid")
     frame = pd.DataFrame({"load": rng.standard_normal(3000), "month": np.arange(3000) // 100})
     y = frame["load"] + noise
+    single, later = (fastelm.fit(frame, y, n_hidden=50, ordered=o, rng=0) for o in (False, True))
+    # Noise that is forgotten within a month does not flatter the estimate, so nothing is said.
+    assert single.report.estimated_error == pytest.approx(later.report.estimated_error, rel=0.05)
+    y = frame["load"] + noise.cumsum() / 10
     with pytest.warns(UserWarning, match="time series: column 'month'.*ordered=True"):
         fastelm.fit(frame, y, n_hidden=50, rng=0)
     fastelm.fit(frame, y, n_hidden=50, ordered=True, rng=0)

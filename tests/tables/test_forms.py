@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import re
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,7 @@ def test_the_report_shows_how_each_column_was_read(model):
         "'wait': duration",
         "'heating': category of 3 levels",
     ]
-    assert "\n    'sold': date\n" in repr(model.report)
+    assert re.search(r"\n  sold +\d+% +date\n", repr(model.report))
 
 
 @given(
