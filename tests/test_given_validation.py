@@ -92,3 +92,34 @@ def test_the_estimators_take_them_with_classes_and_offsets():
 def test_what_does_not_match_is_refused(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fastelm.fit(X, 1 * (Y > 0), **options)
+
+
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_rows_that_cannot_judge_are_refused_or_left_out(is_raw, rng):
+    X = pd.DataFrame({"a": rng.normal(size=900), "k": rng.integers(40, size=900)})
+    y = (X["a"] + rng.logistic(size=900) > 0).to_numpy()
+    settings = {"categorical": ["k"] if is_raw else None, "rng": 0}
+
+    def fit(rows):
+        return fastelm.fit(X[:600], y[:600], validation=(X.iloc[rows], y[rows]), **settings)
+
+    with pytest.warns(UserWarning, match="600 of the 900 rows are training rows"):
+        assert (
+            fit(slice(None)).report.estimated_error == fit(slice(600, None)).report.estimated_error
+        )
+    for rows, message in (
+        (slice(600), "600 of the 600 rows are training rows"),
+        (600 + np.flatnonzero(y[600:]), "no row has the class False"),
+        (slice(600, 603), "3 rows cannot judge"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            fit(rows)
+
+
+def test_rows_that_recur_by_chance_all_judge(rng):
+    X = rng.integers(4, size=(600, 3))
+    y = X[:, 0] + rng.logistic(size=600) > 1.5
+    model = fastelm.fit(X[:400], y[:400], validation=(X[400:], y[400:]), rng=0)
+    assert model.report.estimated_error == pytest.approx(
+        1 - model.score(X[400:], y[400:]), abs=0.02
+    )

@@ -65,7 +65,7 @@ def _block_ratios(
 def with_block_error(model: Model, problem: Problem, solver: Solver) -> Report | None:
     """If held-out blocks err clearly more than single rows, warn, and return a report with both."""
     report: Any = model.report
-    error, solver = getattr(report, "estimated_error", None), solver._for(problem)
+    error, solver = getattr(report, "estimated_error", None) or 0.0, solver._for(problem)
     is_judged = error and problem.tunes_ridge and solver._validates_on_folds
     is_plain = isinstance(problem.X, np.ndarray) and problem.n_rows >= _FEWEST_ROWS
     if problem.folding or problem.judges or not (is_judged and is_plain):

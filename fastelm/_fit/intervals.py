@@ -71,7 +71,7 @@ def fit_intervals(
         _rows_worth(np.sign(errors), shares, held.groups),
     )
     spread, logs = fit_spread(held, np.abs(errors) / unit, signs, log_power)
-    samples = [(errors * np.exp(-np.where(errors < 0, *logs)), shares)]
+    samples = [(errors * np.exp(-np.where(errors < 0, logs[0], logs[1])), shares)]
     if (own := held.weights) is not None:  # short exposures err most, and new rows have no weights
         is_light = own <= np.median(own)
         samples.append((samples[0][0][is_light], (shares / own)[is_light]))
@@ -80,7 +80,7 @@ def fit_intervals(
         some = spread_rows(len(Y), _TIED_ROWS)
         fitted, slack = predict(rows[some]), _ROUNDING * unit
         logs = spread.logs(X[some], fitted, None if held.offsets is None else held.offsets[some])
-        scores = (Y[some] - fitted) * np.exp(-np.where(Y[some] < fitted, *logs))
+        scores = (Y[some] - fitted) * np.exp(-np.where(Y[some] < fitted, logs[0], logs[1]))
         samples += [(scores - slack, shares[some]), (scores + slack, shares[some])]
     quantiles = [
         np.transpose([_quantiles(own, by / by.sum(), n_rows) for own in (scores / unit).T])

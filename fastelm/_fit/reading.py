@@ -161,7 +161,8 @@ def _problem_of(
                 signs,
                 blocks,
             )
-            blocks = blocks if blocks is None else blocks[:, encoder._feature_columns].all(axis=1)
+            if blocks is not None:
+                blocks = np.asarray(blocks[:, encoder._feature_columns].all(axis=1))
             signs = signs if signs is None else encoder._feature_signs(signs)
         encode = partial(encoding.encoded, encoder, folding, is_new=bool(given))
         rows = rows and replace(rows, encode=encode)

@@ -11,11 +11,17 @@ from fastelm._inputs.batch import Batch, check_batch
 from fastelm._inputs.coding import Coding
 from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.targets import require_known
-from fastelm._kernels.arrays import read_only
+from fastelm._kernels.arrays import Array, read_only
+from fastelm._kernels.encoding import LOOKUPS
+from fastelm._linalg.hashes import repeats_in
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.layer import Layer, with_dropped
+from fastelm._runtime.messages import warn
 from fastelm._runtime.records import altered
 from fastelm._training.problem import Problem
+
+_FEWEST_ROWS, _SURELY_FOUND = 10, 7  # a class that is expected so often is absent once in 1,000
+_MOST_SEEN = 0.05
 
 
 def check_validation(
@@ -54,6 +60,50 @@ def _features(batch: Batch, problem: Problem) -> Any:
     return read_only(batch.X.matrix.toarray(order="C"))
 
 
+def _hashes(rows: Problem) -> Array:
+    """Target means differ between a training row and its copy, so they are left out."""
+    X = (
+        rows.X
+        if isinstance(rows.X, np.ndarray)
+        else rows.X.matrix @ np.cos(np.arange(rows.X.shape[1]))[:, None]
+    )
+    if encoder := rows.encoder:
+        X = X[
+            :, [r.operation not in (*LOOKUPS, "slope") for r in encoder._recipes for _ in r.names]
+        ]
+    return np.asarray(repeats_in([*X.T, *rows.Y.T], rows.n_rows)[0])
+
+
+def _unseen(judges: Problem, problem: Problem) -> Problem:
+    """Training rows would reward memorising. In a coarse table, rows also recur by chance."""
+    known, counts = np.unique(_hashes(problem), return_counts=True)
+    is_seen = np.isin(_hashes(altered(judges, encoder=problem.encoder)), known)
+    by_chance = counts[counts > 1].sum() / problem.n_rows
+    if is_seen.mean() <= by_chance + _MOST_SEEN + 3 * (by_chance / judges.n_rows) ** 0.5:
+        return judges
+    told = f"{is_seen.sum():,} of the {judges.n_rows:,} rows are training rows"
+    if np.count_nonzero(~is_seen) < _FEWEST_ROWS:
+        raise ValueError(f"{told}; pass others, or leave validation out")
+    warn(f"in validation, {told}, which are left out of it")
+    return judges.take(np.flatnonzero(~is_seen))
+
+
+def _require_enough(judges: Problem, problem: Problem) -> None:
+    if judges.n_rows < _FEWEST_ROWS:
+        raise ValueError(f"{judges.n_rows} rows cannot judge a fit; pass at least {_FEWEST_ROWS}")
+    if problem.classes is not None:
+        found, usual = (
+            np.bincount(np.asarray(own.codes), minlength=len(problem.classes))
+            for own in (judges, problem)
+        )
+        expected = usual * (found == 0) * judges.n_rows / problem.n_rows
+        if expected.max() > _SURELY_FOUND or np.count_nonzero(found) < 2:
+            raise ValueError(
+                f"no row has the class {problem.classes.tolist()[expected.argmax()]!r}, so the fit "
+                "would learn never to predict it; pass rows of every common class"
+            )
+
+
 def _judges(
     parts: tuple[Any, ...], problem: Problem, settings: Settings, coding: Coding
 ) -> Problem:
@@ -71,7 +121,8 @@ def _judges(
     batch = batch._replace(X=_features(batch, problem), feature_names=problem.feature_names)
     judges = settings.problem(coding.net(batch), coding)
     settings.solver._loss_for(judges)  # which refuses a y that it cannot fit
-    return judges
+    _require_enough(judges, problem)
+    return _unseen(judges, problem)
 
 
 def with_judges(problem: Problem, parts: tuple[Any, ...], settings: Settings) -> Problem:

@@ -64,7 +64,7 @@ class Binning(NamedTuple):
         """`blocks` are by feature."""
         if blocks is None:
             return self
-        blocks = blocks[:, self.pairs].all(axis=2)
+        blocks = np.asarray(blocks[:, self.pairs].all(axis=2))
         kept = blocks.any(axis=0)
         return type(self)(*(part[kept] for part in self[:4]), blocks[blocks.any(axis=1)][:, kept])  # type: ignore[call-arg]
 

@@ -77,7 +77,8 @@ class Logs(Straight):
     def __init__(self, plain: Straight, logged: Array, zeros: Array, ends: Array) -> None:
         """`ends` are the least and the greatest distances from those zeros, (2, n)."""
         super().__init__(plain._blank, plain.levelled, np.append(plain.exact, logged))
-        self._plain, blank, low, high = plain, plain._blank, *np.log(ends * _LOG_MARGINS)
+        self._plain, blank = plain, plain._blank
+        low, high = np.log(ends * _LOG_MARGINS)
         counts = np.minimum(np.ceil((high - low) / _LOG_STEP), _MOST_LOG_NODES).astype(np.intp)
         owners = np.repeat(np.arange(len(logged)), counts)
         steps = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]

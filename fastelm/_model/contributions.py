@@ -85,6 +85,7 @@ def _cells_of(rows: Any, row: int) -> list[str]:
 
 
 def explained(model: "Model", X: Any, offset: Any, n_threads: int) -> Contributions:
+    rows: Any
     if encoder := model.hidden.encoder:
         features = encoder._features(encoder._values(rows := encoder._table_of(X)), None, n_threads)
     else:

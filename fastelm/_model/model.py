@@ -502,7 +502,8 @@ def _intervals_from(values: dict[str, Any]) -> Intervals:
             **spread | {n: spread[n] and Grids(**spread[n]) for n in ("sizes", "tails")}
         )
     support = values["support"] and Support(**values["support"])
-    return Intervals(**values | {"spread": spread, "support": support})
+    parts: dict[str, Any] = {"spread": spread, "support": support}
+    return Intervals(**values | parts)
 
 
 def _fields_from(entries: Entries) -> dict[str, Any]:

@@ -116,7 +116,8 @@ class Intervals:
         (X, predicted, offsets, is_new), spread = rows, self.spread
         if spread is None:
             return np.asarray(self._by_ramps(X, predicted) * ends)
-        stretch, usual = 1.0, np.subtract(*self.quantiles[[_ONE_ABOVE, -1 - _ONE_ABOVE]]) / 2
+        stretch: Array | float = 1.0
+        usual = np.subtract(*self.quantiles[[_ONE_ABOVE, -1 - _ONE_ABOVE]]) / 2
         if spread.exposures is not None and offsets is not None:
             factors = np.exp(offsets - (offsets := np.clip(offsets, *spread.exposures)))
             stretch = spread.stretch(predicted := predicted / factors, offsets, factors)

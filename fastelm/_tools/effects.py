@@ -18,14 +18,15 @@ from fastelm._table.categories import LevelReader, spelling_of
 from fastelm._table.table import as_levels
 from fastelm._tools.explanations import Columns
 
-_GRID_POINTS, _PAIR_POINTS, _MOST_LEVELS, _EFFECT_ROWS = 30, 14, 20, 1000
+_GRID_POINTS, _PAIR_POINTS, _MOST_LEVELS, _EFFECT_ROWS = 30, 24, 20, 1000
 _TAILS = np.array([0, 0.002])  # quantiles, beyond the even ones from 1% to 99%
 _RUG_POINTS, _PAIRED_ROWS, _PAIRED_COLUMNS = 200, 400, 30
+_ROUNDING = 1e-6  # of the largest effect
 _HOUR, _DAY, _YEAR = 3600, 86400, 365.2425
 _WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Effect:
     """The result of `effect`.
 
@@ -54,6 +55,12 @@ class Effect:
     shares: Array
     rug: Array | None = None
     cycles: tuple["Effect", ...] = ()
+
+    def __repr__(self) -> str:
+        own = (
+            f"Effect of {self.column!r}: from {self.average.min():.4g} to {self.average.max():.4g}"
+        )
+        return "\n".join([own, *map(repr, self.cycles)])
 
 
 def _levels(columns: Columns, column: int) -> tuple[Array, Array]:
@@ -238,7 +245,8 @@ class Interactions:
 
     def __repr__(self) -> str:
         shown = zip(self.strengths[:10], self.pairs, strict=False)
-        return "\n".join(["strength    pair", *(f"{s:<10.4g}  {a} × {b}" for s, (a, b) in shown)])
+        lines = [f"{s:<10.4g}  {a} × {b}" for s, (a, b) in shown if s]
+        return "\n".join(["strength    pair", *lines]) if lines else "no columns act together"
 
 
 def interactions(model: Model, X: Any, *, n_threads: int | None = None) -> Interactions:
@@ -278,6 +286,7 @@ def interactions(model: Model, X: Any, *, n_threads: int | None = None) -> Inter
     pairs = list(itertools.combinations(kept, 2))
     excesses = (change(a, b) - singles[a] - singles[b] for a, b in pairs)
     strengths = np.array([rmse(own, 0 * own, None) / 2 for own in excesses])
+    strengths[strengths < _ROUNDING * sizes.max()] = 0
     order = np.argsort(-strengths, kind="stable").tolist()
     named = [(columns.names[pairs[i][0]], columns.names[pairs[i][1]]) for i in order]
     return Interactions(named, frozen(strengths[order]))

@@ -105,9 +105,11 @@ class Report:
             for c in order[:_MOST_COLUMNS]
         ]
         if count > _MOST_COLUMNS:
-            rest = f"dropped: {', '.join(dropped)}" if dropped else "see report.importances"
+            rest = (
+                f"among them dropped: {', '.join(dropped)}" if dropped else "see report.importances"
+            )
             share = "" if shares is None else f"{shares[order[_MOST_COLUMNS:]].sum():.0%}"
-            table.append([f"{count - _MOST_COLUMNS} others", share, rest])
+            table.append([f"{count - _MOST_COLUMNS} more", share, rest])
         return table
 
     def _tables(self) -> list[Table]:

@@ -181,7 +181,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
     def _weighted(self, validation: Any) -> Any:
         if not (isinstance(self.class_weight, Mapping) and isinstance(validation, tuple | list)):
             return validation
-        X, y, weights, *offset = *validation, *[None] * (3 - len(validation))
+        X, y, weights, *offset = list(validation) + [None] * (3 - len(validation))
         return (
             X,
             y,
