@@ -86,7 +86,10 @@ def test_the_estimators_take_them_with_classes_and_offsets():
         ({"validation": (X, Y > 0), "groups": X.town}, "one or the other"),
         ({"validation": (X, Y > 0), "offset": Y}, "needs .X, y, sample_weight, offset"),
         ({"validation": (X, Y > 0, None, Y)}, "the training rows have none"),
-        ({"validation": (X, Y > 0), "solver": "prune"}, "needs a fit that chooses"),
+        (
+            {"validation": (X.assign(x0=X.x0 + 1), Y > 0), "solver": "prune"},
+            "needs a fit that chooses",
+        ),
     ],
 )
 def test_what_does_not_match_is_refused(options, message):

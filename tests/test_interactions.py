@@ -99,7 +99,7 @@ def test_the_ranked_pairs_are_enough_for_a_refit():
 def test_the_effect_of_a_pair_is_the_mean_prediction():
     model, rows = fastelm.fit(X, Y, rng=0), X[:300]
     found = fastelm.diagnostics.effect(model, rows, ("c", "shop"))
-    assert found.average.shape == found.shares.shape == (14, 8)
+    assert found.average.shape == found.shares.shape == (24, 8)
     assert found.shares.sum() == pytest.approx(1)
     changed = rows.assign(c=found.values[0][3], shop=found.values[1][5])
     assert found.average[3, 5] == pytest.approx(model.predict(changed).mean(), abs=1e-4)

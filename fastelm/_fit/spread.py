@@ -119,16 +119,22 @@ def _lasting(held: HeldOut, power: float, follows_rate: bool) -> Array:
     for y, mean in zip(held.Y.T, held.predicted.T, strict=True):
         rates = mean / exposures
         chance, lasting, squares = exposures * rates**power, mean**2, (y - mean) ** 2
-        gains = held.shares / (chance / chance.mean() + lasting / lasting.mean()) ** 2
-        if power == 1 and not (y % 1).any():  # chance gives counts a variance of their mean
-            parts = 1.0, (gains * lasting) @ (squares - y) / (gains @ lasting**2)
+        if power == 1 and np.allclose(y, y.round()):  # chance gives counts a variance of their mean
+            parts = 1.0, 0.0
+            for _ in range(2):  # each square counts by its precision
+                gains = held.shares / (1 + max(parts[1], 0) * mean) ** 2
+                parts = 1.0, gains @ (squares - y) / (gains @ lasting)
         else:
             design = np.array([chance / chance.mean(), lasting / lasting.mean()])
+            gains = held.shares / design.sum(axis=0) ** 2
             solved = np.linalg.lstsq(design * gains @ design.T, design * gains @ squares)[0]
             parts = solved[0] / chance.mean(), solved[1] / lasting.mean()
-        ratio = 1e9 if power == 2 or parts[0] <= 0 else max(parts[1], 0) / parts[0]
+        if power == 2 or parts[0] <= 0:
+            whole = held.shares @ (squares / lasting)
+            parts = 1e-9 * whole, whole
         usual = 1.0 if follows_rate else np.median(rates) ** (2 - power)
-        found.append([ratio * usual, (2 - power) * follows_rate])
+        ratio = max(parts[1], 0) / parts[0]
+        found.append([ratio * usual, (2 - power) * follows_rate, parts[0], power])
     return np.transpose(found)
 
 

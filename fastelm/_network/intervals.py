@@ -116,24 +116,22 @@ class Intervals:
         (X, predicted, offsets, is_new), spread = rows, self.spread
         if spread is None:
             return np.asarray(self._by_ramps(X, predicted) * ends)
-        stretch: Array | float = 1.0
         usual = np.subtract(*self.quantiles[[_ONE_ABOVE, -1 - _ONE_ABOVE]]) / 2
         if spread.exposures is not None and offsets is not None:
             factors = np.exp(offsets - (offsets := np.clip(offsets, *spread.exposures)))
-            stretch = spread.stretch(predicted := predicted / factors, offsets, factors)
-            # A sum over a longer time is less skewed.
-            settled = normal * np.hypot.reduce(np.gradient(LEVELS)[:, None] ** 0.5 * self.quantiles)
-            ends = settled + (ends - settled) / np.maximum(factors, 1) ** 0.5
-        lower, upper = np.exp(spread.logs(X, predicted, offsets)) * stretch
+            predicted = predicted / factors
+        lower, upper = np.exp(spread.logs(X, predicted, offsets))
+        found, usual = np.where(ends < 0, lower, upper) * ends, usual * (lower + upper) / 2
         doubts = self.support.doubts(X) if self.support else np.zeros(1)
         if is_new is not None and self.surprises is not None:
             doubts = np.hypot(doubts, is_new @ self.surprises)
         if spread.exposures is not None and offsets is not None:
+            deviation, growth = spread.stretch(predicted, offsets, factors)
+            # A sum over a longer time is nearer to normal.
+            skew = (found - normal * deviation) / np.maximum(factors, 1) ** 0.5
+            found, usual = growth * (normal * deviation + skew), growth * usual
             doubts = doubts * np.exp(offsets) * factors
-        usual = usual * (lower + upper) / 2
-        return np.asarray(
-            np.where(ends < 0, lower, upper) * ends + normal * (np.hypot(usual, doubts) - usual)
-        )
+        return np.asarray(found + normal * (np.hypot(usual, doubts) - usual))
 
     def at(self, rows: Rows, levels: Array) -> Array:
         """Return the quantiles of y, (n_levels, n_rows, n_outputs)."""

@@ -73,7 +73,7 @@ class Spread:
     sizes: Grids | None = None  # a sum for each output
     tails: Grids | None = None  # for each output's lower tail, and then for each upper one
     exposures: Array | None = None  # under a log link, the range of the offsets in training
-    lasting: Array | None = None  # (2, n_outputs): see `stretch`
+    lasting: Array | None = None  # (4, n_outputs): see `stretch`
 
     def __post_init__(self) -> None:
         _checked(self, least=(len(self.powers),), powers=(len(self.powers),))
@@ -98,13 +98,18 @@ class Spread:
             logs += self.tails.sums(inputs, 1).reshape(len(predicted), 2, -1).swapaxes(0, 1)
         return logs
 
-    def stretch(self, predicted: Array, offsets: Array, factors: Array) -> Array:
-        """Return how much the deviation grows with exposures that are so many times as long.
+    def stretch(self, predicted: Array, offsets: Array, factors: Array) -> tuple[Array, Array]:
+        """Return the deviation, and how it grows with exposures that are so many times as long.
 
-        Chance averages out, but what sets a row apart lasts. The ratio of those two variances is
-        lasting[0] times the exposure times the rate to the power lasting[1].
+        Chance averages out, but what sets a row apart lasts. The variance of chance is lasting[2]
+        times the exposure times the rate to the power lasting[3]. The first two lines give the
+        ratio of the lasting variance to that, in the same way.
         """
         assert self.lasting is not None
         exposures = np.exp(offsets)
-        ratios = self.lasting[0] * exposures * (predicted / exposures) ** self.lasting[1]
-        return np.asarray(np.sqrt(factors * (1 + factors * ratios) / (1 + ratios)))
+        ratios, chance = (
+            gain * exposures * (predicted / exposures) ** power
+            for gain, power in (self.lasting[:2], self.lasting[2:])
+        )
+        growth = factors * (1 + factors * ratios) / (1 + ratios)
+        return np.sqrt(chance * (1 + ratios)), np.sqrt(growth)
