@@ -21,7 +21,9 @@ def add_grids(graph: Graph, grids: Grids, features: str) -> str:
         block = slice(start, start + _GRIDS_AT_ONCE)
         cut = graph.apply("Gather", columns, grids.columns[block], axis=1)
         is_above = graph.apply("Greater", cut, grids.thresholds[block])
-        cells = graph.apply("MatMul", graph.apply("Cast", is_above, to=TensorProto.DOUBLE), bits)
+        # onnxruntime 1.20 cannot multiply an empty batch by a vector.
+        is_above = graph.apply("Cast", is_above, to=TensorProto.DOUBLE)
+        cells = graph.apply("Squeeze", graph.apply("MatMul", is_above, bits[:, None]), [2])
         cells = graph.apply("Cast", cells, to=TensorProto.INT64)
         cells = graph.apply("Add", cells, runs.shape[1] * np.arange(len(runs[block])))
         table = graph.apply("Cast", grids.values[runs[block].ravel()], to=TensorProto.DOUBLE)

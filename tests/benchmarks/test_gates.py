@@ -125,7 +125,8 @@ def test_small_automatic_fit(gate):
 
 
 def test_raw_fit(gate):
-    assert gate(workloads.default_of("raw_table", 2000, 1)).report.estimated_error < 0.6
+    model, (X, y) = gate(workloads.default_of("raw_table", 2000, 1)), inputs.raw_table(2000)
+    assert np.std(model.predict(X) - y) < 0.6
 
 
 def test_text_fit(gate):

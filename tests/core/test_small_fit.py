@@ -23,6 +23,7 @@ def by_both_routes(X, y, **settings):
         return small, fastelm.fit(X, y, rng=0, **settings)
 
 
+@pytest.mark.filterwarnings("ignore:y holds integers that look like")
 @given(
     n_samples=st.sampled_from([4, 37, 150]),
     n_hidden=st.integers(1, 30),

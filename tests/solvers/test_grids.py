@@ -3,6 +3,7 @@
 import dataclasses
 import pickle
 from functools import partial
+from importlib.metadata import version
 
 import numpy as np
 import onnxruntime
@@ -247,6 +248,7 @@ def test_the_plot_shows_the_held_out_loss_by_round(model):
         plots.held_out_loss(fastelm.fit(*smooth_data(), n_hidden=5))
 
 
+@pytest.mark.skipif(version("scikit-learn").startswith("1.6"), reason="needs custom_values")
 def test_explanations_see_the_grids():
     estimator, rows = ELMRegressor(random_state=0).fit(X[SEEN], Y[SEEN]), X[-200:]
     effect = diagnostics.effect(model := estimator.model_, rows, 0)

@@ -22,6 +22,7 @@ from tests.reference import (
 )
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside the training range")
 @given(
     n_features=st.sampled_from([1, 3, 10]),
     ridge=st.sampled_from([1e-10, 1e-6, 1e-3, 10, "auto"]),

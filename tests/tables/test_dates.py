@@ -139,6 +139,7 @@ def test_an_unknown_zone_is_no_utc(monkeypatch):
 
 @pytest.mark.parametrize("categorical", [None, ["a"]])
 @pytest.mark.parametrize("library", [pl.from_arrow, pa.Table.to_pandas, lambda table: table])
+@pytest.mark.skipif(pd.__version__ < "3", reason="older frames cannot show the year 10000")
 def test_the_ends_of_time_in_a_zone(library, categorical):
     ends = np.array(["9999-12-31T23:59:59", "1901-06-01", "2021-01-01"] * 20, "M8[us]")
     X = library(pa.table({"a": pa.array(ends, pa.timestamp("us", "Europe/Berlin"))}))

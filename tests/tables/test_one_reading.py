@@ -106,6 +106,7 @@ def as_documented(cell, kind, dtype):
     return cell / dt.timedelta(seconds=1) if isinstance(cell, dt.timedelta) else cell
 
 
+@pytest.mark.filterwarnings("ignore:Dtype inference on a pandas object")  # in making the forms
 @settings(max_examples=60)
 @given(tables())
 def test_any_table_has_one_reading(tmp_path_factory, drawn):

@@ -364,7 +364,7 @@ def test_onnx_folds_every_form_of_a_text(rng, tmp_path):
 def test_onnx_casts_only_digits_so_that_no_locale_matters(tmp_path):
     table = X[:600].assign(code=np.tile(["7", "12", "other"], 200))
     fastelm.onnx.export(fastelm.fit(table, Y[:600], n_hidden=5, rng=0), path := tmp_path / "model")
-    graph = onnx.shape_inference.infer_shapes(onnx.load(path))
+    graph = onnx.load(path)
     sources = [node.input[0] for node in graph.graph.node if node.op_type == "Cast"]
     graph.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, set(sources)))
     cells = {name: column.to_numpy(object) for name, column in table.assign(code="7.00").items()}
