@@ -126,7 +126,10 @@ def export(model: Model, path: FilePath, *, input_dtype: DTypeLike | None = None
             declare("probabilities", np.float64, len(intercept)),
         ]
     elif model.classes is None:
-        value = graph.apply("Add", graph.apply("MatMul", value, weights), intercept)
+        # onnxruntime 1.20 cannot multiply an empty batch by a vector.
+        value = graph.apply("MatMul", value, weights.reshape(len(weights), -1))
+        value = graph.apply("Squeeze", value, [1]) if weights.ndim == 1 else value
+        value = graph.apply("Add", value, intercept)
         if model.link == "log":
             value = graph.apply("Exp", value)
         if model.is_clipped and model.target_range is not None:
