@@ -126,7 +126,9 @@ def test_small_automatic_fit(gate):
 
 def test_raw_fit(gate):
     model, (X, y) = gate(workloads.default_of("raw_table", 2000, 1)), inputs.raw_table(2000)
-    assert np.std(model.predict(X) - y) < 0.6
+    held_out = fastelm.fit(X[:1600], y[:1600], rng=0).predict(X[1600:]) - y[1600:]
+    assert np.std(held_out) < 0.6
+    assert_allclose(model.report.estimated_error, np.std(held_out), rtol=0.1)
 
 
 def test_text_fit(gate):
