@@ -1,9 +1,10 @@
 """The α/V optimiser against the same steps in NumPy, and against a network trained by gradients."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy.special import expit, logit
@@ -65,17 +66,29 @@ def network_as_good(
     return network
 
 
+def optimiser_alone(
+    X: np.ndarray, y: np.ndarray, solver: fastelm.BackAllocation, n_hidden: int
+) -> Callable[[], object]:
+    """What NumPy's version does: no checks, probabilities or importances."""
+    with mock.patch.object(
+        type(solver), "_solve", autospec=True, side_effect=type(solver)._solve
+    ) as solve:
+        fastelm.fit(X, y, solver=solver, n_hidden=n_hidden)
+    return partial(type(solver)._solve, *solve.call_args_list[0].args)
+
+
 def compared(name: str, X: np.ndarray, y: np.ndarray, n_hidden: int) -> Iterator[Row]:
     X, new, y, truth = train_test_split(scale(X), y, test_size=0.3, random_state=0, stratify=y)
     solver = fastelm.BackAllocation(range(3), margin=MARGIN, prune=False)
     model = (fit := partial(fastelm.fit, X, y, solver=solver, n_hidden=n_hidden))()
     network = network_as_good(X, y, (new, truth), n_hidden, score := model.score(new, truth))
     plain = partial(numpy_allocation, X, y, n_hidden, len(model.report.history))
-    times, results = race(
-        {"fastelm": fit, "NumPy": plain, "`MLPClassifier`": partial(network.fit, X, y)}, 3
-    )
+    calls = {"fastelm": fit, "alone": optimiser_alone(X, y, solver, n_hidden), "NumPy": plain}
+    calls["`MLPClassifier`"] = partial(network.fit, X, y)
+    times, results = race(calls, 3, own=("fastelm", "alone"))
     require_close(name, model.score(X, y), np.mean(results["NumPy"] == y), 0.02)
-    yield faster(f"{name}, {n_hidden} nodes", times, "NumPy")
+    yield faster(f"{name}, {n_hidden} nodes: the optimiser", times, "NumPy", "alone")
+    yield faster("the whole fit", times, "NumPy")
     yield faster(
         f"accuracy {score:.1%} against {network.score(new, truth):.1%}", times, "`MLPClassifier`"
     )

@@ -13,7 +13,7 @@ from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.lanes import LANES
 from fastelm._layers.ground import Ground
 from fastelm._layers.schemes import RandomNodes
-from fastelm._linalg.scaling import center_and_spread, extremes
+from fastelm._linalg.scaling import center_and_spread
 from fastelm._readout.losses import Loss
 from fastelm._readout.objective import Objective, usual_weight
 from fastelm._readout.user_loss import UserLoss
@@ -109,8 +109,7 @@ class Arena:
     @cached
     def reach(self) -> Array:
         """Each feature's largest scaled value."""
-        X, blank = self.problem.X, self.ground.blank
-        ends = extremes(X, self.problem.n_threads) if isinstance(X, np.ndarray) else X.extremes()
+        ends, blank = self.ground.ends, self.ground.blank
         return np.asarray(np.abs(ends / blank.scale - blank.center / blank.scale).max(axis=0))
 
     @cached

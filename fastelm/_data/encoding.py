@@ -3,7 +3,8 @@
 import functools
 import math
 import operator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,11 +30,12 @@ from fastelm._table.learning import (
     sources_of,
 )
 from fastelm._table.strays import Strays
+from fastelm._table.table import Columns, matrix_of
 
 _PART_ROWS, _MOST_PARTS = 25_000, 32
 
 
-def _folds(values: Array, batch: Batch, folding: Folding | None) -> Array:
+def _folds(values: Columns, batch: Batch, folding: Folding | None) -> Array:
     if folding:
         return folding.rule(None, np.asarray(batch.groups))
     return folds_by_content(values, None if batch.is_in_one_form else batch.y)
@@ -44,7 +46,7 @@ class Unencoded:
     """Training rows that become features only as they are asked for, which saves the memory."""
 
     encoder: Encoder
-    values: Array  # (n_columns, n_rows)
+    values: Columns
     folds: Array
 
     @property
@@ -55,17 +57,19 @@ class Unencoded:
         return len(self.folds)
 
     def __getitem__(self, rows: slice | Array) -> Array:
-        if isinstance(rows, slice):
-            values = self.values[:, rows].copy()
-        else:
-            values = self.values.take(rows, axis=1)
-        return self.encoder._features(values, self.folds[rows])
+        return self.encoder._features(matrix_of(self.values, rows), self.folds[rows])
+
+    def reader(self, features: Array) -> Callable[[Array | slice], Array]:
+        """Return what gives only these features of some rows."""
+        encoder, made = self.encoder._part_for(*self.encoder._feature_columns[0, features].tolist())
+        part = replace(self, encoder=encoder)
+        return lambda rows: part[rows][:, made.searchsorted(features)]
 
     def in_place_of(self, batch: Batch) -> Batch:
         return batch._replace(X=self, feature_names=self.encoder.feature_names)
 
     def whole(self, n_threads: int) -> Array:
-        return self.encoder._features(self.values, self.folds, n_threads)
+        return self.encoder._features(np.asarray(self.values, np.float64), self.folds, n_threads)
 
 
 def read_by(encoder: Encoder, folding: Folding | None, batch: Batch, is_new: bool = True) -> Batch:
@@ -97,13 +101,13 @@ class _Counter(NamedTuple):
     coding: Coding
     folding: Folding | None
 
-    def of_batch(self, batch: Batch, values: Array, folds: Array, n_threads: int = 1) -> _Counts:
+    def of_batch(self, batch: Batch, values: Columns, folds: Array, n_threads: int = 1) -> _Counts:
         n_folds = self.folding.n_folds if self.folding else FOLDS
 
         def of_rows(rows: slice) -> Array:
             Y = self.coding.code(batch.y[rows], None)[0]
             weights = None if batch.weights is None else batch.weights[rows]
-            return self.draft.sums(values[:, rows], Y, weights, folds[rows], n_folds)
+            return self.draft.sums([own[rows] for own in values], Y, weights, folds[rows], n_folds)
 
         # The parts do not depend on the threads, so neither does the encoder.
         parts = even_parts(len(folds), min(math.ceil(len(folds) / _PART_ROWS), _MOST_PARTS))
@@ -155,4 +159,8 @@ def fit_encoder(
     else:
         strays = draft.strays(sample.X, values)
     encoder = draft.finished(sums, bool(folding), sources, strays)
+    for column, reader in enumerate(encoder._readers):  # these are kept all through a large fit
+        if reader.kind == "category":
+            exact = np.promote_types(np.min_scalar_type(len(encoder._levels(column))), np.float32)
+            values[column] = values[column].astype(exact)
     return encoder, Unencoded(encoder, values, folds).in_place_of(sample)

@@ -1,6 +1,6 @@
 """Uniform samples of rows that are never all seen at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from fastelm._kernels.arrays import Array
 _RARE_ROWS = 10
 _MOST_RARE_ROWS = 1000
 _TILE_VALUES = 1_000_000
+_FIRST_ROWS = 1000  # they show most columns to vary
 
 
 def spread_rows(n_rows: int, count: int) -> Array:
@@ -18,11 +19,10 @@ def spread_rows(n_rows: int, count: int) -> Array:
     if n_rows <= count:
         return np.arange(n_rows)
     edges = np.arange(count + 1) * n_rows // count
-    offsets = np.arange(count) * 0.6180339887498949 % 1 * np.diff(edges)
-    return np.asarray(edges[:-1] + offsets, np.intp)
+    turns = np.arange(count) * 0.6180339887498949
+    return np.asarray(edges[:-1] + (turns - np.floor(turns)) * (edges[1:] - edges[:-1]), np.intp)
 
 
-@np.errstate(all="ignore")
 def rows_per_label(size: int, n_labels: int) -> int:
     """The least rows of each class in a sample of about `size`."""
     return max(_RARE_ROWS, min(size // 10, size // (2 * n_labels)))
@@ -34,13 +34,20 @@ def distinct_rows(rows: Array) -> Array:
     return np.asarray(rows[np.append(True, rows[1:] != rows[:-1])])
 
 
-def _unusual_rows(X: Any, columns: Array, usual: Array) -> Iterator[Array]:
-    """Yield the first few for each column, reading only as many rows as that takes."""
-    lacking, step = np.full(len(columns), _RARE_ROWS), _TILE_VALUES // (X.shape[1] + 1) + 1
+def _reader(X: Any, columns: Array) -> Callable[[Array | slice], Array]:
+    """Rows that are not yet encoded make only these features."""
+    return (lambda rows: X[rows][:, columns]) if isinstance(X, np.ndarray) else X.reader(columns)
+
+
+def _unusual_rows(
+    X: Any, read: Callable[[slice], Array], usual: Array, lacking: Array
+) -> Iterator[Array]:
+    """Yield as many as each column is `lacking`, reading only as many rows as that takes."""
+    step = _TILE_VALUES // (X.shape[1] + 1) + 1
     for start in range(0, len(X), step):
         if not lacking.any():
             return
-        is_unusual = X[start : start + step][:, columns] != usual
+        is_unusual = read(slice(start, start + step)) != usual
         for place in np.flatnonzero(is_unusual.any(axis=0) * lacking):
             yield (rows := start + np.flatnonzero(is_unusual[:, place])[: lacking[place]])
             lacking[place] -= len(rows)
@@ -48,13 +55,16 @@ def _unusual_rows(X: Any, columns: Array, usual: Array) -> Iterator[Array]:
 
 def rare_rows(X: Any, kept: Array) -> Array:
     """Return rows in which columns vary that are nearly constant in the rows `kept`."""
-    sample, found = X[kept], [kept[:0]]
-    if isinstance(sample, np.ndarray):
-        usual = np.median(sample[: 2 * _RARE_ROWS + 1], axis=0)
-        columns = np.flatnonzero(np.count_nonzero(sample != usual, axis=0) < _RARE_ROWS)
-        found += _unusual_rows(X, columns, usual[columns])
+    found = [kept[:0]]
+    if isinstance(sample := X[kept[:_FIRST_ROWS]], np.ndarray):
+        usual = np.sort(sample[: 2 * _RARE_ROWS + 1], axis=0)[min(len(sample) // 2, _RARE_ROWS)]
+        counts = np.count_nonzero(sample != usual, axis=0)
+        if len(columns := np.flatnonzero(counts < _RARE_ROWS)):
+            read, usual = _reader(X, columns), usual[columns]
+            counts = counts[columns] + (read(kept[_FIRST_ROWS:]) != usual).sum(axis=0)
+            found += _unusual_rows(X, read, usual, _RARE_ROWS * (counts < _RARE_ROWS))
     else:
-        counts = np.bincount(sample.matrix.indices, minlength=X.shape[1])
+        counts = np.bincount(X[kept].matrix.indices, minlength=X.shape[1])
         rare = X.matrix[:, np.flatnonzero(counts < _RARE_ROWS)].tocsc()
         places = np.arange(rare.nnz) - np.repeat(rare.indptr[:-1], np.diff(rare.indptr))
         found.append(rare.indices[places < _RARE_ROWS])

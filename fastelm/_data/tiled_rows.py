@@ -16,7 +16,7 @@ from fastelm._runtime.blas_threads import serial_blas
 from fastelm._runtime.records import altered
 from fastelm._runtime.threads import share_out, split_rows
 
-_TILE_VALUES, _MOST_TILE_ROWS = 2_500_000, 1 << 16
+_TILE_VALUES, _MOST_TILE_ROWS = 1_250_000, 1 << 16
 _MOST_NODES_SIDE_BY_SIDE = 1000  # with more, each thread's own summaries would fill the memory
 
 

@@ -7,24 +7,31 @@ import numpy as np
 
 from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._kernels.cells import bin_rows, room_for
+from fastelm._kernels.cells import bin_rows, room_for, search_trees
 from fastelm._kernels.ranks import fill_edges
-from fastelm._linalg.scaling import sorted_columns
+from fastelm._linalg.scaling import by_column
 from fastelm._runtime.threads import by_parts
 
 _MOST_EDGES, _FEWEST_PAIRED_EDGES = 255, 8
 _EDGE_ROWS = 5000  # twenty rows for each bin of a byte
-_BIN_OPERATIONS = 200  # what a value costs, counted in BLAS operations
+_PAIR_EDGE_ROWS = 1000  # slanted cuts need not be as exact
+_BIN_OPERATIONS = 100  # what a value costs, counted in BLAS operations
 
 
-def _edges(columns: Array, n_threads: int) -> Array:
-    edges = np.full((columns.shape[1], _MOST_EDGES), np.inf)
+def _edges(X: Array, pairs: Array, factors: Array, n_threads: int) -> Array:
+    """X is by feature, and the columns are as `Grids` has them."""
+    edges = np.full((len(pairs), _MOST_EDGES), np.inf)
 
     def work(part: slice) -> None:
-        fill_edges(sorted_columns(columns[:, part]), np.empty(len(columns), np.intp), edges[part])
+        columns = X[pairs[part, 0]]
+        if factors.any():
+            with np.errstate(all="ignore"):
+                columns += factors[part, None] * X[pairs[part, 1]]
+        columns.sort(axis=1)
+        fill_edges(columns, np.empty(X.shape[1], np.intp), edges[part])
 
     if len(edges):
-        by_parts(work, len(edges), 2 * _BIN_OPERATIONS * len(columns), n_threads)
+        by_parts(work, len(edges), 2 * _BIN_OPERATIONS * X.shape[1], n_threads)
     return edges
 
 
@@ -45,18 +52,19 @@ class Binning(NamedTuple):
 
         A feature of negative strength is in none of those.
         """
-        own = _edges(X := X[spread_rows(len(X), _EDGE_ROWS)], n_threads)
+        X = by_column(X.take(spread_rows(len(X), _EDGE_ROWS), axis=0))
+        singles = np.arange(len(X), dtype=np.int32).repeat(2).reshape(-1, 2)
+        own = _edges(X, singles, np.zeros(len(X)), n_threads)
         ranked = np.argsort(-strengths, kind="stable")
         may_pair = (own[:, _FEWEST_PAIRED_EDGES] < np.inf) & (strengths >= 0)
         numbers = ranked[may_pair[ranked]][:n_paired]
         pairs = np.array(2 * list(itertools.combinations(numbers, 2)), np.int32).reshape(-1, 2)
         with np.errstate(all="ignore"):
             factors = np.divide(*scale[pairs.T]) * np.repeat([1, -1], len(pairs) // 2)
-            pairs, factors = pairs[np.isfinite(factors)], factors[np.isfinite(factors)]
-            edges = np.vstack(
-                [own, _edges((X.T[pairs[:, 0]] + factors[:, None] * X.T[pairs[:, 1]]).T, n_threads)]
-            )
-        pairs = np.vstack([np.arange(len(own), dtype=np.int32).repeat(2).reshape(-1, 2), pairs])
+        pairs, factors = pairs[np.isfinite(factors)], factors[np.isfinite(factors)]
+        some = X.take(spread_rows(X.shape[1], _PAIR_EDGE_ROWS), axis=1)
+        edges = np.vstack([own, _edges(some, pairs, factors, n_threads)])
+        pairs = np.vstack([singles, pairs])
         factors, counts = np.append(np.zeros(len(own)), factors), np.isfinite(edges).sum(axis=1)
         return cls(*(part[counts > 0] for part in (pairs, factors, edges, counts)))
 
@@ -70,14 +78,11 @@ class Binning(NamedTuple):
 
     def bins(self, X: Array, n_threads: int = 1) -> Array:
         bins = np.empty((len(self.pairs), len(X)), np.uint8)
-        X, pairs, factors, edges, counts = map(
-            read_only, (X, *self[:4])
-        )  # a worker may get either kind
+        given = X, self.pairs, self.factors, search_trees(self.edges), self.counts
+        fixed = list(map(read_only, given))  # a worker may get either kind
 
         def work(rows: slice) -> None:
-            bin_rows(
-                X, pairs, factors, edges, counts, rows.start, rows.stop, bins, *room_for(len(bins))
-            )
+            bin_rows(*fixed, rows.start, rows.stop, bins, room_for(len(bins)))
 
         by_parts(work, len(X), _BIN_OPERATIONS * len(bins), n_threads)
         return bins

@@ -92,8 +92,9 @@ class Loop:
         self._units = np.ones(n_outputs)
         if loss.is_quadratic:
             self._units = np.sqrt(2 * objective.mean_losses(base.scores)).clip(_LEAST_RESIDUAL, 1)
-        self._n_chosen = self._best = 0
-        self._rounds: list[Array] = []  # the values of the lane with all rows
+        self._n_chosen = self._n_fitted = self._best = 0
+        # Those of the lane with all rows. Rounds that never come take no memory.
+        self._values = np.empty((*self._cuts.shape[:2], 1 << style.depth, n_outputs), np.float32)
         self._tile = tile_for(n_outputs)
         self._suit()
         self.losses = [objective.error(self.scores())]  # before the first round, and after each
@@ -116,7 +117,7 @@ class Loop:
 
     @property
     def n_grids(self) -> int:
-        return GRIDS_A_ROUND * len(self._rounds)
+        return GRIDS_A_ROUND * self._n_fitted
 
     @property
     def cuts(self) -> Array:
@@ -129,7 +130,7 @@ class Loop:
 
     def values(self) -> Array:
         """Return those of all the grids' cells, (n, n_outputs)."""
-        return np.concatenate(self._rounds).reshape(-1, len(self._own))
+        return self._values[: self._n_fitted].reshape(-1, len(self._own))
 
     def scores(self) -> Array:
         """Return those of the held rows, each in the lane that leaves it out."""
@@ -137,7 +138,7 @@ class Loop:
 
     def tasks(self) -> list[Callable[[], None]]:
         """Return those of the next round, the longest first; none once it has ended."""
-        n_rounds = len(self.losses) - 1
+        n_rounds = self._n_fitted
         has_waited = GRIDS_A_ROUND * (n_rounds - self._best) >= self._style.patience
         if has_waited or n_rounds == len(self._steps):
             return []
@@ -177,14 +178,15 @@ class Loop:
             self._pending = self._pending._replace(cuts=NO_CUTS)
 
     def _fit_round(self) -> None:
-        cuts, steps = self._cuts[len(self._rounds)], self._steps[len(self._rounds)]
-        fitted = np.empty((len(cuts), 1 << self._style.depth, len(self._own)), np.float32)
+        cuts, steps, fitted = (
+            own[self._n_fitted] for own in (self._cuts, self._steps, self._values)
+        )
         if self._kept or self._signs is not None or self._loss.code < 0:
             self._fit_one_by_one(cuts, steps, fitted)
         else:
             key = self._loss.key
             fit_grids(key, *self._shard, cuts, steps, self._limits, fitted, *self._tile)
-        self._rounds.append(fitted)
+        self._n_fitted += 1
         self.losses.append(self._objective.error(self.scores()))
         if self.losses[-1] < self.losses[self._best]:
-            self._best = len(self._rounds)
+            self._best = self._n_fitted

@@ -85,12 +85,12 @@ def in_one_form(
     is_level = np.array([f.has_levels for f in X.forms] if batch.is_raw else [False] * len(columns))
     is_level[list(declared)] = True
     if batch.offsets is not None:  # they are part of a row's setting
-        columns = np.vstack([columns, batch.offsets.T])
+        columns = [*columns, *batch.offsets.T]
         is_level = np.pad(is_level, (0, batch.offsets.shape[1]))
     used = [column for column in range(len(columns)) if column not in ignored]
     if (
         not declared
-        and _all_differ(columns[used[0], :_EXAMINED_ROWS])
+        and _all_differ(columns[used[0]][:_EXAMINED_ROWS])
         and _all_differ(columns[used[0]])
     ):
         return batch  # no row repeats, which is quick to see
@@ -100,9 +100,8 @@ def in_one_form(
     pairs, firsts = repeats_in(y.T, n_rows, settings), settings.distinct
     if len(originals := pairs.distinct) == n_rows and batch.weights is None:
         return batch
-    some = columns[
-        np.ix_(np.array(used, np.intp), firsts[spread_rows(len(firsts), _EXAMINED_ROWS)])
-    ]
+    examined = firsts[spread_rows(len(firsts), _EXAMINED_ROWS)]
+    some = np.array([columns[column][examined] for column in used])
     is_mixed = np.bincount(settings.firsts[originals])[settings.firsts] > 1
     outcomes = repeats_in(y[originals].T, len(originals))
     is_discrete = len(outcomes.distinct) - 1 < max(len(originals) / 2, 2)
@@ -114,7 +113,7 @@ def in_one_form(
     )
     for key in np.array(used)[is_level[used]]:  # each row may sum up many of its level
         count = batch.all_weights.sum() if key in declared else n_rows
-        is_observed |= count >= enough and len(np.unique(columns[key, firsts])) == len(firsts)
+        is_observed |= count >= enough and len(np.unique(columns[key][firsts])) == len(firsts)
     if len(originals) == n_rows:
         is_tally = writes_out and is_observed.mean() > 0.5
         return _written_out(batch, is_observed) if is_tally else batch

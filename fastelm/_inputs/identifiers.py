@@ -82,14 +82,14 @@ def is_identifier(name: str, values: Array, evidence: Evidence) -> bool:
 
 def identifiers(
     names: Sequence[str] | None,
-    columns: Array,
+    columns: Sequence[Array] | Array,
     evidence: Evidence,
     is_number: Sequence[bool] | bool = True,
 ) -> list[int]:
     """Return those of the columns, (n_columns, n_rows), that are to be dropped."""
-    if not names or len(names) < 2 or columns.shape[1] < FEWEST_ROWS:
+    if not names or len(names) < 2 or len(columns[0]) < FEWEST_ROWS:
         return []
-    first = np.sort(columns[:, :FEWEST_ROWS], axis=1)  # they settle most columns, all at once
+    first = np.sort([own[:FEWEST_ROWS] for own in columns])  # they settle most columns at once
     n_repeats = (first[:, 1:] == first[:, :-1]).sum(axis=1)
     may_be = ~(first > np.floor(first)).any(axis=1) & (n_repeats < FEWEST_ROWS / 4)
     places = np.flatnonzero(may_be & is_number).tolist()

@@ -12,7 +12,9 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import sigmoid64
 from fastelm._kernels.jit import allocates, inline, kernel, summing_kernel
+from fastelm._kernels.small_ridge import fill_gram
 
+_SMALL_GRAM = 48  # beyond this, BLAS repays packing the tile and doing both triangles
 _TILE_ROWS = 63 * 8  # an odd number of cache lines, so a tile's rows fall in different cache sets
 
 
@@ -30,10 +32,12 @@ def allocate(alpha: Array, targets: Array, out: Array) -> None:
 def _combine(factors: Array, rows: Array, start: int, out: Array) -> None:
     for i in range(len(out)):
         out[i] = 0.0
-    for row in range(len(factors)):
-        factor, source = factors[row], rows[row, start:]
+    for row in range(0, len(factors), 3):  # three at a time share the passes over `out`
+        second, third = min(row + 1, len(factors) - 1), min(row + 2, len(factors) - 1)
+        a, b, c = factors[row], factors[second] * (second > row), factors[third] * (third > second)
+        one, two, three = rows[row, start:], rows[second, start:], rows[third, start:]
         for i in range(len(out)):
-            out[i] += factor * source[i]
+            out[i] += a * one[i] + b * two[i] + c * three[i]
 
 
 @kernel
@@ -70,10 +74,15 @@ def add_moments(
             _combine(readout[:, output], tile, 0, residual)
             for i in range(width):
                 residual[i] = root[i] * y[i] - residual[i]
-        np.dot(tile, tile.T, gram)
+        if size <= _SMALL_GRAM:
+            fill_gram(tile, gram)
+        else:
+            np.dot(tile, tile.T, gram)
         for row in range(size):
-            for column in range(size):
-                moments[row, column] += gram[row, column]
+            for column in range(row, size):
+                moments[column, row] = moments[row, column] = (
+                    moments[row, column] + gram[row, column]
+                )
 
 
 @summing_kernel

@@ -13,6 +13,7 @@ import pickle
 import platform
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,8 @@ from fastelm._kernels.targets import Target, own_target
 
 _HERE = Path(__file__).parent
 PACKAGED, TARGET_FILE = _HERE / "compiled", "target.json"  # the former is in some wheels
+HELPERS: dict[str, Any] = {}  # the processes that are compiling kernels, by the names of those
+_LONGEST_WAIT = 20  # seconds, for one that has stalled
 _SETTINGS = (
     "BOUNDSCHECK",
     "OPT",
@@ -115,26 +118,34 @@ class KernelCache(NullCache):  # type: ignore[misc]
     """A file holds its checksum, the kernel's name and signature, and then the code."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.name = name
 
     def _file_name(self, signature: Any) -> str:
-        return (
-            f"{self._name.rpartition('.')[2]}-{_digest(self._name, list(map(str, signature)))}.nbc"
-        )
+        return f"{self.name.rpartition('.')[2]}-{_digest(self.name, list(map(str, signature)))}.nbc"
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def entry(self, signature: Any) -> tuple[str, Any, bytes] | None:
         for folder, target in folders():
             with suppress(OSError):
                 if _can_run(target) and (entry := read_entry(folder / self._file_name(signature))):
-                    # Numba would also load all its implementations, which only compiling needs.
-                    rtsys.initialize(context)
-                    return CompileResult._rebuild(context, *pickle.loads(entry[2]))
-        announce_compiling()
+                    return entry
         return None
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        helper, due = HELPERS.pop(self.name, None), time.monotonic() + _LONGEST_WAIT
+        while True:
+            is_coming = helper and helper.poll() is None and time.monotonic() < due
+            if entry := self.entry(signature):
+                # Numba would also load all its implementations, which only compiling needs.
+                rtsys.initialize(context)
+                return CompileResult._rebuild(context, *pickle.loads(entry[2]))
+            announce_compiling()
+            if not is_coming:
+                return None
+            time.sleep(0.02)
 
     def save_overload(self, signature: Any, result: Any) -> None:
         if not result.library.has_dynamic_globals and (folder := writable_folder()):
-            content = dumps((self._name, signature, dumps(result._reduce())))
+            content = dumps((self.name, signature, dumps(result._reduce())))
             with suppress(OSError):  # a full disk
                 _write(
                     folder / self._file_name(signature), hashlib.sha256(content).digest() + content

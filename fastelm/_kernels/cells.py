@@ -9,8 +9,10 @@ import numpy as np
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.elementary import u64
 from fastelm._kernels.jit import allocates, inline, kernel
+from fastelm._kernels.vectors import count_below, load, load_four
 
-_TILE, _FEW_ROWS, _FEW_EDGES = 128, 12, 12
+_TILE, _FEW_ROWS = 128, 12
+_LEAVES = 8 + 64  # where the edges themselves start in a search tree
 
 
 @inline
@@ -26,8 +28,14 @@ def _fill_columns(X: Array, pairs: Array, factors: Array, tile: Array) -> None:
                 line[row] = X[row, first]
 
 
-def room_for(n_columns: int) -> tuple[Array, Array]:
-    return np.empty((n_columns, _TILE)), np.empty(_TILE, np.uint64)
+def search_trees(edges: Array) -> Array:
+    """Put every 32nd and every 4th of 255 edges in front, so that three steps find a bin."""
+    padded = np.column_stack([edges, np.full(len(edges), np.inf)])
+    return np.hstack([padded[:, 31::32], padded[:, 3::4], padded])
+
+
+def room_for(n_columns: int) -> Array:
+    return np.empty((n_columns, _TILE))
 
 
 @kernel
@@ -35,39 +43,33 @@ def bin_rows(
     X: Array,
     pairs: Array,
     factors: Array,
-    edges: Array,
+    trees: Array,
     counts: Array,
     first: int,
     end: int,
     bins: Array,
     tile: Array,
-    places: Array,
 ) -> None:
     """Fill rows of `bins`, (n_columns, n_rows), with how many edges lie below each value.
 
-    `edges` is (n_columns, 255): the first `counts` of each ascend, and the others are infinite.
-    The last two arguments are `room_for` the columns.
+    Each column has `counts` finite edges in its `search_trees`. `tile` is `room_for` the columns.
     """
     for start in range(first, end, _TILE):
         rows = X[start : start + _TILE if start + _TILE < end else end]
         _fill_columns(rows, pairs, factors, tile)
         for column in range(len(factors)):
-            values, own, out = tile[column], edges[column], bins[column, start : start + len(rows)]
-            if counts[column] <= _FEW_EDGES:
+            values, tree, out = tile[column], trees[column], bins[column, start : start + len(rows)]
+            if counts[column] == 1:
                 for row in range(len(out)):
-                    out[row] = values[row] > own[0]
-                for edge in range(1, counts[column]):
-                    for row in range(len(out)):
-                        out[row] += values[row] > own[edge]
+                    out[row] = values[row] > tree[_LEAVES]
                 continue
-            for row in range(_TILE):
-                places[row] = 0
-            for power in range(7, -1, -1):  # a binary search of all the tile's rows in step
-                half, last = u64(1 << power), u64((1 << power) - 1)
-                for row in range(len(rows) if half <= counts[column] else 0):
-                    places[row] += half * u64(values[row] > own[places[row] + last])
             for row in range(len(out)):
-                out[row] = places[row]
+                out[row] = count_below(load(tree, 0), values[row])
+            for row in range(len(out)):
+                out[row] = 8 * out[row] + count_below(load(tree, 8 + 8 * out[row]), values[row])
+            for row in range(len(out)):
+                place = 4 * out[row]
+                out[row] = place + count_below(load_four(tree, _LEAVES + place), values[row])
 
 
 @inline

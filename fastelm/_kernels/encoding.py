@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastelm._kernels.arrays import Array
+from fastelm._kernels.elementary import u64
 from fastelm._kernels.jit import allocates, inline, kernel
 
 LOOKUPS = ("level", "value", "bin", "terms")
@@ -150,8 +151,9 @@ def encode(
                 feature += width
                 continue
             unit, period = constants[steps[step, 4]], constants[steps[step, 4] + 1]
+            cells, others = V[column, start:], V[minus, start:]
             for row in range(len(x)):
-                x[row] = V[column, start + row] - (V[minus, start + row] if minus >= 0 else 0.0)
+                x[row] = cells[row] - (others[row] if minus >= 0 else 0.0)
             if period:
                 _wrap(x, unit, period)
             if steps[step, 7]:
@@ -168,10 +170,11 @@ def encode(
                     part[row, 1] = math.cos(angle) if angle == angle else 0.0
             elif operation == _INDICATORS:
                 for row in range(len(x)):
-                    for level in range(width if not x[row] >= 0 else 0):
-                        part[row, level] = own[level]
-                    if 0 <= x[row] < width:
-                        part[row, np.uint64(x[row])] = 1
+                    if not x[row] >= 0:
+                        for level in range(width):
+                            part[row, level] = own[level]
+                    elif x[row] < width:
+                        part[row, u64(np.intp(x[row]))] = 1
             elif operation == _RANK:
                 for row in range(len(x)):
                     part[row, 0] = own[int(x[row])] if x[row] >= 0 else 0.0
@@ -181,10 +184,10 @@ def encode(
                 else:
                     for row in range(len(x)):
                         places[row] = int(x[row]) if x[row] >= 0 else n_keys
-                for row in range(len(x)):
-                    first = steps[step, 6] + places[row] * width
-                    for offset in range(width):
-                        part[row, offset] = tables[lines[start + row], first + offset]
+                for offset in range(width):
+                    for row in range(len(x)):
+                        entry = u64(steps[step, 6] + places[row] * width + offset)
+                        part[row, offset] = tables[u64(lines[u64(start + row)]), entry]
             feature += width
 
 

@@ -1,9 +1,11 @@
 """The one place that spells the JIT options."""
 
+import gc
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
 from fastelm._kernels.cache import KernelCache
@@ -17,13 +19,29 @@ KERNELS: dict[str, Any] = {}  # by the names that the cache has for them
 _SHARED: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+def _uncollected(compile_for: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Compiling makes millions of objects, and collecting among them takes a tenth of its time."""
+
+    def compile_uncollected(signature: Any) -> Any:
+        with global_compiler_lock:
+            was_enabled = gc.isenabled()
+            gc.disable()
+            try:
+                return compile_for(signature)
+            finally:
+                if was_enabled:
+                    gc.enable()
+
+    return compile_uncollected
+
+
 def _compile_lazily(function: Function, fastmath: set[str], parallel: bool = False) -> Function:
     options = _SHARED | {"nogil": True, "fastmath": fastmath, "parallel": parallel}
     options["_nrt"] = parallel or hasattr(function, "allocates")
     name = f"{function.__module__}.{function.__qualname__}"
     KERNELS[name] = compiled = numba.njit(**options)(function)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        compiled._cache = KernelCache(name)
+        compiled._cache, compiled.compile = KernelCache(name), _uncollected(compiled.compile)
     return cast(Function, compiled)
 
 

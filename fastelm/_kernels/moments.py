@@ -39,9 +39,13 @@ def column_moments(
 
 
 @kernel
-def both_ranges(X: Array, Y: Array, ends: Array) -> None:
-    """Fill `ends` with the least value of each column of [X | Y], above the greatest."""
+def both_ranges(X: Array, Y: Array, with_zero: bool, ends: Array) -> None:
+    """Fill `ends` with the least value of each column of [X | Y], above the greatest.
+
+    Those of Y may be `with_zero` among the values.
+    """
     for column in range(ends.shape[1]):
-        ends[0, column], ends[1, column] = np.inf, -np.inf
+        has_zero = with_zero and column >= X.shape[1]
+        ends[0, column], ends[1, column] = (0.0, 0.0) if has_zero else (np.inf, -np.inf)
     column_range(X, ends[0], ends[1])
     column_range(Y, ends[0][X.shape[1] :], ends[1][X.shape[1] :])

@@ -70,4 +70,4 @@ def fill_robust_moments(ordered: Array, distinct: Array, medians: Array, spreads
             total, squares = total + value, squares + value * value
         size = last + 1 - first
         medians[column] = middle
-        spreads[column] = unit * np.sqrt(max(squares / size - (total / size) ** 2, 0.0))
+        spreads[column] = unit * np.sqrt(max(squares / size - total / size * (total / size), 0.0))

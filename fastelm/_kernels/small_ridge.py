@@ -22,7 +22,7 @@ def project_small(X: Array, center: Array, scale: Array, weights: Array, table: 
 
 
 @summing_kernel
-def _gram(rows: Array, upper: Array) -> None:
+def fill_gram(rows: Array, upper: Array) -> None:
     """Fill the upper triangle with rows · rowsᵀ."""
     size, width = rows.shape
     for i in range(size):
@@ -138,7 +138,7 @@ def summarize_small(
         frame[1, column] = scale = np.sqrt(squares / total) if scaled and squares > 0 else 1.0
         for row in range(n_rows):
             table[column, row] /= scale
-    _gram(table, work)
+    fill_gram(table, work)
 
 
 @summing_kernel

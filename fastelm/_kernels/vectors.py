@@ -145,6 +145,14 @@ def _larger(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
 
 
+def _count_below(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector, value = arguments
+    lanes = vector.type.count
+    is_below = builder.fcmp_ordered("<", vector, splat(builder, value, lanes))
+    bits = builder.bitcast(is_below, ir.IntType(lanes))
+    return builder.ctpop(builder.zext(bits, context.get_value_type(signature.return_type)))
+
+
 def _total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (vector,) = arguments
     while (half := vector.type.count // 2) >= 1:
@@ -178,6 +186,11 @@ def add_sizes(sums: Vector, weights: Vector, vector: Vector) -> Vector:
 @_compiled_as(_total, lambda vector: vector.element)
 def total(vector: Vector) -> Any:
     return vector.sum()
+
+
+@_compiled_as(_count_below, lambda vector: types.intp)
+def count_below(vector: Vector, value: Any) -> int:
+    return int(np.count_nonzero(vector < value))
 
 
 @_compiled_as(_store, lambda array: types.none)

@@ -8,6 +8,7 @@ import numpy as np
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._kernels.moments import column_moments, column_range
 from fastelm._kernels.ranks import fill_robust_moments
+from fastelm._kernels.rows import scaled_columns
 from fastelm._linalg.sparse import SparseRows
 from fastelm._runtime.threads import by_parts
 
@@ -19,12 +20,15 @@ _OPERATIONS = 50  # what a value costs, counted in BLAS operations
 
 
 def center_and_spread(
-    values: Array | SparseRows, weights: Array | None, n_threads: int = 1
+    values: Array | SparseRows, weights: Array | None, n_threads: int = 1, ends: Array | None = None
 ) -> tuple[Array, Array]:
-    """Return weighted means and standard deviations; the latter are 0 for constant columns."""
+    """Return weighted means and standard deviations; the latter are 0 for constant columns.
+
+    `ends` are the `extremes`, where those are known.
+    """
     if isinstance(values, SparseRows):
         return values.center_and_spread(weights)
-    low, high = extremes(values, n_threads)
+    low, high = extremes(values, n_threads) if ends is None else ends
     middle, radius = low / 2 + high / 2, high / 2 - low / 2
     # A column that varies only in its last bits, like 0.3 beside 0.1 + 0.2, is constant.
     constant = radius <= np.maximum(_EPS * np.abs(middle), 1e-307)
@@ -85,15 +89,18 @@ def _moments(values: Array, shares: Array, origin: Array, gain: Array, n_threads
     )
 
 
-def sorted_columns(sample: Array) -> Array:
-    ordered = np.array(sample.T, np.float64, order="C")
-    ordered.sort(axis=1)
-    return ordered
+def by_column(X: Array) -> Array:
+    """Return a new C-ordered X.T; NumPy is several times slower at making one."""
+    X, columns = read_only(np.ascontiguousarray(X, np.float64)), np.empty(X.shape[::-1])
+    features = np.arange(len(columns))
+    scaled_columns(X, features, read_only(np.zeros(len(columns))), np.ones(len(columns)), columns)
+    return columns
 
 
 def robust_center_and_spread(sample: Array, spread: Array) -> tuple[Array, Array]:
     """Return medians, and spreads that outliers cannot inflate; `spread` holds the plain ones."""
     median, robust = np.empty((2, len(spread)))
-    fill_robust_moments(sorted_columns(sample), np.empty(len(sample)), median, robust)
+    (ordered := by_column(sample)).sort(axis=1)
+    fill_robust_moments(ordered, np.empty(len(sample)), median, robust)
     # A feature that is nearly always the same, like a rare category, keeps its plain spread.
     return median, np.where((robust > _EPS * np.abs(median)) & (spread > 0), robust, spread)

@@ -36,9 +36,9 @@ def widened(ends: Array, n_rows: int | None) -> Array:
 
 def training_ranges(X: Any, Y: Array, intercept: bool) -> tuple[Array, Array]:
     """Return those of X and Y. A sample is enough to tell which columns of a row are unusual."""
-    if len(Y) <= _RANGE_ROWS and intercept and type(X) is np.ndarray:  # small fits count calls
+    if len(Y) <= _RANGE_ROWS and type(X) is np.ndarray:  # small fits count calls
         ends = np.empty((2, X.shape[1] + Y.shape[1]))
-        both_ranges(X, Y, ends)
+        both_ranges(X, Y, not intercept, ends)
         ends.setflags(write=False)
         return ends[:, : X.shape[1]], ends[:, X.shape[1] :]
     ends = extremes(Y)

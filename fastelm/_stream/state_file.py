@@ -42,7 +42,7 @@ def state_values(state: StreamState) -> dict[str, Any]:
         pending = Batch.join([template, *state.pending])
         if pending.is_raw:
             values["forms"] = np.frombuffer(json.dumps(pending.X.forms).encode(), np.uint8)
-            pending = pending._replace(X=pending.X.values.T)
+            pending = pending._replace(X=np.transpose(pending.X.values))
         values["pending"] = _row_values(pending)
     if (learnt := state.learnt) and learnt.sample:
         tally = learnt.tally

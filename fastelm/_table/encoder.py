@@ -205,7 +205,7 @@ class Encoder:
                     values.append(reader.read(cells))
                     if reader.n_more:
                         more.append(reader.more(cells, np.array(values[-1])))
-                own = require_finite_cells(np.array(values, np.float64), self.names)
+                require_finite_cells(own := np.array(values, np.float64), self.names)
                 return np.vstack([own, *more]) if more else own
         return self._values(self._table_of(frame or X))
 

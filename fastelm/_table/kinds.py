@@ -18,6 +18,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -129,7 +130,7 @@ def _reader_for(table: Table, column: int, is_declared: bool, evidence: Evidence
     return reader, None if by_cell is None else looked_up(places, by_cell[:-1], by_cell[-1])
 
 
-def _beyond_numbers(numbers: Array, targets: Array) -> Array:
+def _beyond_numbers(numbers: Sequence[Array], targets: Array) -> Array:
     """Return what a rough linear fit leaves of the targets, with a variance of 1."""
     rows = probed(targets.shape[1], _TREND_ROWS)
     targets = targets - targets.mean(axis=1, keepdims=True)
@@ -142,21 +143,21 @@ def _beyond_numbers(numbers: Array, targets: Array) -> Array:
 
 def readers_for(
     table: Table, categorical: Any, evidence: Evidence, targets: Callable[[], Array]
-) -> tuple[list[Reader], Array]:
+) -> tuple[list[Reader], list[Array]]:
     """Return the readers, which still let strays pass, and the table's values as they read them."""
     declared = declared_columns(categorical, Layout(table.shape[1], table.names))
-    readers, values, more = [], np.empty(table.values.shape), []
+    readers, values, more = [], [], []
     for column, (raw, form) in enumerate(zip(table.values, table.forms, strict=True)):
         reader, own = _reader_for(table, column, column in declared, evidence)
-        values[column] = reader.values_of(raw, form) if own is None else own
+        values.append(reader.values_of(raw, form) if own is None else own)
         n_blanks = np.count_nonzero(np.isnan(raw if reader.kind == "category" else values[column]))
         readers.append(replace(reader, blank_share=n_blanks / len(raw)) if n_blanks else reader)
     require_finite_cells(values, table.names)
     is_number = [reader.kind == "number" for reader in readers]
     for column in identifiers.identifiers(table.names, values, evidence, is_number):
         readers[column] = Reader(label=table.label(column), kind="dropped", note=identifiers.NOTE)
-        values[column] = np.nan
-    residuals = functools.cache(lambda: _beyond_numbers(values[is_number], targets()))
+        values[column] = np.full(len(table), np.nan)
+    residuals = functools.cache(lambda: _beyond_numbers([*compress(values, is_number)], targets()))
     for column, (reader, form) in enumerate(zip(readers, table.forms, strict=True)):
         is_text = form.kind in ("text", "category") and reader.kind in ("category", "dropped")
         are_codes = is_number[column] or column in declared or getattr(reader, "order", None)
@@ -166,8 +167,8 @@ def readers_for(
             if found := with_text(reader, text, residuals, evidence):
                 readers[column], own = found[0], found[1].take(text.rows, axis=1)
                 values[column] = own[0]
-                more.append(own[1:])
+                more += list(own[1:])
             has_units = bool(found and found[0].n_amounts)
             if form.kind == "text" and (has_units or not found):  # lists of codes have words
                 _warn_of_ranges(reader.label, form.levels, has_units)
-    return readers, np.vstack([values, *more]) if more else values
+    return readers, values + more

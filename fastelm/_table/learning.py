@@ -32,20 +32,20 @@ from fastelm._table.means import Effects, KeySums, Targets, is_jagged, mean_tabl
 from fastelm._table.measures import MeasureReader
 from fastelm._table.recipes import INDICATORS, Recipe, recipes_for
 from fastelm._table.strays import Strays, settled
-from fastelm._table.table import Table
+from fastelm._table.table import Columns, Table, matrix_of
 from fastelm._table.texts import TextReader
 from fastelm._table.word_scores import Rows, word_scores
 
 FOLDS = 5
 
 
-def folds_by_content(values: Array, y: Array | None = None) -> Array:
+def folds_by_content(values: Columns, y: Array | None = None) -> Array:
     """Deal rows out by their cells, so that a later fit to the same rows finds the same folds.
 
     Repeats of a row go to different folds, or a narrow table would have whole levels in one. Given
     `y`, a few repeats that all agree in it are copies, and stay together.
     """
-    hashes, firsts, n_earlier = repeats_in(values, values.shape[1])
+    hashes, firsts, n_earlier = repeats_in(values, len(values[0]))
     folds = ((hashes >> np.uint64(40)).astype(np.intp) + n_earlier) % FOLDS
     if y is None or not n_earlier.any():
         return np.asarray(folds)
@@ -65,7 +65,7 @@ def sources_of(n_folds: int, first_forecast: int | None) -> Array:
     return np.asarray(is_known & (folds[:, None] != folds))
 
 
-def _places(recipe: Recipe, values: Array, n_keys: int) -> Array:
+def _places(recipe: Recipe, values: Columns, n_keys: int) -> Array:
     """Return each row's key. The one after the last is for new levels."""
     x = values[recipe.column]
     if recipe.operation == "level":
@@ -77,8 +77,8 @@ def _places(recipe: Recipe, values: Array, n_keys: int) -> Array:
     return places
 
 
-def _tamed(encoder: Encoder, values: Array) -> Array:
-    features = encoder._features(np.ascontiguousarray(values))
+def _tamed(encoder: Encoder, values: Columns, rows: slice) -> Array:
+    features = encoder._features(matrix_of(values, rows))
     return np.asarray(np.clip(features, -tuned.PLAIN_REACH, tuned.PLAIN_REACH))
 
 
@@ -115,22 +115,22 @@ class Draft(NamedTuple):
     effects: dict[int, Effects]  # by the place of their recipe, from the fewest keys to the most
     tables: dict[int, Array]  # those of words and slopes, by the same
 
-    def _plain_fit(self, values: Array) -> Array:
-        fitted = np.zeros((len(self.targets.names), values.shape[1]))
+    def _plain_fit(self, values: Columns) -> Array:
+        fitted = np.zeros((len(self.targets.names), len(values[0])))
         if self.plain:
-            for start in range(0, values.shape[1], tuned.PLAIN_ROWS):
+            for start in range(0, len(values[0]), tuned.PLAIN_ROWS):
                 rows = slice(start, start + tuned.PLAIN_ROWS)
-                features = _tamed(self.plain, values[:, rows])
+                features = _tamed(self.plain, values, rows)
                 fitted[:, rows] = (features @ self.slopes[:-1] + self.slopes[-1]).T
         return fitted
 
-    def _keyed(self, values: Array, places: Sequence[int]) -> Iterator[tuple[int, Array, int]]:
+    def _keyed(self, values: Columns, places: Sequence[int]) -> Iterator[tuple[int, Array, int]]:
         for place in places:
             n_keys = self.encoder._n_keys(recipe := self.encoder._recipes[place])
             yield place, _places(recipe, values, n_keys), n_keys + 1
 
     def sums(
-        self, values: Array, Y: Array, weights: Array | None, folds: Array, n_folds: int
+        self, values: Columns, Y: Array, weights: Array | None, folds: Array, n_folds: int
     ) -> Array:
         """Return the rows, weight and weighted targets of each key, by fold."""
         targets, fitted = self.targets.of(Y), self._plain_fit(values)
@@ -143,7 +143,7 @@ class Draft(NamedTuple):
 
     def with_words(
         self,
-        values: Array,
+        values: Columns,
         Y: Array,
         weights: Array,
         folds: Array,
@@ -163,7 +163,7 @@ class Draft(NamedTuple):
             column, own = (recipe := encoder._recipes[place]).column, encoder._rows[recipe.column]
             reader = readers[column]
             assert isinstance(reader, TextReader)
-            packed = values[own[recipe.row] : own[-1] + 1]
+            packed = matrix_of(values[own[recipe.row] : own[-1] + 1])
             tables[place], readers[column] = word_scores(reader, packed, rows, not folding)
 
         on_demand(weigh, places, n_threads)
@@ -188,7 +188,7 @@ class Draft(NamedTuple):
         self,
         levels: dict[int, LevelRows],
         numbers: list[Recipe],
-        values: Array,
+        values: Columns,
         residuals: Array,
         folds: Array,
         sources: Array,
@@ -198,7 +198,7 @@ class Draft(NamedTuple):
         encoder, (centers, scales, _) = self.encoder, np.transpose([r.constants for r in numbers])
 
         def scaled(rows: slice) -> Array:
-            Z = (np.array([values[r.column, rows] for r in numbers]) - centers[:, None]) / scales[
+            Z = (np.array([values[r.column][rows] for r in numbers]) - centers[:, None]) / scales[
                 :, None
             ]
             return np.where(Z == Z, np.clip(Z, -tuned.PLAIN_REACH, tuned.PLAIN_REACH), 0)
@@ -247,7 +247,7 @@ class Draft(NamedTuple):
         encoder = Encoder._of(encoder.names, encoder._readers, recipes, encoder.tables)
         return self._replace(encoder=encoder, tables=tables)
 
-    def strays(self, table: Table, values: Array) -> list[Strays]:
+    def strays(self, table: Table, values: Columns) -> list[Strays]:
         columns = zip(self.encoder._readers, table.values, table.forms, values, strict=False)
         return [
             Strays.of(*own) if isinstance(own[0], MeasureReader) else Strays() for own in columns
@@ -259,7 +259,7 @@ class Draft(NamedTuple):
         """`folding` says whether the folds are those of the user's groups or order."""
         ends = np.cumsum([effects.means.shape[1] for effects in self.effects.values()], dtype=int)
         parts = dict(zip(self.effects, np.split(sums, ends, axis=2), strict=False))
-        recipes, tables = [], [np.empty((len(sources) + 1, 0))]
+        recipes, tables, told_apart = [], [np.empty((len(sources) + 1, 0))], set()
         for place, recipe in enumerate(self.encoder._recipes):
             if (part := parts.get(place)) is not None:
                 if recipe.operation != "level" and not is_jagged(part.sum(axis=1)[:, :-1]):
@@ -273,11 +273,15 @@ class Draft(NamedTuple):
                 is_kept[:-1] &= not self.encoder._readers[recipe.column].has_words
                 if not len(kept := np.flatnonzero(is_kept[: len(recipe.names)])):
                     continue
+                if is_kept[0] and np.count_nonzero(part[0].sum(axis=0)[:-1]) > INDICATORS:
+                    told_apart.add(recipe.column)
                 recipe = recipe._replace(names=[recipe.names[name] for name in kept])
                 tables.append(table[:, :, kept].reshape(len(table), -1))
             elif place in self.tables:
                 tables.append(self.tables[place].reshape(len(sources) + 1, -1))
             recipes.append(recipe)
+        # Means tell all the levels apart, so indicators of only the commonest would add nothing.
+        recipes = [r for r in recipes if r.operation != "indicators" or r.column not in told_apart]
         readers = list(map(settled, self.encoder._readers, strays))
         return Encoder._of(self.encoder.names, readers, recipes, frozen_copy(np.hstack(tables)))
 
@@ -294,7 +298,7 @@ def _slopes(features: Array, targets: Array, weights: Array) -> Array:
 def draft_of(
     encoder: Encoder,
     targets: Targets,
-    values: Array,
+    values: Columns,
     Y: Array,
     weights: Array,
     folds: Array,
@@ -305,7 +309,7 @@ def draft_of(
     """Also return its `sums` of these rows, unless it has seen only some of them."""
     if is_sample := len(Y) > tuned.DRAFT_ROWS:  # at random, or a sorted file shows no key twice
         some = np.sort(np.random.default_rng(0).choice(len(Y), tuned.DRAFT_ROWS, replace=False))
-        values, Y, weights, folds = values.take(some, axis=1), Y[some], weights[some], folds[some]
+        values, Y, weights, folds = matrix_of(values, some), Y[some], weights[some], folds[some]
     recipes, weights, n_folds = encoder._recipes, weights / weights.mean(), len(sources)
     places = [
         p for p, recipe in enumerate(recipes) if recipe.operation in ("level", "value", "bin")
@@ -321,7 +325,7 @@ def draft_of(
     if places and others:
         plain = Encoder._of(encoder.names, encoder._readers, others, encoder.tables)
         rows = slice(None, None, math.ceil(len(Y) / tuned.PLAIN_ROWS))
-        features = _tamed(plain, values[:, rows])
+        features = _tamed(plain, values, rows)
         slopes = _slopes(features, targets.of(Y[rows]), weights[rows] / weights[rows].mean())
         draft = draft._replace(plain=plain, slopes=slopes)
     wanted, fitted = targets.of(Y), draft._plain_fit(values)
@@ -350,7 +354,7 @@ def blank_encoder(
     categorical: Any,
     rules: Rules,
     is_weighted: bool,
-) -> tuple[Encoder, Targets, Array]:
+) -> tuple[Encoder, Targets, list[Array]]:
     """Return one without tables, its targets, and the table's values."""
     signs = rules.signs
     monotone = () if signs is None else np.flatnonzero(signs).tolist()

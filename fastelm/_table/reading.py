@@ -9,7 +9,7 @@ import numpy as np
 from fastelm._inputs.frames import ABSENT, Column
 from fastelm._inputs.numbers import is_sparse, require_matrix, require_room
 from fastelm._inputs.records import as_named_rows
-from fastelm._kernels.arrays import Array
+from fastelm._kernels.arrays import Array, read_only
 from fastelm._runtime.messages import column_names
 from fastelm._table import clocks
 from fastelm._table.cells import EXACT, Stored, plain, stored
@@ -114,12 +114,14 @@ def read_table(X: Any, like: Layout | None = None, unread: Container[int] = ()) 
     names = frame.names if frame else None
     order = like.places_in(names, shape[1]) if like else range(shape[1])
     names = (like and like.names) or names
-    values, forms = np.empty((len(order), shape[0])), []
+    values, forms = [], []
     for column, place in enumerate(order):
         if column in unread or place == ABSENT:
-            values[column], form = np.nan, Storage("number")
+            own, form = np.full(shape[0], np.nan), Storage("number")
         else:
             found = frame.column(place) if frame else cells[:, place]
-            values[column], form = _of_column(found, column_names([column], names))
+            own, form = _of_column(found, column_names([column], names))
+        values.append(read_only(np.ascontiguousarray(own, np.float64)))
         forms.append(form)
-    return Table(require_finite_cells(values, names), tuple(forms), names)
+    require_finite_cells(values, names)
+    return Table(values, tuple(forms), names)

@@ -43,6 +43,7 @@ from fastelm._linalg.scaling import center_and_spread, robust_center_and_spread
 from fastelm._runtime import tuned
 from fastelm._table.categories import LevelReader
 from fastelm._table.readers import Reader
+from fastelm._table.table import Columns
 from fastelm._table.texts import TextReader, amount_titles
 
 INDICATORS = 12
@@ -220,7 +221,7 @@ def _in_order(name: str, column: int, reader: Reader, cells: Array) -> Iterator[
 
 
 def _text(
-    name: str, column: int, reader: TextReader, more: Array, means: list[str]
+    name: str, column: int, reader: TextReader, more: Columns, means: list[str]
 ) -> Iterator[Recipe]:
     for row, title in enumerate(amount_titles(reader)):
         yield from _measure(f"{name} {title}", column, more[row], 1 + row)
@@ -234,7 +235,7 @@ def _text(
 def recipes_for(
     names: Sequence[str],
     readers: list[Reader],
-    values: Array,
+    values: Columns,
     means: list[str],
     monotone: Container[int],
 ) -> Iterator[Recipe]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from fastelm._kernels.arrays import Array
 from fastelm._runtime.messages import column_names, row_name
 from fastelm._table.cells import Stored, stored
 from fastelm._table.clocks import moment_at
+
+# Each column on its own may be the user's own memory, which a matrix would have to copy.
+Columns: TypeAlias = Sequence[Array] | Array
 
 
 class Storage(NamedTuple):
@@ -72,19 +75,25 @@ def _joined(parts: list[tuple[Array, Storage]], label: str) -> tuple[Array, Stor
     return np.concatenate(pieces), Storage(kind, list(known))
 
 
-def require_finite_cells(values: Array, names: Sequence[str] | None) -> Array:
-    if (infinite := np.isinf(values)).any():
-        column, row = np.argwhere(infinite)[0]
-        raise ValueError(
-            f"X has infinity at {row_name(row)}, {column_names([column], names)}; make it blank, "
-            "or a number"
-        )
-    return values
+def require_finite_cells(columns: Columns, names: Sequence[str] | None) -> None:
+    if isinstance(columns, np.ndarray) and not np.isinf(columns).any():  # at once, for few rows
+        return
+    for column, cells in enumerate(columns):
+        if (infinite := np.isinf(cells)).any():
+            raise ValueError(
+                f"X has infinity at {row_name(infinite.argmax())}, "
+                f"{column_names([column], names)}; make it blank, or a number"
+            )
+
+
+def matrix_of(columns: Columns, rows: slice | Array = slice(None)) -> Array:
+    """Return these rows as a new array, (n_columns, n_rows)."""
+    return np.array([cells[rows] for cells in columns], np.float64)
 
 
 @dataclass(frozen=True)
 class Table:
-    values: Array  # (n_columns, n_rows)
+    values: Columns
     forms: tuple[Storage, ...]
     names: tuple[str, ...] | None
 
@@ -94,14 +103,14 @@ class Table:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.values.shape[1], len(self.forms)
+        return len(self.values[0]), len(self.forms)
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, rows: slice | Array) -> "Table":
         """The levels that these rows lack are dropped, so that a sample stays small."""
-        values, forms = self.values.take(np.arange(len(self))[rows], axis=1), list(self.forms)
+        values, forms = matrix_of(self.values, rows), list(self.forms)
         for column, form in enumerate(forms):
             if len(form.levels) and form.kind != "ordered":
                 is_used = np.zeros(len(form.levels), bool)
@@ -119,14 +128,17 @@ class Table:
 
     def read_by(self, readers: Sequence[Callable[[Array, Storage], Array]]) -> Array:
         """Return each column's values, (n_columns, n_rows)."""
-        values = np.empty(self.values.shape)
+        values = np.empty(self.shape[::-1])
         for read, raw, form, out in zip(readers, self.values, self.forms, values, strict=True):
             out[:] = read(raw, form)
-        return require_finite_cells(values, self.names)
+        require_finite_cells(values, self.names)
+        return values
 
     def arranged(self, like: "Layout") -> "Table":
         order = like._replace(optional=()).places_in(self.names, self.shape[1])
-        return Table(self.values[order], tuple(self.forms[c] for c in order), like.names)
+        return Table(
+            [self.values[c] for c in order], tuple(self.forms[c] for c in order), like.names
+        )
 
     def stacked(self, parts: Sequence["Table | Array"]) -> "Table":
         """Return the rows of all the parts, of which this is one, under its names."""

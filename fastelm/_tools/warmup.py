@@ -1,7 +1,6 @@
 """Compile every kernel ahead of its first use."""
 
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -10,8 +9,8 @@ import numpy as np
 
 from fastelm._fit.entry import fit
 from fastelm._kernels.activations import ACTIVATE
-from fastelm._kernels.cache import announce_compiling, writable_folder
-from fastelm._kernels.targets import LEVELS, own_target
+from fastelm._kernels.ahead import process_for
+from fastelm._kernels.cache import announce_compiling
 from fastelm._layers.schemes import RandomNodes
 from fastelm._operator.class_sums import MANY_CLASSES
 from fastelm._runtime.records import public
@@ -23,12 +22,6 @@ from fastelm._tools.importance import importance
 from fastelm._tools.sigmoid import sigmoid
 
 _MOST_PROCESSES = 8  # each takes a few hundred megabytes, and more would only repeat each other
-_WORKER = """
-import sys
-sys.path[:] = sys.argv[3:]
-from fastelm._tools.warmup import work
-work(*map(int, sys.argv[1:3]))
-"""
 
 
 def _jobs() -> Iterator[Callable[[], object]]:
@@ -82,18 +75,13 @@ def warmup() -> None:
     Call it when building a container image. The code serves every processor of this one's level:
     AVX2, AVX-512, or AVX-512 with VNNI. Elsewhere it is for this model of processor.
     """
-    if not (writable_folder() and sys.executable) or getattr(sys, "frozen", False):
+    count = min(resolve_threads(None), _MOST_PROCESSES)
+    if not (calls := [call for place in range(count) if (call := process_for(work, place, count))]):
         work(0, 1)
         return
     announce_compiling()
-    target, count = own_target(), min(resolve_threads(None), _MOST_PROCESSES)
-    # The genetic algorithm's threaded kernel needs two threads, however few this machine has.
-    environment = LEVELS.get(target.level or "", target).environment() | {"NUMBA_NUM_THREADS": "2"}
-    commands = (
-        [sys.executable, "-c", _WORKER, str(i), str(count), *sys.path] for i in range(count)
-    )
+    run = partial(subprocess.run, capture_output=True, text=True)
     with ThreadPoolExecutor(count) as pool:
-        run = partial(subprocess.run, env=environment, capture_output=True, text=True)
-        for finished in pool.map(run, commands):
+        for finished in pool.map(lambda call: run(**call), calls):
             if finished.returncode:
                 raise RuntimeError(f"compiling the kernels failed:\n{finished.stderr}")

@@ -51,8 +51,7 @@ class UnitTargets:
 
     def norm(self, norms: Array) -> float:
         """Combine a norm for each output into one, in the caller's units."""
-        largest = float(self.scale.max())  # taken out, because squares could overflow
-        return largest * math.sqrt(np.square(norms * (self.scale / largest)).sum())
+        return math.hypot(*(norms * self.scale).tolist())  # whose squares do not overflow
 
     def rmse(self, mean_squares: Array) -> float:
         return self.norm(np.sqrt(mean_squares / len(mean_squares)))
