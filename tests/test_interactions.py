@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 import fastelm
+from fastelm.diagnostics import Interactions
 from fastelm.sklearn import ELMRegressor
 
 
@@ -111,6 +112,7 @@ def test_the_effect_of_a_pair_is_the_mean_prediction():
     ("options", "error", "message"),
     [
         ({"interactions": ["a", "b"]}, TypeError, "lists of columns"),
+        ({"interactions": Interactions([("a", "b")], np.ones(1))}, TypeError, r"found\.pairs"),
         ({"interactions": 3}, TypeError, "lists of columns"),
         ({"interactions": [["a", "z"]]}, ValueError, "interactions names 'z'"),
         ({"interactions": False, "n_hidden": 9}, ValueError, "leave out hidden and n_hidden"),

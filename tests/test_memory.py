@@ -5,6 +5,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
@@ -70,3 +71,15 @@ def test_a_limit_above_the_machines_memory_is_no_licence(monkeypatch):
     monkeypatch.setattr("proclimits.get_machine_memory_bytes", lambda: 2e8)
     with pytest.raises(fastelm.MemoryLimitError, match=r"only 0\.2 GB"):
         fastelm.fit(*smooth_data(6000), n_hidden=5000)
+
+
+def test_a_raw_table_is_read_without_a_copy_of_its_numbers(rng):
+    X = pd.DataFrame({f"x{c}": rng.standard_normal(100_000) for c in range(20)})
+    X["kind"] = pd.Categorical.from_codes(rng.integers(3, size=len(X)), list("abc"))
+    layer = fastelm.fit(X[:500], X["x0"][:500], rng=0).hidden
+    tracemalloc.start()
+    table = layer.encoder._table_of(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert table.shape == X.shape
+    assert peak < X.memory_usage().sum() / 4

@@ -250,6 +250,33 @@ def test_cold_processes_at_once_then_an_upgrade_of_one_callee(install, usual):
     assert run(probe, cwd=install) == "1.0"
 
 
+def test_helpers_compile_the_signatures_that_a_default_fit_uses():
+    code = """
+from fastelm._kernels.ahead import slow_kernels
+fastelm.fit(X, np.sign(X[:, 0]) * np.sign(X[:, 1]) + y / 9, rng=0).predict(X)
+print([kernel.signatures == [signature] for kernel, signature in slow_kernels()])
+"""
+    assert run(code, size=(1000, 3)) == "[True, True, True]"
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_kernel_comes_from_its_helper_or_else_is_compiled(is_killed, tmp_path):
+    code = f"""
+from fastelm._kernels import ahead, cache
+kernel, signature = ahead.slow_kernels()[-1]
+ahead._missing = lambda: [2]
+ahead.compile_ahead(2)
+(helper,) = cache.HELPERS.values()
+if {is_killed}:
+    helper.kill()
+kernel.compile(signature)
+import gc
+print(compilations(), gc.isenabled())
+"""
+    expected = ["sum_grids"] * is_killed
+    assert run(code, NUMBA_CACHE_DIR=tmp_path) == f"{expected} True"
+
+
 @posix_only
 def test_ctrl_c_ends_each_long_fit_and_the_next_fit_works():
     code = """

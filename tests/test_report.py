@@ -1,5 +1,7 @@
 """What a report tells people."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn import metrics
 
 import fastelm
+from fastelm._contest.solution import _summary
 from fastelm._holdout.metrics import area_under_curve
 
 RNG = np.random.default_rng(0)
@@ -58,3 +61,9 @@ def test_the_area_under_the_curve_is_scikit_learns(rng):
     )
     expected = metrics.roc_auc_score(codes, chances, sample_weight=weights, multi_class="ovr")
     assert area_under_curve(chances, codes, weights) == pytest.approx(expected)
+
+
+def test_nodes_of_one_kind_are_counted_together():
+    found = ("3 linear", "", "40 linear, 2 logs", "linear in all features")
+    fit = SimpleNamespace(parts=[SimpleNamespace(nodes=SimpleNamespace(summary=s)) for s in found])
+    assert _summary(fit) == "43 linear, 2 logs, linear in all features"

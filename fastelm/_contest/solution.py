@@ -70,6 +70,16 @@ def _leading_part(fit: Fit) -> Part | None:
     return max((part for part in fit.parts if part.walk), key=lambda p: p.nodes.size, default=None)
 
 
+def _summary(fit: Fit) -> str:
+    """Members may each have nodes of the same kind, which are counted together."""
+    counts: dict[str, int] = {}
+    for entry in filter(None, ", ".join(part.nodes.summary for part in fit.parts).split(", ")):
+        count, _, kind = entry.partition(" ")
+        kind = kind if count.isdecimal() else entry
+        counts[kind] = counts.get(kind, 0) + (int(count) if count.isdecimal() else 0)
+    return ", ".join(f"{n} {kind}" if n else kind for kind, n in counts.items()) or "1 constant"
+
+
 def _estimated_error(arena: Arena, fit: Fit, outputs: Array, rows: Dataset) -> float | None:
     objective, shares = arena.objective, arena.objective.holdout.shares
     if not objective.loss.describes_y:
@@ -119,7 +129,6 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
     if objective.ridge is not None:
         ridge = np.array([objective.ridge * arena.ridge_unit])
     has_intervals = problem.is_regression and loss.describes_y
-    nodes_found = [own.nodes.summary for own in fit.parts if own.nodes.summary]
     return Solution(
         layer,
         check_parameter("output_weights", weights * gain),
@@ -128,7 +137,7 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
             stop_reason="callback" if problem.monitor.has_stopped else "early_stopping",
             objective=left,
             history=np.array(arena.history),
-            nodes=", ".join(nodes_found) or "1 constant",
+            nodes=_summary(fit),
             feature_relevance=arena.relevance[-1] if arena.relevance else None,
             ridge=float(ridge[0]) if len(ridge) == 1 else ridge,
             estimated_error=_estimated_error(arena, fit, outputs, rows),

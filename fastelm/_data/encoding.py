@@ -19,11 +19,10 @@ from fastelm._kernels.arrays import Array
 from fastelm._network.layer import Layer
 from fastelm._runtime.balance import on_demand
 from fastelm._runtime.threads import even_parts
+from fastelm._table.draft import Draft, Rules
 from fastelm._table.encoder import Encoder
 from fastelm._table.learning import (
     FOLDS,
-    Draft,
-    Rules,
     blank_encoder,
     draft_of,
     folds_by_content,
@@ -132,6 +131,7 @@ def fit_encoder(
     rows: ChunkedRows | None = None,
     signs: Array | None = None,
     blocks: Array | None = None,
+    for_grids: bool = False,
 ) -> tuple[Encoder, Batch]:
     """Return the encoder, and the sample as it reads it. Given `rows`, the means are of those."""
     rules = Rules(signs, blocks)
@@ -158,7 +158,7 @@ def fit_encoder(
         sums, strays = counter.of_batch(sample, values, folds, n_threads)
     else:
         strays = draft.strays(sample.X, values)
-    encoder = draft.finished(sums, bool(folding), sources, strays)
+    encoder = draft.finished(sums, bool(folding), sources, strays, for_grids)
     for column, reader in enumerate(encoder._readers):  # these are kept all through a large fit
         if reader.kind == "category":
             exact = np.promote_types(np.min_scalar_type(len(encoder._levels(column))), np.float32)

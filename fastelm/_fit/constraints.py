@@ -62,7 +62,11 @@ def check_interactions(
     if not (is_list(interactions) and all(map(is_list, interactions))):
         raise TypeError(
             "interactions must be True, False, or lists of columns such as [['a', 'b']], "
-            f"got {interactions!r}"
+            + (
+                "not a whole ranking; pass the pairs that you want of it, such as found.pairs[:3]"
+                if hasattr(interactions, "pairs")
+                else f"got {interactions!r}"
+            )
         )
     _require_contest("interactions", solver, hidden, n_hidden)
     return tuple(map(tuple, interactions))

@@ -160,6 +160,7 @@ def _problem_of(
                 rows,
                 signs,
                 blocks,
+                settings.wants_grids,
             )
             if blocks is not None:
                 blocks = np.asarray(blocks[:, encoder._feature_columns].all(axis=1))

@@ -12,7 +12,6 @@ from fastelm._inputs.coding import Coding
 from fastelm._inputs.features import no_rows_error
 from fastelm._inputs.targets import require_known
 from fastelm._kernels.arrays import Array, read_only
-from fastelm._kernels.encoding import LOOKUPS
 from fastelm._linalg.hashes import repeats_in
 from fastelm._linalg.sparse import SparseRows
 from fastelm._network.layer import Layer, with_dropped
@@ -62,15 +61,11 @@ def _features(batch: Batch, problem: Problem) -> Any:
 
 def _hashes(rows: Problem) -> Array:
     """Target means differ between a training row and its copy, so they are left out."""
-    X = (
-        rows.X
-        if isinstance(rows.X, np.ndarray)
-        else rows.X.matrix @ np.cos(np.arange(rows.X.shape[1]))[:, None]
-    )
-    if encoder := rows.encoder:
-        X = X[
-            :, [r.operation not in (*LOOKUPS, "slope") for r in encoder._recipes for _ in r.names]
-        ]
+    X = rows.X
+    if not isinstance(X, np.ndarray):
+        X = X.matrix @ np.cos(np.arange(X.shape[1]))[:, None]
+    if rows.encoder:
+        X = X[:, ~rows.encoder._are_by_fold()]
     return np.asarray(repeats_in([*X.T, *rows.Y.T], rows.n_rows)[0])
 
 

@@ -14,7 +14,6 @@ from fastelm._runtime.threads import by_parts
 
 _MOST_EDGES, _FEWEST_PAIRED_EDGES = 255, 8
 _EDGE_ROWS = 5000  # twenty rows for each bin of a byte
-_PAIR_EDGE_ROWS = 1000  # slanted cuts need not be as exact
 _BIN_OPERATIONS = 100  # what a value costs, counted in BLAS operations
 
 
@@ -31,7 +30,7 @@ def _edges(X: Array, pairs: Array, factors: Array, n_threads: int) -> Array:
         fill_edges(columns, np.empty(X.shape[1], np.intp), edges[part])
 
     if len(edges):
-        by_parts(work, len(edges), 2 * _BIN_OPERATIONS * X.shape[1], n_threads)
+        by_parts(work, len(edges), 4 * _BIN_OPERATIONS * X.shape[1], n_threads)
     return edges
 
 
@@ -62,8 +61,7 @@ class Binning(NamedTuple):
         with np.errstate(all="ignore"):
             factors = np.divide(*scale[pairs.T]) * np.repeat([1, -1], len(pairs) // 2)
         pairs, factors = pairs[np.isfinite(factors)], factors[np.isfinite(factors)]
-        some = X.take(spread_rows(X.shape[1], _PAIR_EDGE_ROWS), axis=1)
-        edges = np.vstack([own, _edges(some, pairs, factors, n_threads)])
+        edges = np.vstack([own, _edges(X, pairs, factors, n_threads)])
         pairs = np.vstack([singles, pairs])
         factors, counts = np.append(np.zeros(len(own)), factors), np.isfinite(edges).sum(axis=1)
         return cls(*(part[counts > 0] for part in (pairs, factors, edges, counts)))
@@ -79,10 +77,11 @@ class Binning(NamedTuple):
     def bins(self, X: Array, n_threads: int = 1) -> Array:
         bins = np.empty((len(self.pairs), len(X)), np.uint8)
         given = X, self.pairs, self.factors, search_trees(self.edges), self.counts
-        fixed = list(map(read_only, given))  # a worker may get either kind
+        X, pairs, factors, trees, counts = map(read_only, given)  # a worker may get either kind
 
         def work(rows: slice) -> None:
-            bin_rows(*fixed, rows.start, rows.stop, bins, room_for(len(bins)))
+            tile = room_for(len(bins))
+            bin_rows(X, pairs, factors, trees, counts, rows.start, rows.stop, bins, tile)
 
         by_parts(work, len(X), _BIN_OPERATIONS * len(bins), n_threads)
         return bins

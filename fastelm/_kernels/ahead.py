@@ -65,24 +65,28 @@ def compile_those(*places: int) -> None:
         kernel.compile(signature)
 
 
+def _missing() -> list[int]:
+    return [
+        place
+        for place, (kernel, signature) in enumerate(slow_kernels())
+        if not (kernel.overloads or kernel._cache.entry(signature))
+    ]
+
+
 @functools.cache
 def compile_ahead(n_threads: int) -> None:
     if n_threads == 1 or numba.config.DISABLE_JIT or cache.HELPERS:
         return
-    missing = [
-        (place, kernel)
-        for place, (kernel, signature) in enumerate(slow_kernels())
-        if not (kernel.overloads or kernel._cache.entry(signature))
-    ]
-    missing, own = missing[:n_threads], missing[n_threads:]  # one helper has enough with two
-    for share in filter(None, (missing[i :: n_threads - 1] for i in range(n_threads - 1))):
-        if call := process_for(compile_those, *(place for place, _ in share)):
+    missing = _missing()
+    given, own = missing[:n_threads], missing[n_threads:]  # a lone helper has enough with two
+    for share in filter(None, (given[first :: n_threads - 1] for first in range(n_threads - 1))):
+        if call := process_for(compile_those, *share):
             with suppress(OSError):
                 quiet = subprocess.DEVNULL
                 helper = subprocess.Popen(**call, stdin=quiet, stdout=quiet, stderr=quiet)
-                cache.HELPERS.update({kernel._cache.name: helper for _, kernel in share})
+                cache.HELPERS.update({slow_kernels()[p][0]._cache.name: helper for p in share})
                 atexit.register(_end, helper)
-    compile_those(*(place for place, _ in own))
+    compile_those(*own)
 
 
 def _end(helper: subprocess.Popen[bytes]) -> None:

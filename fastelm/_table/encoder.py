@@ -287,6 +287,12 @@ class Encoder:
         ]
         return np.repeat(is_amount, [len(recipe.names) for recipe in self._recipes])
 
+    def _are_by_fold(self) -> Array:
+        """Whether each feature comes from a table, which has a line for each training fold."""
+        return np.array(
+            [r.operation in (*LOOKUPS, "slope") for r in self._recipes for _ in r.names]
+        )
+
     def _unknown(self, values: Array) -> Array:
         """Which cells tell the model nothing, (n_rows, n_columns)."""
         return np.transpose(

@@ -253,7 +253,7 @@ def interactions(model: Model, X: Any, *, n_threads: int | None = None) -> Inter
     """Rank the pairs among the 30 columns that move the outputs most, over 400 rows of X.
 
     Two columns of each row are swapped for another row's, singly and together. Where their effects
-    add up, the changes do too. The ranking describes the model, and can be passed on to `fit`.
+    add up, the changes do too. The ranking describes the model; its first `pairs` suit `fit`.
 
     References
     ----------

@@ -24,18 +24,18 @@ from fastelm._network.layer import Layer, same_nodes
 from fastelm._runtime.extras import needs_extra
 from fastelm._runtime.messages import column_names
 from fastelm._runtime.threads import resolve_threads
-from fastelm._solvers import SOLVERS, check_solver, solver_type
+from fastelm._solvers import FAMILIES, SOLVERS, check_solver, solver_type
 from fastelm._solvers.auto import Auto
 from fastelm._solvers.least_squares import LeastSquares
 from fastelm._stream.after_fit import stream_after
 from fastelm._stream.stream import Stream
 from fastelm._table.strays import warn_of_blank_column
-from fastelm._training.protocol import Solver
+from fastelm._training.protocol import ContestSolver, Solver
 from fastelm.sklearn._sequel import Sequel
 from fastelm.sklearn._stand_ins import without_rows
 
 with needs_extra("sklearn", "scikit-learn"):
-    from sklearn.base import BaseEstimator
+    from sklearn.base import BaseEstimator, is_classifier
     from sklearn.utils import check_array, check_random_state, check_X_y
     from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -193,6 +193,15 @@ def row_weights(sample_weight: Any, X: Any) -> Array | None:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(X.shape[0], sample_weight)
     return check_weights(sample_weight, X.shape[0])
+
+
+def can_stream(estimator: Any) -> bool:
+    solver = estimator.solver
+    if is_classifier(estimator) and getattr(solver, "quantile", solver == "quantile"):
+        return False
+    if isinstance(solver, str):
+        return solver in ("auto", "least_squares", "quantile", *FAMILIES)
+    return isinstance(solver, ContestSolver | LeastSquares)
 
 
 def _same(first: object, second: object) -> bool:

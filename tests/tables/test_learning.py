@@ -193,3 +193,16 @@ def test_a_linear_effect_of_a_skewed_column_stays_linear(rng):
     X = pd.DataFrame({"a": rng.lognormal(0, 1.5, 1400), "kind": rng.choice(["a", "b"], 1400)})
     y = X["a"] + (X["kind"] == "a")
     assert np.std(fastelm.fit(X[:400], y[:400], rng=0).predict(X[400:1000]) - y[400:1000]) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("size", "solver", "n_indicators"),
+    [(1, "auto", 0), (0, "auto", 12), (1, fastelm.Auto(grids=False), 12)],
+)
+def test_beside_grids_telling_means_take_the_place_of_indicators(size, solver, n_indicators, rng):
+    shop, x = np.arange(3000) % 30, rng.standard_normal(3000)
+    truth = x + size * rng.standard_normal(30)[shop]
+    X = pd.DataFrame({"shop": pd.Categorical([f"s{own}" for own in shop]), "x": x})
+    model = fastelm.fit(X, truth + 0.3 * rng.standard_normal(3000), solver=solver, rng=0)
+    assert sum(name.startswith("shop=") for name in model.hidden.feature_names) == n_indicators
+    assert np.std(model.predict(X) - truth) < 0.08

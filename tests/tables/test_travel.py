@@ -101,10 +101,8 @@ def test_dask_frames(options, monkeypatch):
         model.decision_function(X).round(9),
     )
     if not options:  # the means are of all the rows, and not of the sample
-        means = [
-            m.hidden.encoder.transform(X)[:, 12] for m in (model, fastelm.fit(X, Y, **OPTIONS))
-        ]
-        assert model.hidden.feature_names[12] == "town mean"
+        layers = model.hidden, fastelm.fit(X, Y, **OPTIONS).hidden
+        means = [h.encoder.transform(X)[:, h.feature_names.index("town mean")] for h in layers]
         assert np.corrcoef(means)[0, 1] > 0.999
 
 
