@@ -44,7 +44,8 @@ def baseline_of(problem: Problem) -> Array | None:
     step, shuffles = len(sample) // size, _shuffles(size, len(features))[:, leads]
     baseline = (np.sort(sample, axis=0) / step).reshape(size, step, -1).sum(axis=1)
     if problem.encoder:
-        donors = np.argsort(sample, axis=0)[step // 2 :: step, leads]
+        leaders, places = np.unique(leads, return_inverse=True)
+        donors = np.argsort(sample.T[leaders])[places, step // 2 :: step].T
         baseline = np.where(is_number, baseline, sample[donors, features])
     return frozen(baseline[shuffles, features])
 

@@ -145,8 +145,10 @@ def _by_position(data: Any) -> Any:
     return _wrapped(renamed)
 
 
-def _pandas_column(data: Any, wrapped: Callable[[], Any], position: int) -> Column | Array:
-    column = data.iloc[:, position]
+def _pandas_column(
+    columns: Callable[[], list[Any]], wrapped: Callable[[], Any], position: int
+) -> Column | Array:
+    column = columns()[position]
     return (
         column.to_numpy()
         if _is_plain(column.dtype)
@@ -162,7 +164,7 @@ def as_frame(name: str, data: Any) -> Frame | None:
         return Frame(
             tuple(map(str, data.columns.tolist())),
             len(data),
-            partial(_pandas_column, data, wrapped),
+            partial(_pandas_column, cache(lambda: [own for _, own in data.items()]), wrapped),
             partial(_pandas_rows, data),
             partial(_plain_values, data),
         )
