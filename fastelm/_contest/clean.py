@@ -1,6 +1,7 @@
 """Challengers for targets without noise: many gentle or radial nodes, fitted exactly."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from fastelm._contest.solution import smooth_network
 from fastelm._holdout.holdout import with_copies
 from fastelm._kernels.arrays import Array
 from fastelm._layers.gentle import gentle_sources
-from fastelm._layers.radial import radial_source
+from fastelm._layers.radial import may_suit_bumps, radial_source
 from fastelm._layers.source import Modified, NodeSource
 from fastelm._network.layer import Layer
 from fastelm._readout.fit import Fit, LayerNodes, Part, RidgeWalk, lane_scores
@@ -40,19 +41,33 @@ def _exact_fit(arena: Arena, source: NodeSource) -> Fit:
     return Fit((part,), fit.left_out(H.mapper, holdout).T)
 
 
+def _may_be_clean(arena: Arena) -> bool:
+    problem, objective = arena.unfolded, arena.objective
+    is_plain = objective.loss.is_quadratic and objective.ridge is None
+    return (
+        is_plain
+        and problem.may_be_clean
+        and not (problem.is_constrained or problem.monitor.has_stopped)
+    )
+
+
+def _errors_of(arena: Arena, fit: Fit) -> Array:
+    return np.asarray(np.sqrt(2 * arena.objective.mean_losses(fit.scores)))
+
+
+def may_need_many_bumps(arena: Arena, best: Fit) -> bool:
+    """Those cost ten times as much as bent nodes, which therefore get their try first."""
+    is_dear = arena.unfolded.n_rows > tuned.MANY_ROWS and _may_be_clean(arena)
+    return is_dear and may_suit_bumps(arena.unfolded, _errors_of(arena, best))
+
+
 def clean_challengers(
     arena: Arena, smooth: Fit, best: Fit, is_short_of_nodes: Callable[[], bool]
 ) -> Iterator[Fit]:
     """They are tried where smooth nodes have done about as well as any member."""
-    problem, objective = arena.unfolded, arena.objective
-    is_plain = (
-        objective.loss.is_quadratic and objective.ridge is None and not problem.is_constrained
-    )
-    if not (is_plain and problem.may_be_clean) or problem.monitor.has_stopped:
+    if not _may_be_clean(arena):
         return
-
-    def errors_of(fit: Fit) -> Array:
-        return np.asarray(np.sqrt(2 * objective.mean_losses(fit.scores)))
+    problem, errors_of = arena.unfolded, partial(_errors_of, arena)
 
     def guide_of(fit: Fit) -> tuple[Layer, Array]:
         return smooth_network(arena, fit)[:2]

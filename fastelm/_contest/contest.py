@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fastelm._contest.arena import Arena
 from fastelm._contest.bent import Bent, on_own_layer
 from fastelm._contest.blending import blended, calibrated, is_as_good
-from fastelm._contest.clean import clean_challengers
+from fastelm._contest.clean import clean_challengers, may_need_many_bumps
 from fastelm._contest.curves import curves
 from fastelm._contest.grids import grown_grids
 from fastelm._contest.solution import solution_of
@@ -40,7 +40,7 @@ def contest(
         start = core.floor.towards(smooth, _CURVES_SHARE) if not core.trend else smooth
     best = blended(arena, smooth, grown_grids(arena, core, start, bent.pilots))
 
-    if bent.might_beat(best):
+    if bent.might_beat(best) or may_need_many_bumps(arena, best):
         challenger = calibrated(arena, bent.fitted())
         smooth, best = blended(arena, smooth, challenger), blended(arena, best, challenger)
     for challenger in clean_challengers(arena, smooth, best, bent.is_short_of_nodes):

@@ -139,6 +139,14 @@ def _looks_designed(data: Dataset) -> bool:
     return bool(n_values.min() > 3 and np.abs(correlations).max() < 4 / math.sqrt(len(X)))
 
 
+def may_suit_bumps(data: Dataset, errors: Array) -> bool:
+    """Whether these errors might be those of a function without noise."""
+    error, has_rows = float(joint_error(errors)), _ROWS_A_FEATURE * data.X.shape[1] <= data.n_rows
+    most = np.clip(_MOST_ERROR * (_AT_ROWS / data.n_rows) ** 0.5, _MOST_ERROR, _MOST_ERROR_EVER)
+    is_hopeful = _LEAST_ERROR < error < most and has_rows and data.n_rows <= _MOST_ROWS
+    return bool(is_hopeful) and _looks_designed(data)
+
+
 def radial_source(
     data: Dataset,
     standardize: bool,
@@ -148,12 +156,9 @@ def radial_source(
     rng: np.random.Generator,
 ) -> RadialSource | None:
     """Return bumps, which suit peaks better than sigmoids do, if a pilot of them gains."""
-    error, has_rows = float(joint_error(errors)), _ROWS_A_FEATURE * data.X.shape[1] <= data.n_rows
-    has_many_rows = data.n_rows > tuned.MANY_ROWS
-    most = np.clip(_MOST_ERROR * (_AT_ROWS / data.n_rows) ** 0.5, _MOST_ERROR, _MOST_ERROR_EVER)
-    is_hopeful = _LEAST_ERROR < error < most and has_rows and data.n_rows <= _MOST_ROWS
-    if not (is_hopeful and _looks_designed(data)):
+    if not may_suit_bumps(data, errors):
         return None
+    error, has_many_rows = float(joint_error(errors)), data.n_rows > tuned.MANY_ROWS
     rival = tuned.CLEAR_GAIN * joint_error(smooth_errors) ** 2 if has_many_rows else np.inf
     size = min(data.n_rows, _NODES)
     source = RadialSource(standardize, data, size, rng, None, guide, rival, hides_rows=True)

@@ -5,7 +5,25 @@ import numpy as np
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._network.mapping import Network
 
-_MOST_VALUES = 3_000_000
+_MOST_VALUES, _AT_ONCE = 3_000_000, 32
+
+
+def _changes(network: Network, rows: Array, donors: Array, owners: Array, columns: Array) -> Array:
+    """Return what swapping each column adds to the outputs. Only their features move the nodes."""
+    is_swapped, mapper = owners == np.append(columns, -1)[:, None, None], network.mapper
+    variants, moved = (
+        np.where(is_swapped, donors, rows),
+        np.flatnonzero(is_swapped.any(axis=(0, 1))),
+    )
+    weights, shifts = mapper.input_changes(moved, rows[:, moved], variants[:, :, moved])
+    tile = weights @ shifts.reshape(-1, shifts.shape[2]).T
+    tile.reshape(len(tile), len(variants), -1)[...] += mapper.node_inputs(rows)[:, None]
+    outputs = mapper.activate(tile).T @ network.output_weights
+    if network.grids:
+        sums = network.grids.sums(read_only(variants.reshape(-1, len(owners))), 1)
+        outputs += sums @ network.grid_weights
+    outputs = outputs.reshape(len(variants), len(rows), -1)
+    return np.asarray(outputs[:-1] - outputs[-1])
 
 
 def swap_effects(network: Network, rows: Array, owners: Array, n_columns: int) -> Array | None:
@@ -16,10 +34,12 @@ def swap_effects(network: Network, rows: Array, owners: Array, n_columns: int) -
     used = np.unique(owners)
     if len(used) * rows.size > _MOST_VALUES:
         return None
-    is_swapped = owners == np.append(used, -1)[:, None, None]
-    variants = np.where(is_swapped, np.roll(rows, 1, axis=0), rows).reshape(-1, len(owners))
-    outputs = network.outputs(read_only(variants), 1).reshape(len(used) + 1, len(rows), -1)
-    changes, effects = outputs[:-1] - outputs[-1], np.zeros((n_columns, outputs.shape[2]))
+    donors, effects = (
+        np.roll(rows, 1, axis=0),
+        np.zeros((n_columns, network.output_weights.shape[1])),
+    )
+    shares = (used[start : start + _AT_ONCE] for start in range(0, len(used), _AT_ONCE))
+    changes = np.concatenate([_changes(network, rows, donors, owners, own) for own in shares])
     unit = np.abs(changes).max(axis=(0, 1)) + 1e-300  # squares of raw values could overflow
     effects[used] = unit * np.sqrt(np.square(changes / unit).mean(axis=1) / 2)
     return effects

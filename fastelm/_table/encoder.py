@@ -26,7 +26,7 @@ from fastelm._table.kinds import declared_columns
 from fastelm._table.numbers import NumberReader
 from fastelm._table.old_formats import old_reader
 from fastelm._table.readers import HELD, Reader
-from fastelm._table.reading import read_table
+from fastelm._table.reading import as_cells, read_table
 from fastelm._table.recipes import Recipe
 from fastelm._table.strays import warn_if_mostly_strays
 from fastelm._table.table import Layout, Table, require_finite_cells
@@ -195,19 +195,23 @@ class Encoder:
     def _read(self, X: Any) -> Array:
         """Return the values, (n_values, n_rows)."""
         frame = as_named_rows(X, self.names, self._layout.optional)
-        if frame and 0 < frame.n_rows <= _FEW_ROWS:
-            places = self._layout.places_in(frame.names, len(frame.names))
-            with suppress(OverflowError):  # a date beyond Python's years
-                rows = frame.rows()
-                values, more = [], []
-                for reader, place in zip(self._readers, places, strict=True):
-                    cells = [plain(row[place]) if reader.kind in HELD else None for row in rows]
-                    values.append(reader.read(cells))
-                    if reader.n_more:
-                        more.append(reader.more(cells, np.array(values[-1])))
-                require_finite_cells(own := np.array(values, np.float64), self.names)
-                return np.vstack([own, *more]) if more else own
+        with suppress(OverflowError):  # a date beyond Python's years
+            if frame and 0 < frame.n_rows <= _FEW_ROWS:
+                places = self._layout.places_in(frame.names, len(frame.names))
+                return self._read_few(frame.rows(), places)
+            if not frame and len(X := as_cells(X)) <= _FEW_ROWS and X.dtype.kind in "OU":
+                return self._read_few(X.tolist(), self._layout.places_in(None, X.shape[1]))
         return self._values(self._table_of(frame or X))
+
+    def _read_few(self, rows: Sequence[Sequence[Any]], places: list[int]) -> Array:
+        values, more = [], []
+        for reader, place in zip(self._readers, places, strict=True):
+            cells = [plain(row[place]) if reader.kind in HELD else None for row in rows]
+            values.append(reader.read(cells))
+            if reader.n_more:
+                more.append(reader.more(cells, np.array(values[-1])))
+        require_finite_cells(own := np.array(values, np.float64), self.names)
+        return np.vstack([own, *more]) if more else own
 
     def _features(self, values: Array, folds: Array | None = None, n_threads: int = 1) -> Array:
         """Training rows have `folds`, and get target means in which their own fold has no part."""
