@@ -67,3 +67,15 @@ def test_nodes_of_one_kind_are_counted_together():
     found = ("3 linear", "", "40 linear, 2 logs", "linear in all features")
     fit = SimpleNamespace(parts=[SimpleNamespace(nodes=SimpleNamespace(summary=s)) for s in found])
     assert _summary(fit) == "43 linear, 2 logs, linear in all features"
+
+
+@pytest.mark.parametrize("hidden", ["auto", "radial", fastelm.RandomNodes(direct=True)])
+def test_a_columns_share_is_that_of_swapping_it_in_whole_predictions(hidden, rng):
+    X = rng.standard_normal((400, 40))
+    model = fastelm.fit(X, 3 * (X[:, 35] > 0) + np.sin(X[:, 0]), hidden=hidden, rng=0)
+    rows, sizes = model.baseline, []
+    for column in range(40):
+        swapped = rows.copy()
+        swapped[:, column] = np.roll(rows[:, column], 1)
+        sizes.append(np.linalg.norm(model.predict(swapped) - model.predict(rows)))
+    assert_allclose(model.report.importances, sizes / np.sum(sizes), atol=1e-8)

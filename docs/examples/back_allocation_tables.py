@@ -59,7 +59,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of the sets as CSV, the label last")
     print("Test accuracy in %: mean ± standard deviation (best) of 20 stratified 70/30 splits\n")
-    print("| set (nodes) | paper | literal | default | random ELM | logistic | the default |")
+    print(
+        "| set (nodes) | paper | literal | default | random ELM | logistic | splits on which the default reaches it |"
+    )
     print("|---" * 7 + "|")
     for name, X, y in data_sets(parser.parse_args().data):
         n_hidden, claimed, order = PAPER[name]
@@ -69,6 +71,4 @@ if __name__ == "__main__":
             f"{a.mean():.1f} ± {a.std():.1f} ({a.max():.1f})" for a in found.values()
         )
         reached = np.count_nonzero(found["default"].round(2) >= claimed)
-        verdict = f"misses it on average; reaches it on {reached} of 20"
-        verdict = "meets it on average" if found["default"].mean() >= claimed else verdict
-        print(f"| {name} ({n_hidden}) | {claimed} | {cells} | {verdict} |")
+        print(f"| {name} ({n_hidden}) | {claimed} | {cells} | {reached} |")

@@ -84,9 +84,12 @@ def clean_challengers(
     for source in sources if is_near else ():
         # With a ridge near 0 they are wild off the rows, so they must gain clearly.
         fit = _exact_fit(arena, source)
-        if (np.square(errors_of(fit)) < tuned.CLEAR_GAIN * np.square(errors)).any():
+        own, others = np.square(errors_of(fit)), np.square(errors)
+        if (own < tuned.CLEAR_GAIN * others).any():
             yield fit
             smooth, errors = fit, errors_of(fit)
+        elif (others > tuned.CLEAR_GAIN * own).all():  # unlike nodes err alike, so it is noise
+            break
         if errors.max() < _ENOUGH:
             return
     options, least = arena.options, np.minimum(errors, errors_of(best))

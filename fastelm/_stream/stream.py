@@ -53,9 +53,9 @@ class Stream:
         In (0, 1]. Each new row, unless of weight 0, multiplies all earlier weights by this.
     warmup_rows : int
         The first rows are held back until there are this many, and then fix the scaling, the nodes,
-        any encoder and an automatic task.
-        A run of identical rows at the start does not count. A warning
-        follows if later rows lie far outside their range, or vary in a column that was constant.
+        any encoder and an automatic task. The layer has its full size however simple they are.
+        A run of identical rows at the start does not count. A warning follows if later rows lie
+        far outside their range, or vary in a column that was constant.
 
     Examples
     --------

@@ -1,4 +1,9 @@
-"""All that `fit` knows of a solver."""
+"""All that `fit` knows of a solver.
+
+`_solve` runs with BLAS held at one thread, and its classes are calibrated afterwards. It works in
+`UnitTargets`, and reports progress to `problem.monitor`. One that reaches the rows only through
+`problem.hidden_matrix` or `problem.rows` sets `_reads_in_parts`, and then runs on disk and on Dask.
+"""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal

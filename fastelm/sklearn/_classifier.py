@@ -159,7 +159,7 @@ class ELMClassifier(ClassifierMixin, Predictor):
 
     @available_if(can_stream)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows to those of earlier calls, or of `fit`.
+        """Add rows to those of earlier calls or of `fit`, as `ELMRegressor.partial_fit` does.
 
         `classes`, on the first call, fixes the labels; without it they are learnt as they appear.
         """

@@ -52,7 +52,18 @@ class ELMRegressor(RegressorMixin, Predictor):
 
     @available_if(can_stream)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those of earlier calls, or of `fit`."""
+        """Add rows to those of earlier calls, or of `fit`.
+
+        After `fit`, it keeps the loss, the grids, the report and the intervals, and learns late
+        levels and classes. It goes on from made-up rows in place of those of `fit`, but keeps its
+        own. On a layer that you size or give, "auto" goes on by least squares instead.
+
+        Started here, "auto" and least squares are a `fastelm.Stream`, which draws new nodes at each
+        call until 5,000 rows have come. For the other solvers, the first call is a `fit`.
+
+        With `ordered=True` it must follow a `fit`, and then chooses its ridge by single rows. The
+        solver, the nodes and `intercept` cannot change between calls.
+        """
         options = {"reset": not hasattr(self, "model_"), "multi_output": True, "y_numeric": True}
         self._update(*self._validated(X, y, sample_weight, **options), task="regression")
         return self

@@ -18,6 +18,7 @@ from sklearn.inspection import partial_dependence, permutation_importance
 
 import fastelm
 from asv_bench.compare import functions
+from asv_bench.suite.inputs import regression
 from fastelm import Auto, diagnostics, plots
 from fastelm.sklearn import ELMClassifier, ELMRegressor
 from tests.reference import board_data, grid_sums, hidden_matrix, sharp_data, smooth_data
@@ -293,3 +294,11 @@ def test_a_clean_output_and_a_noisy_one_do_not_harm_each_other(seed):
 def test_tiny_amounts_leave_the_held_out_loss_finite():
     y = np.where(np.arange(1500) % 100, TASKS["gamma"][0][:1500], 1e-50)
     assert np.isfinite(fastelm.fit(X[:1500], y, solver="gamma", rng=0).report.history).all()
+
+
+def test_a_noisy_curve_that_bent_nodes_follow_gets_no_thousands_of_bumps():
+    X, y = regression(4000, 8)
+    for seed in range(3):
+        model = fastelm.fit(X[:1500], y[:1500], rng=seed, n_threads=1)
+        assert model.n_hidden < 500
+        assert np.std(model.predict(X[1500:]) - y[1500:]) < 0.2

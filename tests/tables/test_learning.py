@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastelm
+from asv_bench.suite.inputs import raw_table
 from fastelm._fit.reading import read_problem
 from fastelm._fit.settings import check_settings
 from tests.tables.houses import houses
@@ -206,3 +207,14 @@ def test_beside_grids_telling_means_take_the_place_of_indicators(size, solver, n
     model = fastelm.fit(X, truth + 0.3 * rng.standard_normal(3000), solver=solver, rng=0)
     assert sum(name.startswith("shop=") for name in model.hidden.feature_names) == n_indicators
     assert np.std(model.predict(X) - truth) < 0.08
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist])
+def test_rows_without_names_read_alike_alone_and_together(form):
+    X, y = raw_table(600)
+    model = fastelm.fit(X, y, rng=0)
+    X[:2, -1], X[2, 0] = [None, " LEVEL 7"], None
+    alone = [model.predict(form(X[row : row + 1]))[0] for row in range(40)]
+    assert_allclose(alone, model.predict(form(X[:40])), rtol=0, atol=1e-9)
+    with pytest.raises(ValueError, match="6 columns, but the encoder takes 7"):
+        model.predict(form(X[:1, 1:]))
