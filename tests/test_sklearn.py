@@ -1,5 +1,5 @@
 import ast
-import inspect
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -200,7 +200,8 @@ def test_a_numpy_integer_is_the_same_seed(iris):
 
 
 def test_nothing_private_is_imported_from_scikit_learn():
-    tree = ast.parse(inspect.getsource(fastelm.sklearn))
+    paths = Path(fastelm.sklearn.__file__).parent.glob("*.py")
+    tree = ast.parse("".join(path.read_text("utf-8") for path in paths))
     imports = [
         n
         for n in ast.walk(tree)

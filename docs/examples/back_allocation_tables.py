@@ -60,7 +60,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, help="a folder of the sets as CSV, the label last")
     print("Test accuracy in %: mean ± standard deviation (best) of 20 stratified 70/30 splits\n")
     print(
-        "| set (nodes) | paper | literal | default | random ELM | logistic | splits on which the default reaches it |"
+        "| set (nodes) | paper | literal | default | random ELM | logistic | default ≥ paper, of 20 |"
     )
     print("|---" * 7 + "|")
     for name, X, y in data_sets(parser.parse_args().data):

@@ -88,7 +88,7 @@ def with_doubts(model: Model, problem: Problem) -> Intervals | None:
         return intervals
     middle, units = center_and_spread(problem.Y, problem.weights)
     effects = effects * middle if model.link == "log" else effects
-    shares = (effects / (units + 1e-300)).max(axis=1)
+    shares = (effects / np.where(units > 0, units, np.inf)).max(axis=1)
     is_line = layer._extrapolates and not model.grids and layer.n_hidden <= layer.n_features + 1
     support = support_of(problem, shares[layer._owners], units, _TRUST_IN_LINES * is_line)
     return altered(intervals, support=support, surprises=surprises_of(problem, effects))

@@ -11,19 +11,18 @@ _MOST_VALUES, _AT_ONCE = 3_000_000, 32
 def _changes(network: Network, rows: Array, donors: Array, owners: Array, columns: Array) -> Array:
     """Return what swapping each column adds to the outputs. Only their features move the nodes."""
     is_swapped, mapper = owners == np.append(columns, -1)[:, None, None], network.mapper
-    variants, moved = (
-        np.where(is_swapped, donors, rows),
-        np.flatnonzero(is_swapped.any(axis=(0, 1))),
-    )
+    variants = np.where(is_swapped, donors, rows)
+    moved = np.flatnonzero(is_swapped.any(axis=(0, 1)))
     weights, shifts = mapper.input_changes(moved, rows[:, moved], variants[:, :, moved])
     tile = weights @ shifts.reshape(-1, shifts.shape[2]).T
     tile.reshape(len(tile), len(variants), -1)[...] += mapper.node_inputs(rows)[:, None]
-    outputs = mapper.activate(tile).T @ network.output_weights
+    parts = [(mapper.activate(tile).T, network.output_weights)]
     if network.grids:
         sums = network.grids.sums(read_only(variants.reshape(-1, len(owners))), 1)
-        outputs += sums @ network.grid_weights
-    outputs = outputs.reshape(len(variants), len(rows), -1)
-    return np.asarray(outputs[:-1] - outputs[-1])
+        parts.append((sums, network.grid_weights))
+    # Differences come before the readout, so that a column which is ignored gets exactly 0.
+    by_variant = ((own.reshape(len(variants), len(rows), -1), readout) for own, readout in parts)
+    return np.asarray(sum((own[:-1] - own[-1]) @ readout for own, readout in by_variant))
 
 
 def swap_effects(network: Network, rows: Array, owners: Array, n_columns: int) -> Array | None:
@@ -34,12 +33,10 @@ def swap_effects(network: Network, rows: Array, owners: Array, n_columns: int) -
     used = np.unique(owners)
     if len(used) * rows.size > _MOST_VALUES:
         return None
-    donors, effects = (
-        np.roll(rows, 1, axis=0),
-        np.zeros((n_columns, network.output_weights.shape[1])),
-    )
+    donors = np.roll(rows, 1, axis=0)
     shares = (used[start : start + _AT_ONCE] for start in range(0, len(used), _AT_ONCE))
     changes = np.concatenate([_changes(network, rows, donors, owners, own) for own in shares])
+    effects = np.zeros((n_columns, changes.shape[2]))
     unit = np.abs(changes).max(axis=(0, 1)) + 1e-300  # squares of raw values could overflow
     effects[used] = unit * np.sqrt(np.square(changes / unit).mean(axis=1) / 2)
     return effects
