@@ -59,9 +59,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of the sets as CSV, the label last")
     print("Test accuracy in %: mean ± standard deviation (best) of 20 stratified 70/30 splits\n")
-    print(
-        "| set (nodes) | paper | literal | default | random ELM | logistic | default ≥ paper, of 20 |"
-    )
+    print("| set (nodes) | paper | literal | default | random ELM | logistic | default ≥ paper |")
     print("|---" * 7 + "|")
     for name, X, y in data_sets(parser.parse_args().data):
         n_hidden, claimed, order = PAPER[name]

@@ -36,7 +36,7 @@ _IGNORED = 1e100  # as a scale: nothing was learnt of a constant feature, so it 
 class RadialSource(NodeSource):
     """Given a layer, it draws nodes that can join that layer. The targets are of unit size.
 
-    A fitted `guide` shows which features count. The search gives up on an error over `rival`.
+    A fitted `guide` shows which features count.
     """
 
     def __init__(
@@ -47,7 +47,6 @@ class RadialSource(NodeSource):
         rng: np.random.Generator,
         given: Layer | None = None,
         guide: tuple[Layer, Array] | None = None,
-        rival: float = np.inf,
         hides_rows: bool = False,
     ) -> None:
         n_features = data.X.shape[1]
@@ -81,7 +80,7 @@ class RadialSource(NodeSource):
         may_stretch = standardize and not given and n_features > 1
         shares = shares_in(*guide) if guide and may_stretch else np.ones(n_features)
         best = trial = with_best_steepness(attempt, attempt(Shape(1.0, shares)))
-        for _ in range(_MOST_ROUNDS * (may_stretch and best.error <= rival)):
+        for _ in range(_MOST_ROUNDS * may_stretch):
             before, shares = trial.error, shares_in(trial.layer, trial.output_weights)
             trial = attempt(trial.shape._replace(shares=shares))
             if trial.error < tuned.CLEAR_GAIN * before:  # else the steepness still suits
@@ -89,7 +88,7 @@ class RadialSource(NodeSource):
             best = best_of(best, trial)
             if trial.error > 0.98 * before:
                 break
-        self._shape, self.is_beaten = best.shape, best.error > rival
+        self._shape, self.pilot_error = best.shape, best.error
 
     def error_with(self, size: int) -> float:
         """Return the held-out error of a pilot with so many nodes."""
@@ -161,9 +160,9 @@ def radial_source(
     error, has_many_rows = float(joint_error(errors)), data.n_rows > tuned.MANY_ROWS
     rival = tuned.CLEAR_GAIN * joint_error(smooth_errors) ** 2 if has_many_rows else np.inf
     size = min(data.n_rows, _NODES)
-    source = RadialSource(standardize, data, size, rng, None, guide, rival, hides_rows=True)
+    source = RadialSource(standardize, data, size, rng, None, guide, hides_rows=True)
     if (
-        source.is_beaten
+        source.pilot_error > rival
         or source.error_with(_TRIAL_NODES) > (_TRIAL_LEEWAY**has_many_rows * error) ** 2
     ):
         return None

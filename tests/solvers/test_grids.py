@@ -302,3 +302,10 @@ def test_a_noisy_curve_that_bent_nodes_follow_gets_no_thousands_of_bumps():
         model = fastelm.fit(X[:1500], y[:1500], rng=seed, n_threads=1)
         assert model.n_hidden < 500
         assert np.std(model.predict(X[1500:]) - y[1500:]) < 0.2
+
+
+def test_bumps_are_judged_after_they_have_learnt_which_features_count(rng):
+    X = rng.uniform(-1, 1, (3000, 4))
+    y = np.exp(-3 * np.square(X[:, :3]).sum(axis=1))
+    model = fastelm.fit(X[:1000], y[:1000], rng=0)
+    assert np.std(model.predict(X[1000:]) - y[1000:]) < 0.005 * y.std()
