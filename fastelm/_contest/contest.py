@@ -10,6 +10,7 @@ from fastelm._contest.curves import curves
 from fastelm._contest.grids import grown_grids
 from fastelm._contest.solution import solution_of
 from fastelm._contest.straight import Core
+from fastelm._kernels.ahead import compile_ahead
 from fastelm._readout.losses import Loss
 from fastelm._training.problem import Problem, Solution
 from fastelm._training.report import Report
@@ -25,6 +26,8 @@ def contest(
     Every member is judged on the same held-out rows, and joins only as far as it lowers their
     loss. `smooth` is the blend without the grids. `report` gets the fields of a `RidgeReport`.
     """
+    if problem.gets_grids and problem.signs is None and not problem.all_rows and loss.code >= 0:
+        compile_ahead(problem.n_threads)  # only such a fit is sure to use what the helpers compile
     arena = Arena.of(problem, loss, ridge)
     if not problem.is_open:  # a layer that the user sized or gave is that layer
         fit = calibrated(arena, on_own_layer(arena))

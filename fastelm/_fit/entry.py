@@ -18,7 +18,6 @@ from fastelm._fit.summary import with_class_metrics, with_importances
 from fastelm._fit.validation import check_validation, with_judges
 from fastelm._fit.watching import watched_range
 from fastelm._inputs.identifiers import notes
-from fastelm._kernels.ahead import compile_ahead
 from fastelm._kernels.arrays import frozen_copy
 from fastelm._layers.schemes import RandomNodes
 from fastelm._model.hidden_layer import HiddenLayer, published
@@ -176,8 +175,6 @@ def fit_rows(
         elif not settings.chooses:  # a small fit of given nodes has no time to hold BLAS
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
             return fit_problem(settings.solver, problem)
-        if settings.wants_grids:
-            compile_ahead(settings.all_threads)
         with serial_blas:  # once woken, its workers would spin against ours
             problem = read_problem(X, y, sample_weight, settings, groups, offset)
             problem = with_judges(problem, validation, settings) if validation else problem

@@ -1,7 +1,4 @@
-"""An encoder before its tables are filled.
-
-Over 32 outputs or classes share 32 mixtures of target means.
-"""
+"""An encoder before its tables are filled."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

@@ -2,7 +2,7 @@
 
 A training row gets its mean from the other folds, unless its level has 50 rows or more and is well
 known. Without `groups` or `ordered`, a row's fold follows from its cells, so a later fit with the
-same encoder is free of leaks too.
+same encoder is free of leaks too. Over 32 outputs or classes share 32 mixtures of target means.
 """
 
 import math

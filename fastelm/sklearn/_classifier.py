@@ -14,9 +14,7 @@ from fastelm.sklearn._absent_classes import certain_of, with_classes
 from fastelm.sklearn._base import Predictor, can_stream, row_weights
 
 with needs_extra("sklearn", "scikit-learn"):
-    from sklearn.base import (
-        ClassifierMixin,
-    )
+    from sklearn.base import ClassifierMixin
     from sklearn.utils import multiclass
     from sklearn.utils.class_weight import compute_class_weight
     from sklearn.utils.metaestimators import available_if

@@ -9,9 +9,7 @@ from fastelm._solvers import LOG_FAMILIES
 from fastelm.sklearn._base import Predictor, can_stream
 
 with needs_extra("sklearn", "scikit-learn"):
-    from sklearn.base import (
-        RegressorMixin,
-    )
+    from sklearn.base import RegressorMixin
     from sklearn.utils.metaestimators import available_if
 
 
