@@ -11,6 +11,7 @@ from fastelm._contest.arena import Arena
 from fastelm._data.dataset import Dataset
 from fastelm._grids.result import GridNodes
 from fastelm._kernels.arrays import Array, frozen
+from fastelm._layers.straight import GENTLE, Straight
 from fastelm._network.grids import Grids
 from fastelm._network.layer import Layer, in_scaling_of, joined, unscaled, with_nodes
 from fastelm._network.links import linked
@@ -21,6 +22,22 @@ from fastelm._runtime.checks import check_parameter
 from fastelm._runtime.records import altered
 from fastelm._training.problem import HeldOut, Solution
 from fastelm._training.report import Report
+
+_GENTLEST = 3e-5  # below this, rounding loses more digits than straightness gains
+
+
+def _straightened(arena: Arena, fit: Fit, left: float) -> Fit:
+    """A node strays from a line by the square of its steepness, which must be lost in the error."""
+    gentler = GENTLE / max(max(left, 0) ** 0.25, _GENTLEST)
+    if gentler <= 1 or arena.problem.dtype != np.float64:
+        return fit
+    parts = (
+        part._replace(nodes=part.nodes.straightened(gentler))
+        if isinstance(part.nodes, Straight)
+        else part
+        for part in fit.parts
+    )
+    return Fit(tuple(parts), fit.scores)
 
 
 def smooth_network(arena: Arena, fit: Fit) -> tuple[Layer, Array, Array]:
@@ -109,6 +126,8 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
     is_log, shift = loss.link == "log", 0 * units.scale
     # A model without an intercept has this shift among its nodes.
     origin = np.log(units.scale) if is_log else units.center / units.scale
+    left, smooth_left = (arena.share_left(objective.error(own.scores)) for own in (fit, smooth))
+    fit = _straightened(arena, fit, left)
     layer, weights, intercept = smooth_network(arena, fit.shifted(origin))
     for nodes, readouts, _ in fit.parts:
         if isinstance(nodes, GridNodes):
@@ -122,7 +141,6 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
     rows = holdout.data
     if problem.is_regression:
         rows = rows.with_targets((arena.given.judges or arena.given).Y[holdout.rows])
-    left, smooth_left = (arena.share_left(objective.error(own.scores)) for own in (fit, smooth))
     part, tried_grids = _leading_part(fit) or _leading_part(smooth), len(arena.history) > 1
     walk = part and part.walk
     ridge = np.zeros(1) if walk is None else walk.ridge * arena.ridge_unit

@@ -8,7 +8,7 @@ from fastelm._contest.arena import Arena
 from fastelm._contest.flags import telling_flags
 from fastelm._data.sample import spread_rows
 from fastelm._kernels.arrays import Array
-from fastelm._layers.straight import GENTLE, Logs, Straight, straight_nodes
+from fastelm._layers.straight import Logs, Straight, straight_nodes
 from fastelm._readout.fit import Fit, lane_scores
 from fastelm._readout.pipeline import Readout
 from fastelm._runtime import tuned
@@ -17,7 +17,6 @@ from fastelm._runtime.records import altered
 _SHARE = 0.5  # of a straight fit: later members can sharpen it, but hardly undo its errors
 _SMALL_SHARE = 0.05  # for grids that may only rise, or that many classes share
 _FLAG_RIDGE = 0.2  # in rows
-_GENTLEST = 3e-5  # below this, rounding loses more digits than straightness gains
 _LOG_RANGE = 3.0  # over a narrower range, a log is nearly straight
 _LOG_ROWS = 1000
 _NEAR = 1.01  # the ratio of losses that all the rows and a tuned ridge may still make up
@@ -63,8 +62,8 @@ class Core:
         if len(flags):
             self._add_flags(self._nodes(flags, flags[:0]))
 
-    def _nodes(self, levelled: Array, exact: Array, gentler: float = 1) -> Straight:
-        arena, reach = self._arena, gentler * np.maximum(self._arena.reach, 1)
+    def _nodes(self, levelled: Array, exact: Array) -> Straight:
+        arena, reach = self._arena, self._arena.reach
         nodes = straight_nodes(
             arena.ground, levelled, exact, reach, arena.options.direct, arena.problem.blocks is None
         )
@@ -175,14 +174,9 @@ class Core:
         ) <= leeway * objective.error(best.scores)
         if not (is_near and self.nodes.size) or arena.problem.monitor.has_stopped:
             return None
-        # A node strays from a line by the square of its steepness, which must be lost in the error.
-        gentler = GENTLE / max(
-            arena.share_left(objective.error(self.fit.scores)) ** 0.25, _GENTLEST
-        )
-        gentler = max(gentler, 1) if arena.problem.dtype == np.float64 else 1
         nodes = self.nodes  # beside logs, the others go on levelling off
         if not self._logs:
-            nodes = self._nodes(nodes.features[:0], nodes.features, gentler)
+            nodes = self._nodes(nodes.features[:0], nodes.features)
         readout = Readout(copy.copy(nodes), objective, self.floor)
         fit = readout.fitted(self.fit.parts[-1])
         if arena.all_rows:

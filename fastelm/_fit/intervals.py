@@ -2,8 +2,8 @@
 
 Errors within a group count as fewer rows, as far as their signs agree. A bound is the outermost of
 up to three. One is for all the rows by weight. With weights, another is for the lighter half by
-row. Where one value of y is common, the third is from the model's own training errors, since the
-least shift between it and the held-out fits could miss every tied row.
+row. Where one value of y is common or the fit is exact, the third is from the model's own training
+errors, since the least shift between it and the held-out fits could then miss every row.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from fastelm._network.intervals import LEVELS, Intervals, normal_scores
 from fastelm._training.problem import HeldOut
 
 _MOST_ROWS, _TIED_ROWS = 5000, 1000
-_TIED, _ROUNDING = 0.05, 1e-6  # the share of the commonest y; a share of the usual error
+_TIED, _ROUNDING = 0.05, 1e-6  # the share of the commonest y; a share of a number's size
 _CHOICES = 2
 
 
@@ -75,8 +75,8 @@ def fit_intervals(
     if (own := held.weights) is not None:  # short exposures err most, and new rows have no weights
         is_light = own <= np.median(own)
         samples.append((samples[0][0][is_light], (shares / own)[is_light]))
-    if np.unique(Y, return_counts=True)[1].max() > max(_TIED * len(Y), 1):
-        # Errors may tie, and then any shift between the held-out fits and the model loses them all.
+    is_exact = (unit < _ROUNDING * np.abs(Y).max(axis=0)).any()
+    if is_exact or np.unique(Y, return_counts=True)[1].max() > max(_TIED * len(Y), 1):
         some = spread_rows(len(Y), _TIED_ROWS)
         fitted, slack = predict(rows[some]), _ROUNDING * unit
         logs = spread.logs(X[some], fitted, None if held.offsets is None else held.offsets[some])

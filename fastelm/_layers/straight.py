@@ -1,7 +1,8 @@
 """Straight nodes: one for each feature, on which a readout is a linear model."""
 
+import copy
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,10 +31,16 @@ WIDE = 300  # a layer with a node for each of more features would take megabytes
 
 
 class Straight(Nodes):
+    is_straight = True
+
     def __init__(self, blank: Layer, levelled: Array, exact: Array) -> None:
         self._blank, self.levelled, self.exact = blank, levelled, exact
         self.features = np.append(levelled, exact)
         self.size, self.summary = len(self.features), f"{len(self.features)} linear"
+
+    def straightened(self, gentler: float) -> Self:
+        """Return nodes with the same values, whose exact ones bend less in a model."""
+        return self
 
 
 class _NodeEach(Straight):
@@ -49,6 +56,13 @@ class _NodeEach(Straight):
         self._steepness = np.append(np.full(len(levelled), LEVELLING), gentle)
         self._gains = np.where(np.arange(self.size) < len(levelled), LEVELLING, 1.0)
         self._gains /= blank.scale[self.features]
+
+    def straightened(self, gentler: float) -> Self:
+        nodes = copy.copy(self)
+        nodes._steepness = np.where(
+            np.arange(self.size) < len(self.levelled), self._steepness, self._steepness / gentler
+        )
+        return nodes
 
     def values(self, X: Any, dtype: Any) -> Array:
         X = X if isinstance(X, np.ndarray) else read_only(X.matrix.toarray(order="C"))

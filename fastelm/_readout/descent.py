@@ -86,6 +86,7 @@ class Progress(NamedTuple):
     readouts: Array
     value: float
     gain: float  # what the next step promises
+    gradient: Array
 
 
 def descend(
@@ -104,7 +105,7 @@ def descend(
     while True:
         direction = memory.direction(gradient, bent)
         slope, length = float(np.vdot(direction, gradient)), 1.0
-        yield Progress(readouts, value, slope / 2)
+        yield Progress(readouts, value, slope / 2, gradient)
         for _ in range(_MOST_HALVINGS if slope > 0 else 0):
             new_value, new_gradient = evaluate(readouts - length * direction)
             # The loss is convex, so a slope that is still downhill proves a gain too small to see.

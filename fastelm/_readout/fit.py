@@ -20,6 +20,7 @@ class Nodes(ABC):
 
     size: int
     is_delicate = False  # whether float32 would blur them
+    is_straight = False  # whether each stands for one feature
     is_wide = False  # whether a Gram matrix of them would cost too much
     summary = ""  # for the report
 

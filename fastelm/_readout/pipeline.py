@@ -9,13 +9,14 @@ from fastelm._data.rows import Rows
 from fastelm._holdout.metrics import joint_error
 from fastelm._kernels.arrays import Array
 from fastelm._linalg.cholesky import solve_factored
-from fastelm._readout.descent import Preconditioner, descend, factored
+from fastelm._readout.descent import Preconditioner, Progress, descend, factored
 from fastelm._readout.fit import Fit, Nodes, Part, RidgeWalk, applied
 from fastelm._readout.objective import Objective
 from fastelm._readout.passes import Design, Passes
 
 _FIRST_RIDGE = 0.3
 _RATIO, _DIRECT_RATIO, _MOST_RIDGES = 4.0, 10**0.5, 14  # the held-out loss is flat over such a step
+_FAR_RIDGES = 24  # so many steps down, a ridge is lost in rounding
 _SLACK = 3e-3  # of the held-out loss: a smaller gain is not worth a smaller ridge
 _ROUGH = 1e-3  # a gain below this share of the objective is less than other rows would change
 _ROUGH_STEPS, _MOST_STEPS, _MOST_CURVATURES = 3, 8, 3
@@ -25,6 +26,7 @@ _STALE = 0.4  # of the loss at which the curvature was measured
 # least squares, as `_FIRST_RIDGE` is, and its ratio; and the gain that a further try must bring.
 _DEAR_TERMS, _LOW_RIDGE, _DEAR_RATIO, _DEAR_SLACK = 2e6, 0.0012, 16.0, 0.01
 _SURE_STEP = 2.0  # standard errors by which one of Newton's further steps must gain
+_FREED = 0.97  # a ratio of losses that a rough fit should not forgo
 _OVERLAP = 0.35  # of a constant's loss
 
 # Returns the readouts at a ridge. It may start from others, which are those of a neighbour.
@@ -48,6 +50,8 @@ class Readout:
         self._blank = np.zeros((objective.trains.shape[1], sample.Y.shape[1], nodes.size + 1))
         self._rarity = max(len(base.scores) / 4, 1) if objective.loss.is_joint else 1
         self._is_direct = objective.loss.is_quadratic and not nodes.is_wide
+        # Where y is the difference of alike features, the loss stays flat until the ridge is tiny.
+        self._may_hide_differences = nodes.is_straight and not nodes.is_wide
 
     @np.errstate(all="ignore")
     def _scores(self, readouts: Array) -> Array:
@@ -124,7 +128,8 @@ class Readout:
         if like and like.walk:
             ridge = float(like.walk.ridge.min())
         ratio = _DIRECT_RATIO if self._is_direct else _RATIO
-        return self._fit(*self._walked(solve, ridge, ratio, _SLACK, start))
+        looks_far = self._may_hide_differences and not like
+        return self._fit(*self._walked(solve, ridge, ratio, _SLACK, start, looks_far=looks_far))
 
     def _scaled(self, readouts: Array) -> tuple[Array, Array]:
         """Return readouts of classes at their best scale, and that."""
@@ -168,8 +173,17 @@ class Readout:
         inverse = Preconditioner(self._passes, self._blank[-1], self._objective.intercept, False)
         ridge = self._first_ridge(inverse.node_curvature / self._passes.rows.n_rows)
         *_, last = islice(descend(self._passes, inverse, self._blank, ridge), _ROUGH_STEPS + 1)
+        if self._may_hide_differences and self._is_hampered(inverse, last, ridge):
+            return self.fitted()
         ridges, loss = np.array([ridge]), self._objective.error(self._scores(last.readouts))
         return self._fit(last.readouts, RidgeWalk(ridges, ridges, np.array([loss])))
+
+    def _is_hampered(self, inverse: Preconditioner, last: Progress, ridge: float) -> bool:
+        """Whether one more step gains far more without the ridge than with it."""
+        pull = np.append(np.full(self._passes.size, ridge), 0) * last.readouts
+        steps = inverse(last.gradient), inverse.for_ridge(0.0)(last.gradient - pull)
+        held, free = (self._objective.error(self._scores(last.readouts - own)) for own in steps)
+        return free < _FREED * held
 
     def _first_ridge(self, curvature: float) -> float:
         """Under it, the nodes are expected to explain about as much as they leave.
@@ -186,27 +200,33 @@ class Readout:
         slack: float,
         start: Array,
         ways: tuple[int, ...] = (-1, 1),
+        looks_far: bool = False,
     ) -> tuple[Array, RidgeWalk]:
-        """Walk down while that gains, or else up while it loses next to nothing.
+        """Walk down while that gains, or else up. Where it is cheap, each output has its own ridge.
 
-        Where that is cheap, each output gets its own ridge.
+        A walk that `looks_far` also goes on down until it does as well as no ridge.
         """
         tried: dict[int, tuple[Array, Array]] = {}
 
-        def attempt(place: int, start: Array) -> Array:
+        def judged(place: int, start: Array) -> tuple[Array, Array]:
             readouts = solve(first * ratio**place, start)
             losses = self._objective.mean_losses(self._scores(readouts))
-            tried[place] = losses if self._is_direct else joint_error(losses)[None], readouts
+            return losses if self._is_direct else joint_error(losses)[None], readouts
+
+        def attempt(place: int, start: Array) -> Array:
+            tried[place] = judged(place, start)
             self._objective.rows.monitor.advance()
             return tried[place][0]
 
         last = attempt(0, start)
-        is_open = np.ones(len(last), bool)
+        is_open, most = np.ones(len(last), bool), _FAR_RIDGES if looks_far else _MOST_RIDGES
+        goal = judged(-most, tried[0][1])[0] if looks_far else np.inf
         for way in ways:
             place, last, goes = 0, tried[0][0], is_open
-            while goes.any() and abs(place) < _MOST_RIDGES:
+            while goes.any() and abs(place) < most:
                 losses, place = attempt(place + way, tried[place][1]), place + way
-                goes, last = goes & (losses < (1 - slack) * last), losses
+                is_behind = (way < 0) & (goal < _FREED * losses)
+                goes, last = goes & ((losses < (1 - slack) * last) | is_behind), losses
                 is_open = is_open & ~(goes & (way < 0))
         places = np.array(sorted(tried))
         losses = np.array([tried[place][0] for place in places])
