@@ -90,7 +90,8 @@ def test_an_additive_model_finds_the_curves_and_its_contributions_are_those(rng)
 def test_the_ranked_pairs_are_enough_for_a_refit():
     free = fastelm.fit(X, Y, rng=0)
     found = fastelm.diagnostics.interactions(free, X)
-    assert set(found.pairs[:2]) == {("a", "b"), ("c", "shop")}
+    assert set(found.pairs[:3]) == {("a", "b"), ("c", "shop"), ("start", "end")}
+    assert found.strengths[found.pairs.index(("c", "shop"))] == pytest.approx(1 / 3, rel=0.2)
     assert found.strengths[found.pairs.index(("a", "b"))] == pytest.approx(2 / 3, rel=0.2)
     assert "a × b" in repr(found)
     estimator = ELMRegressor(interactions=found.pairs[:3], random_state=0).fit(X, Y)

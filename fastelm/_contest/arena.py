@@ -122,6 +122,14 @@ class Arena:
         return clocks_of(self.problem)
 
     @cached
+    def times(self) -> Array:
+        """The clocks, and any dates that grids can follow: bent nodes go wild after the last."""
+        if not (self.problem.gets_grids and (encoder := self.problem.encoder)):
+            return self.clocks
+        is_date = encoder._are_amounts(dates=True) & ~encoder._are_amounts()
+        return np.union1d(self.clocks, np.flatnonzero(is_date))
+
+    @cached
     def _null_error(self) -> float:
         return self.objective.error(self.objective.null.scores)
 

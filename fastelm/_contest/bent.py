@@ -68,7 +68,7 @@ class Bent:
             if (blocks := arena.problem.blocks) is not None:
                 source.mixture.blocks = blocks[:, ground.columns]
             source.mixture.favour(arena.wins[ground.columns])
-            source.mixture.leave_out(np.flatnonzero(np.isin(ground.columns, arena.clocks)))
+            source.mixture.leave_out(np.flatnonzero(np.isin(ground.columns, arena.times)))
         return source
 
     def _pilots(self) -> Iterator[None]:

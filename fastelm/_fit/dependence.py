@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fastelm._data.sample import spread_rows
 from fastelm._holdout.dependence import Suspect, fixed_setting, running_time
 from fastelm._holdout.folds import fold_groups
+from fastelm._holdout.near_copies import find_copies
+from fastelm._kernels.arrays import Array
 from fastelm._model.model import Model
 from fastelm._runtime.messages import column_names, muted, warn
 from fastelm._runtime.records import altered
@@ -16,7 +19,7 @@ from fastelm._training.problem import Problem
 from fastelm._training.protocol import Solver
 from fastelm._training.report import Report
 
-_FEWEST_ROWS, _MOST_ROWS = 200, 4000
+_FEWEST_ROWS, _MOST_ROWS, _COMPARED_ROWS = 200, 4000, 2000
 _LEAST_EFFECT = 0.3  # of the error, or in logs: a model that uses a column less cannot lean on it
 _WORSE = 1.4  # the ratio of RMSEs, or of log losses, that is clear
 _NOISE_FREE = 1e-4  # of a constant's loss
@@ -43,7 +46,15 @@ def _suspects(model: Model, problem: Problem) -> list[Suspect]:
         )
         return bool(effects.sum(axis=0).max() > _LEAST_EFFECT * unit)
 
-    return [suspect for suspect in found if suspect and matters(suspect)]
+    return [s for s in found if s and matters(s) and not _are_copies(problem, s.groups)]
+
+
+def _are_copies(problem: Problem, groups: Array | None) -> bool:
+    """Those have been held out together already."""
+    rows = spread_rows(problem.n_rows, _COMPARED_ROWS)
+    if groups is None or not (copies := find_copies(problem.take(rows))):
+        return False
+    return len(np.unique(copies.families())) <= len(np.unique(groups[rows]))
 
 
 def _block_ratios(

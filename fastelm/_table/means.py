@@ -123,8 +123,6 @@ class Effects(NamedTuple):
         # So the targets are regressed on the fit within keys, with a prior at 1.
         shares, noise = 1 / (totals + 1e-300), (whole - 2 * products + squares) / n_rows
         spread, together = squares - fit_sums**2 @ shares, products - (fit_sums * sums) @ shares
-        unexplained = whole - sums**2 @ shares - together**2 / (spread + 1e-12 * squares + 1e-300)
-        noise = (np.maximum(unexplained, 0) + noise) / max(n_rows - n_seen, 1)
         prior = tuned.TRUSTING_ROWS * noise + 1e-12 * squares + 1e-300
         trust = np.clip((together + prior) / (spread + prior), 0, 1)
         sums = sums - trust[:, None] * fit_sums
@@ -170,11 +168,11 @@ def mean_table(sums: Array, sources: Array, smoothing: Array, is_free: bool) -> 
             >= np.maximum(tuned.SURE_ROWS, tuned.SURE_SMOOTHINGS * smoothing)[:, None]
         )
         means = np.where(is_sure[:, None], means[:, :1], means)
-    is_new = lines @ counts == 0  # to a fold, so is a level that has no rows in the others
-    is_new[:, -1], has_new = True, (counts * is_new[1:]).any() or counts[:, -1].any()
+    is_uninformed = lines @ counts == 0  # a mean of 0 must not then pass for an average level's
     lines[1:] += np.eye(len(sources))  # a count tells nothing of its own row's y
     counts = lines @ counts
     logs = np.log1p(counts * counts[0].sum() / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+    logs[is_uninformed] = 0
     # A new level is like those of one row, or where there are none, like the rarest.
-    logs[is_new] = 0 if has_new else logs[0, counts[0] > 0].min()
+    logs[:, -1] = 0 if counts[0, -1] else logs[0, counts[0] > 0].min()
     return np.dstack([*means, logs]), np.append(np.full(len(means), is_useful), True)

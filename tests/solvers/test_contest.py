@@ -36,6 +36,43 @@ def test_an_exact_line_keeps_its_digits(rng):
     assert_allclose(model.predict(X[800:]), X[800:] @ [2, -1, 0.5] + 7, atol=1e-8)
 
 
+def test_a_lucky_exact_fit_does_not_win_on_twenty_noisy_rows():
+    for seed in range(12):
+        x, noise = np.random.default_rng(seed).standard_normal((2, 20))
+        nodes = fastelm.fit(x[:, None], x + 0.3 * noise, rng=0).report.nodes
+        assert "radial" not in nodes
+        assert "smooth" not in nodes
+
+
+def test_the_intervals_of_an_exact_line_allow_for_rounding(rng):
+    X = rng.gamma(5, 20, (560, 4))
+    model = fastelm.fit(X[:160], X[:160, 0] / 1000, rng=0)
+    low, high = model.predict_interval(X[160:])
+    assert np.mean((low <= X[160:, 0] / 1000) & (X[160:, 0] / 1000 <= high)) > 0.8
+    assert np.median(high - low) < 1e-9
+
+
+@pytest.mark.parametrize("solver", ["auto", "logistic", "poisson", fastelm.Quantile(0.5)])
+def test_a_small_difference_of_two_large_columns_is_found(solver, rng):
+    X = rng.standard_normal((1400, 12))
+    margin, X[:, 1] = X[:, 1].copy(), X[:, 0] + X[:, 1] / 1000
+    y = rng.poisson(np.exp(2 + margin / 2)).astype(float)
+    y = y > 7 if solver == "logistic" else y
+    model = fastelm.fit(X[:400], y[:400], solver=solver, rng=0)
+    found = model.predict_proba(X[400:])[:, 1] if solver == "logistic" else model.predict(X[400:])
+    assert np.corrcoef(found, margin[400:])[0, 1] > 0.85
+
+
+def test_a_walk_by_date_is_not_sent_further_than_it_could_wander():
+    X, strays = pd.DataFrame({"day": pd.date_range("2021-03-01", periods=1100)}), []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        y, mixed = rng.standard_normal(1000).cumsum(), rng.permutation(1000)
+        model = fastelm.fit(X.iloc[mixed], y[mixed], rng=0)
+        strays.append(np.abs(model.predict(X[1000:]) - y[-1]).mean())
+    assert max(strays) < 1.5 * 100**0.5
+
+
 @pytest.mark.parametrize(("n_grades", "lacking"), [(6, 5), (6, 0), (6, 3), (30, 29)])
 def test_a_grade_without_rows_is_placed_by_its_rank(n_grades, lacking, rng):
     def table(ranks):

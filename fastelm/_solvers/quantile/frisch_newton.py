@@ -34,13 +34,13 @@ class FrischNewton:
         y = y * weights
         self._quantile, self._n_threads = quantile, n_threads
         self.x = np.zeros(len(design))
-        self._y, self._residual = y, y.copy()
+        # One block, since short loops are vectorised, and so rounded, by how far apart arrays lie.
+        self._state, self._trial, self._moves, rest = np.split(np.empty((15, len(y))), [4, 8, 11])
+        self._residual, self._d, self._side, self._change = rest
+        self._y = self._residual[:] = y
         margin = np.abs(y).mean() + 1e-3 * weights.mean()
-        self._state = np.empty((4, len(y)))
         self._state[0], self._state[1] = 1 - quantile, quantile
         self._state[2], self._state[3] = np.maximum(y, 0) + margin, np.maximum(-y, 0) + margin
-        self._trial, self._moves = np.empty_like(self._state), np.empty((3, len(y)))
-        self._d, self._side, self._change = (np.empty(len(y)) for _ in range(3))
         self.stuck = False
         self._assess()
 
@@ -107,5 +107,5 @@ class FrischNewton:
         if np.abs(step).max() < _LARGE_STEP:
             self._residual -= primal * self._change
         else:  # vast outliers cause vast early steps, whose rounding must not stay in the residual
-            self._residual = self._y - self.x @ self._design * self._weights
+            self._residual[:] = self._y - self.x @ self._design * self._weights
         self._assess()
