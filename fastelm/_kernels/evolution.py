@@ -18,9 +18,16 @@ from fastelm._kernels.bit_strings import (
 )
 from fastelm._kernels.counter import take_next
 from fastelm._kernels.jit import inline, kernel, parallel_kernel
-from fastelm._kernels.vectors import VECTOR_BYTES, add_scaled, add_sizes, load, total, zeros_for
+from fastelm._kernels.vectors import (
+    TWO_REGISTERS,
+    add_scaled,
+    add_sizes,
+    load_two_registers,
+    total,
+    two_zero_registers,
+)
 
-GROUP = 6  # individuals measured together: their fitted values fill 12 of AVX2's 16 registers
+GROUP = 6  # individuals measured together: 12 registers of sums keep the multipliers busy
 _BLOCK = 32  # individuals that share a random stream; even, so that pairs stay together
 
 
@@ -65,22 +72,23 @@ def _measure(
 ) -> None:
     """Fill errors[tile, individual]. The fitted values never leave the registers."""
     n_genes, n_rows = design.shape[1:]
-    lanes = VECTOR_BYTES // genes.itemsize
+    lanes = TWO_REGISTERS // genes.itemsize
     for first in range(0, len(genes), GROUP):
         i = np.uint64(first)  # unsigned: no check for negative indices
         group = genes[i : i + np.uint64(GROUP)]
-        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zeros_for(genes)
+        sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = two_zero_registers(genes)
         for row in range(0, n_rows, lanes):
-            fit0 = fit1 = fit2 = fit3 = fit4 = fit5 = load(offsets, tile * n_rows + row)
+            offset = load_two_registers(offsets, tile * n_rows + row)
+            fit0 = fit1 = fit2 = fit3 = fit4 = fit5 = offset
             for gene in range(n_genes):
-                column = load(design, (tile * n_genes + gene) * n_rows + row)
+                column = load_two_registers(design, (tile * n_genes + gene) * n_rows + row)
                 fit0 = add_scaled(fit0, group[0, gene], column)
                 fit1 = add_scaled(fit1, group[1, gene], column)
                 fit2 = add_scaled(fit2, group[2, gene], column)
                 fit3 = add_scaled(fit3, group[3, gene], column)
                 fit4 = add_scaled(fit4, group[4, gene], column)
                 fit5 = add_scaled(fit5, group[5, gene], column)
-            weights = load(row_weights, tile * n_rows + row)
+            weights = load_two_registers(row_weights, tile * n_rows + row)
             sum0, sum1 = add_sizes(sum0, weights, fit0), add_sizes(sum1, weights, fit1)
             sum2, sum3 = add_sizes(sum2, weights, fit2), add_sizes(sum3, weights, fit3)
             sum4, sum5 = add_sizes(sum4, weights, fit4), add_sizes(sum5, weights, fit5)

@@ -21,16 +21,14 @@ from numba.extending import lower_builtin, type_callable
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.jit import kernel
-from fastelm._kernels.targets import own_target
-from fastelm._kernels.vectors import shuffle, splat
+from fastelm._kernels.vectors import HAS_AVX512, shuffle, splat
 
 PANEL = 16
 GROUP = 4  # panels whose rows of the Gram matrix are filled together, and so stay in cache
 
 
-_IS_WIDE = "avx512bw" in own_target().enabled
 # A block of sums fills half of AVX2's registers, or three quarters of AVX-512's.
-_LANES, _BLOCK_ROWS, _BLOCK_PANELS = (16, 8, 3) if _IS_WIDE else (8, 4, 1)
+_LANES, _BLOCK_ROWS, _BLOCK_PANELS = (16, 8, 3) if HAS_AVX512 else (8, 4, 1)
 _CACHE_LINE = 8  # float64 values
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 

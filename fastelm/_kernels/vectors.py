@@ -1,4 +1,4 @@
-"""Explicit vectors of 64 bytes, or of four numbers, for loops that LLVM would not vectorise.
+"""Explicit vectors of 64 bytes, two registers or four numbers, where LLVM would not vectorise.
 
 LLVM maps them to whatever registers the processor has. With the JIT off they are NumPy arrays.
 They are never bounds-checked, so arrays must be padded to whole vectors.
@@ -16,9 +16,12 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.jit import Function
+from fastelm._kernels.targets import own_target
 
 Vector: TypeAlias = Any
 VECTOR_BYTES = 64
+HAS_AVX512 = "avx512bw" in own_target().enabled
+TWO_REGISTERS = 128 if HAS_AVX512 else 64  # in bytes
 _ROUND32 = 1.5 * 2.0**23  # adding it leaves the nearest integer in the low bits of a float32
 
 
@@ -170,6 +173,20 @@ def load(array: Array, start: int) -> Vector:
 @_compiled_as(_zeros, lambda array: _VectorType(array.dtype))
 def zeros_for(array: Array) -> Vector:
     return np.zeros(VECTOR_BYTES // array.itemsize, array.dtype)
+
+
+def _two_registers(array: Any) -> _VectorType:
+    return _VectorType(array.dtype, 8 * TWO_REGISTERS // array.dtype.bitwidth)
+
+
+@_compiled_as(_load, _two_registers)
+def load_two_registers(array: Array, start: int) -> Vector:
+    return array.ravel()[start : start + TWO_REGISTERS // array.itemsize]
+
+
+@_compiled_as(_zeros, _two_registers)
+def two_zero_registers(array: Array) -> Vector:
+    return np.zeros(TWO_REGISTERS // array.itemsize, array.dtype)
 
 
 @_compiled_as(_add_scaled, lambda sums: sums)

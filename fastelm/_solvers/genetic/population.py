@@ -7,13 +7,13 @@ import numpy as np
 
 from fastelm._kernels.arrays import Array
 from fastelm._kernels.evolution import GROUP, Landscape, Rules, evolve_in_parallel, evolve_serially
-from fastelm._kernels.vectors import VECTOR_BYTES
+from fastelm._kernels.vectors import TWO_REGISTERS
 from fastelm._runtime.numba_pool import numba_threads
 from fastelm._runtime.threads import useful_threads
 
-_LANES = VECTOR_BYTES // 4  # of float32; a multiple of those of float64
+_LANES = TWO_REGISTERS // 4  # of float32; a multiple of those of float64
 # A tile of the default 33 genes then fits a 32 kB cache, and an odd count spreads it over the sets.
-_TILE_ROWS = 13 * _LANES
+_TILE_ROWS = (208 // _LANES | 1) * _LANES
 
 
 @dataclass(frozen=True)
