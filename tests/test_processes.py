@@ -183,6 +183,11 @@ print("fastelm._kernels.rounding" in sys.modules, any(getattr(k, "signatures", 0
     assert run(code, size=(150, 3)) == "False False"
 
 
+def test_a_default_fit_does_without_the_slow_parts_of_scipy():
+    slow = {"scipy.optimize", "scipy.special", "scipy.stats"}
+    assert run(f"fastelm.fit(X, y)\nprint({slow} & set(sys.modules))", size=(150, 3)) == "set()"
+
+
 def test_the_modules_of_old_pickles_come_only_on_demand():
     code = """
 import importlib

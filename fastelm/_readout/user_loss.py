@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import brentq
 
 from fastelm._kernels.arrays import Array, read_only
 from fastelm._readout.losses import Loss
@@ -50,6 +49,8 @@ def _best_score(function: LossFunction, y: Array, shares: Array) -> float:
         near, far = far, 2 * far
         if abs(far) > 1e150:
             raise ValueError("the loss falls for ever as the score moves; check its slope's sign")
+    from scipy.optimize import brentq  # a slow import, which other fits do without
+
     return float(brentq(slope, near, far, xtol=1e-200, disp=False)) if first else 0.0
 
 
