@@ -9,7 +9,7 @@ sizes that only suit a cache, stand beside the code that they bound.
 NODES = 900  # more gain little, and the cost goes with their square
 NODES_A_ROOT_CLASS = 620  # many classes need more, and share the cost of the Gram matrix
 NODES_BESIDE_GRIDS = 255, 2000  # the least and the most, where grids do the fine work
-NODES_A_CLASS = 200  # between those
+NODES_A_CLASS = 120  # between those; 200 take up to twice as long, for a few percent of the loss
 THIN_NODES = 95  # so many, or a third, can choose the ridge for all
 PILOT_ROWS, ROWS_A_NODE = (2000, 3000), 10  # they rank features, and know an error without folds
 
