@@ -1,6 +1,5 @@
 """Challengers for targets without noise: many gentle or radial nodes, fitted exactly."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -79,15 +78,14 @@ def clean_challengers(
     is_near = (is_small or (errors < 1.2 * errors_of(best)).any()) and guide_of(smooth)[
         0
     ].weights.any()
-    # With a ridge near 0 they are wild off the rows, so they must gain more than luck can give.
-    luck = math.exp(-2 * tuned.LUCKY_NATS / len(arena.objective.holdout.shares))
+    beats_luck = arena.objective.beats_luck  # with a ridge near 0, they are wild off the rows
     sources = gentle_sources(
         problem, problem.n_samples, guide_of(smooth), errors, is_short_of_nodes, problem.rng
     )
     for source in sources if is_near else ():
         fit = _exact_fit(arena, source)
         own, others = np.square(errors_of(fit)), np.square(errors)
-        if (own < min(tuned.CLEAR_GAIN, luck) * others).any():
+        if ((own < tuned.CLEAR_GAIN * others) & beats_luck(own, others)).any():
             yield fit
             smooth, errors = fit, errors_of(fit)
         elif (others > tuned.CLEAR_GAIN * own).all():  # unlike nodes err alike, so it is noise
@@ -100,5 +98,5 @@ def clean_challengers(
         guide = guide_of(smooth) if is_near else None
         if radial := radial_source(problem, options.standardize, guide, least, errors, problem.rng):
             fit = _exact_fit(arena, radial)
-            if (np.square(errors_of(fit)) < luck * np.square(least)).any():
+            if beats_luck(np.square(errors_of(fit)), np.square(least)).any():
                 yield fit

@@ -127,6 +127,7 @@ def solution_of(arena: Arena, fit: Fit, smooth: Fit, report: Callable[..., Repor
     # A model without an intercept has this shift among its nodes.
     origin = np.log(units.scale) if is_log else units.center / units.scale
     left, smooth_left = (arena.share_left(objective.error(own.scores)) for own in (fit, smooth))
+    smooth_left = min(smooth_left, 1.0)  # a constant has no grids either
     fit = _straightened(arena, fit, left)
     layer, weights, intercept = smooth_network(arena, fit.shifted(origin))
     for nodes, readouts, _ in fit.parts:

@@ -14,6 +14,7 @@ _LARGEST_LOG, _SURE = 100.0, 3.0  # the latter in standard errors
 
 def check_offsets(offset: Any, n_samples: int) -> Array:
     """Return them as (n_samples, n_columns)."""
+    offset = [offset] if n_samples == 1 and np.isscalar(offset) else offset  # beside one record
     require_length("offset", offset, n_samples)
     if (array := as_array("offset", offset)).ndim not in (1, 2):
         raise ValueError(f"offset must be 1-D, or shaped like y, got shape {array.shape}")

@@ -11,6 +11,7 @@ from fastelm._kernels.arrays import Array
 from fastelm._readout.fit import Constant, Fit, Part
 from fastelm._readout.losses import Loss
 from fastelm._readout.scaling import fit_scaling
+from fastelm._runtime import tuned
 from fastelm._runtime.records import cached
 
 _LEVEL_STEPS = 40
@@ -103,6 +104,12 @@ class Objective:
 
     def error(self, scores: Array) -> float:
         return float(joint_error(self.mean_losses(scores)))
+
+    @np.errstate(all="ignore")
+    def beats_luck(self, after: Array | float, before: Array | float) -> Array:
+        """Whether mean losses fall by more than the best of many bold fits gains by chance."""
+        nats = before - after if self.loss.has_classes else np.log(np.divide(before, after)) / 2
+        return np.asarray(nats * len(self.holdout.shares) > tuned.LUCKY_NATS)
 
     @np.errstate(over="ignore", invalid="ignore")
     def gain_in_errors(self, before: Array, after: Array) -> Array:

@@ -183,7 +183,10 @@ class Readout:
         pull = np.append(np.full(self._passes.size, ridge), 0) * last.readouts
         steps = inverse(last.gradient), inverse.for_ridge(0.0)(last.gradient - pull)
         held, free = (self._objective.error(self._scores(last.readouts - own)) for own in steps)
-        return free < _FREED * held
+        return bool(self._is_freed(free, held))
+
+    def _is_freed(self, free: Array | float, held: Array | float) -> Array:
+        return np.asarray((free < _FREED * held) & self._objective.beats_luck(free, held))
 
     def _first_ridge(self, curvature: float) -> float:
         """Under it, the nodes are expected to explain about as much as they leave.
@@ -204,7 +207,7 @@ class Readout:
     ) -> tuple[Array, RidgeWalk]:
         """Walk down while that gains, or else up. Where it is cheap, each output has its own ridge.
 
-        A walk that `looks_far` also goes on down until it does as well as no ridge.
+        A walk that `looks_far` also goes on down while no ridge at all does clearly better.
         """
         tried: dict[int, tuple[Array, Array]] = {}
 
@@ -225,7 +228,7 @@ class Readout:
             place, last, goes = 0, tried[0][0], is_open
             while goes.any() and abs(place) < most:
                 losses, place = attempt(place + way, tried[place][1]), place + way
-                is_behind = (way < 0) & (goal < _FREED * losses)
+                is_behind = (way < 0) & self._is_freed(goal, losses)
                 goes, last = goes & ((losses < (1 - slack) * last) | is_behind), losses
                 is_open = is_open & ~(goes & (way < 0))
         places = np.array(sorted(tried))

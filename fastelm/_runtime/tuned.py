@@ -16,7 +16,7 @@ PILOT_ROWS, ROWS_A_NODE = (2000, 3000), 10  # they rank features, and know an er
 # The contest
 SIGNIFICANT = 0.5  # standard errors by which a member must gain, to join the blend at all
 CLEAR_GAIN = 0.75  # the ratio of losses that earns a bolder or a dearer member its place
-LUCKY_NATS = 10.0  # of held-out log-likelihood, which an exact fit of noise seldom gains
+LUCKY_NATS = 10.0  # of held-out log-likelihood, which a fit without a ridge seldom gains by chance
 FEWEST_GRID_ROWS = 100  # fewer held-out rows cannot show that steps help
 CLEAN_ROWS, CLEAN_FEATURES = 20, 40  # with fewer rows or more features, no trial can tell
 MANY_ROWS = 600  # beyond which a trial of gentle or radial nodes sees only some of them

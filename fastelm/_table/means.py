@@ -168,11 +168,9 @@ def mean_table(sums: Array, sources: Array, smoothing: Array, is_free: bool) -> 
             >= np.maximum(tuned.SURE_ROWS, tuned.SURE_SMOOTHINGS * smoothing)[:, None]
         )
         means = np.where(is_sure[:, None], means[:, :1], means)
-    is_uninformed = lines @ counts == 0  # a mean of 0 must not then pass for an average level's
     lines[1:] += np.eye(len(sources))  # a count tells nothing of its own row's y
     counts = lines @ counts
     logs = np.log1p(counts * counts[0].sum() / np.maximum(counts.sum(axis=1, keepdims=True), 1))
-    logs[is_uninformed] = 0
     # A new level is like those of one row, or where there are none, like the rarest.
     logs[:, -1] = 0 if counts[0, -1] else logs[0, counts[0] > 0].min()
     return np.dstack([*means, logs]), np.append(np.full(len(means), is_useful), True)

@@ -37,14 +37,6 @@ def test_a_level_gets_its_smoothed_mean(rng):
     assert_allclose(found["a count"], np.log1p(by_level.transform("size")))
 
 
-def test_a_row_whose_level_has_no_mean_from_other_folds_has_no_count(rng):
-    levels = np.arange(600) // 2
-    X = pd.DataFrame({"a": [f"l{level}" for level in levels], "b": rng.random(600)})
-    found = training_features(X, rng.standard_normal(300)[levels] + rng.normal(0, 0.1, 600))
-    assert 60 < (is_uninformed := found["a mean"] == 0).sum() < 200
-    assert ((found["a count"] == 0) == is_uninformed).all()
-
-
 @pytest.mark.parametrize("mode", ["rows", "groups", "ordered"])
 def test_no_target_informs_its_own_row_its_group_or_the_past(mode, rng):
     codes = rng.integers(20, size=600)
