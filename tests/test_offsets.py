@@ -207,3 +207,10 @@ def test_each_output_has_its_offset_in_onnx(tmp_path):
     fastelm.onnx.export(model, path := tmp_path / "model")
     (found,) = onnxruntime.InferenceSession(path).run(None, {"X": rows.copy(), "offset": offset})
     assert_allclose(found, rows + offset, atol=0.01)
+
+
+def test_one_record_takes_its_offset_as_a_number():
+    model = fastelm.fit(X[:300], LINKS["auto"][0][:300], offset=OFFSET[:300], rng=0)
+    assert model.predict(X[:1], offset=2.5) == pytest.approx(model.predict(X[:1], offset=[0]) + 2.5)
+    with pytest.raises(TypeError, match="one for each row"):
+        model.predict(X[:2], offset=2.5)

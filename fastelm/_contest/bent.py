@@ -7,7 +7,9 @@ import numpy as np
 
 from fastelm._contest.arena import Arena
 from fastelm._contest.straight import Core
+from fastelm._data.dataset import Dataset
 from fastelm._data.sample import spread_rows
+from fastelm._kernels.arrays import Array
 from fastelm._layers.adapted import AdaptedSource
 from fastelm._layers.screening import likeliest_features
 from fastelm._layers.search import Search
@@ -24,6 +26,7 @@ _ROUNDS_TO_RANK = 8  # of grids, whose cuts then show the pilots which features 
 _MOST_LEFT = 0.7  # of the core's loss, by pilots that are worth following up
 _PROMISING = 0.4  # of the way from the core's loss to the best, in logs, that pilots must come
 _RARE, _RARE_GAIN = 0.02, 0.97  # the share of the rows; and of the core's loss, that grids leave
+_ROWS_A_FEATURE = 20  # with fewer, a search flatters its nodes by a tenth or more
 _MOST_PASSES = 4  # over rows that were only sampled
 
 
@@ -52,9 +55,8 @@ class Bent:
         self._fitted: tuple[Layer, Fit, float] | None = None
         self.pilots = self._pilots()
 
-    def _source(self, base: Fit, size: int, is_scout: bool) -> AdaptedSource:
+    def _source(self, base: Fit, rows: Dataset, size: int, is_scout: bool) -> AdaptedSource:
         arena, ground = self._arena, self._arena.ground
-        rows = ground.sample
         if is_scout:
             rows = altered(rows.take(spread_rows(rows.n_rows, _SCOUT_ROWS)), n_threads=1)
         scores = lane_scores(base.parts, altered(rows, offsets=None), np.float32)[-1]
@@ -75,7 +77,7 @@ class Bent:
         if self._arena.objective.loss.is_joint:
             return
         yield from repeat(None, _ROUNDS_TO_RANK)
-        source = self._source(self._core.fit, _SCOUT_NODES, True)
+        source = self._source(self._core.fit, self._arena.ground.sample, _SCOUT_NODES, True)
         if source.mixture is None:
             return
         search = Search(source, _SCOUT_NODES)
@@ -102,24 +104,43 @@ class Bent:
         way **= 1 + arena.objective.loss.is_robust  # the pilots' losses are squares
         return bool(self._left < min(_MOST_LEFT, way**_PROMISING))
 
-    def fitted(self) -> Fit:
-        arena, objective, size = self._arena, self._arena.objective, self._arena.problem.usual_size
-        base = self._core.trend or self._core.floor
-        source = self._source(base, size, False)
+    def _searched(self, base: Fit, rows: Dataset) -> tuple[LayerNodes, AdaptedSource]:
+        source = self._source(base, rows, size := self._arena.problem.usual_size, False)
         if source.mixture:
             Search(source, size).finish()
+        layer = Modified(source, self._arena.options.scale, False).draw(size)
+        return LayerNodes(layer, source.summary()), source
+
+    def _fair_scores(self, base: Fit, fit: Fit) -> Array:
+        """A search of few rows learns their noise, so each third is scored by one without it."""
+        problem, objective, walk = self._arena.problem, self._arena.objective, fit.parts[-1].walk
+        most = min(_ROWS_A_FEATURE * len(self._arena.ground.columns), tuned.MANY_ROWS)
+        if problem.gets_grids or problem.judges or problem.n_samples >= most or not walk:
+            return fit.scores
+        fixed, scores = altered(objective, ridge=float(walk.ridge.min())), fit.scores.copy()
+        for third in np.unique(thirds := objective.held_lanes % 3):
+            unseen = objective.holdout.rows[thirds == third]
+            rows = objective.rows.take(np.setdiff1d(np.arange(objective.rows.n_rows), unseen))
+            if rows.n_rows:
+                own = Readout(self._searched(base, rows)[0], fixed, base).fitted()
+                scores[:, thirds == third] = own.scores[:, thirds == third]
+        return scores
+
+    def fitted(self) -> Fit:
+        arena, objective = self._arena, self._arena.objective
+        base = self._core.trend or self._core.floor
+        nodes, source = self._searched(base, arena.ground.sample)
         arena.relevance.append(source.relevance())
-        layer = Modified(source, arena.options.scale, False).draw(size)
-        readout = Readout(LayerNodes(layer, source.summary()), objective, base)
-        fit = readout.fitted()
-        self._fitted = layer, base, objective.error(fit.scores)
+        fit = (readout := Readout(nodes, objective, base)).fitted()
+        self._fitted = nodes.layer, base, objective.error(fit.scores)
+        flattery = fit.scores - self._fair_scores(base, fit)
         if arena.all_rows:
             fit = readout.on_all_rows(fit.parts[-1], arena.all_rows, 1)
         if arena.problem.signs is not None:
             from fastelm._contest.monotone import made_monotone  # its imports are slow
 
             fit = made_monotone(arena, base, fit)
-        return fit
+        return fit._replace(scores=fit.scores - flattery)
 
     def is_short_of_nodes(self) -> bool:
         """Whether half of the nodes do clearly worse. If not, it is noise that limits the fit."""

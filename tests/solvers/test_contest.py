@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import log_loss
 
 import fastelm
 from fastelm import Auto
@@ -42,6 +43,18 @@ def test_a_lucky_exact_fit_does_not_win_on_twenty_noisy_rows():
         nodes = fastelm.fit(x[:, None], x + 0.3 * noise, rng=0).report.nodes
         assert "radial" not in nodes
         assert "smooth" not in nodes
+
+
+@pytest.mark.parametrize("monotone", [None, {0: 1}])
+def test_a_search_among_many_columns_finds_nothing_in_few_random_labels(monotone):
+    errors, losses = [], []
+    for seed in range(5):
+        X = np.random.default_rng(seed).standard_normal((380, 200))
+        model = fastelm.fit(X[:80, 1:], X[:80, 0] > 0, monotone=monotone, rng=0)
+        errors.append(model.report.estimated_error)
+        losses.append(log_loss(X[80:, 0] > 0, model.predict_proba(X[80:, 1:])))
+    assert np.mean(errors) > 0.4
+    assert np.mean(losses) < 0.74
 
 
 def test_the_intervals_of_an_exact_line_allow_for_rounding(rng):
