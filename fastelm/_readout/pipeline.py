@@ -13,6 +13,7 @@ from fastelm._readout.descent import Preconditioner, Progress, descend, factored
 from fastelm._readout.fit import Fit, Nodes, Part, RidgeWalk, applied
 from fastelm._readout.objective import Objective
 from fastelm._readout.passes import Design, Passes
+from fastelm._runtime import tuned
 
 _FIRST_RIDGE = 0.3
 _RATIO, _DIRECT_RATIO, _MOST_RIDGES = 4.0, 10**0.5, 14  # the held-out loss is flat over such a step
@@ -51,7 +52,9 @@ class Readout:
         self._rarity = max(len(base.scores) / 4, 1) if objective.loss.is_joint else 1
         self._is_direct = objective.loss.is_quadratic and not nodes.is_wide
         # Where y is the difference of alike features, the loss stays flat until the ridge is tiny.
-        self._may_hide_differences = nodes.is_straight and not nodes.is_wide
+        # Without one, few rows of classes can be parted by chance, and a descent never ends.
+        has_rows = self._is_direct or sample.n_rows >= tuned.ROWS_A_NODE * nodes.size
+        self._may_hide_differences = nodes.is_straight and not nodes.is_wide and has_rows
 
     @np.errstate(all="ignore")
     def _scores(self, readouts: Array) -> Array:
@@ -173,9 +176,11 @@ class Readout:
         inverse = Preconditioner(self._passes, self._blank[-1], self._objective.intercept, False)
         ridge = self._first_ridge(inverse.node_curvature / self._passes.rows.n_rows)
         *_, last = islice(descend(self._passes, inverse, self._blank, ridge), _ROUGH_STEPS + 1)
-        if self._may_hide_differences and self._is_hampered(inverse, last, ridge):
-            return self.fitted()
         ridges, loss = np.array([ridge]), self._objective.error(self._scores(last.readouts))
+        if self._may_hide_differences and self._is_hampered(inverse, last, ridge):
+            fit = self.fitted()
+            if self._objective.beats_luck(self._objective.error(fit.scores), loss):
+                return fit
         return self._fit(last.readouts, RidgeWalk(ridges, ridges, np.array([loss])))
 
     def _is_hampered(self, inverse: Preconditioner, last: Progress, ridge: float) -> bool:
@@ -183,10 +188,7 @@ class Readout:
         pull = np.append(np.full(self._passes.size, ridge), 0) * last.readouts
         steps = inverse(last.gradient), inverse.for_ridge(0.0)(last.gradient - pull)
         held, free = (self._objective.error(self._scores(last.readouts - own)) for own in steps)
-        return bool(self._is_freed(free, held))
-
-    def _is_freed(self, free: Array | float, held: Array | float) -> Array:
-        return np.asarray((free < _FREED * held) & self._objective.beats_luck(free, held))
+        return free < _FREED * held
 
     def _first_ridge(self, curvature: float) -> float:
         """Under it, the nodes are expected to explain about as much as they leave.
@@ -228,7 +230,9 @@ class Readout:
             place, last, goes = 0, tried[0][0], is_open
             while goes.any() and abs(place) < most:
                 losses, place = attempt(place + way, tried[place][1]), place + way
-                is_behind = (way < 0) & self._is_freed(goal, losses)
+                is_behind = (way < 0) & (goal < _FREED * losses)
+                if is_behind.any():
+                    is_behind &= self._objective.beats_luck(goal, losses)
                 goes, last = goes & ((losses < (1 - slack) * last) | is_behind), losses
                 is_open = is_open & ~(goes & (way < 0))
         places = np.array(sorted(tried))

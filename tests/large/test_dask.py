@@ -46,8 +46,8 @@ def test_uneven_and_empty_chunks_give_the_fit_in_memory(y, ridge):
 def test_unknown_chunks():
     keep, lazy_keep = X[:, 0] > 0, LAZY[:, 0] > 0
     for y in (da.from_array(Y[:, 0], (UNEVEN,))[lazy_keep], Y[keep, 0]):
-        model = fastelm.fit(LAZY[lazy_keep], y, hidden=LAYER)
-        expected = fastelm.fit(X[keep], Y[keep, 0], hidden=LAYER).predict(X[keep])
+        model = fastelm.fit(LAZY[lazy_keep], y, hidden=LAYER, rng=0)
+        expected = fastelm.fit(X[keep], Y[keep, 0], hidden=LAYER, rng=0).predict(X[keep])
         assert_allclose(model.predict(LAZY[lazy_keep]).compute(), expected, atol=1e-8)
 
 

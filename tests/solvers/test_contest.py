@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
 
 import fastelm
 from fastelm import Auto
@@ -52,9 +54,11 @@ def test_a_search_among_many_columns_finds_nothing_in_few_random_labels(monotone
         X = np.random.default_rng(seed).standard_normal((380, 200))
         model = fastelm.fit(X[:80, 1:], X[:80, 0] > 0, monotone=monotone, rng=0)
         errors.append(model.report.estimated_error)
-        losses.append(log_loss(X[80:, 0] > 0, model.predict_proba(X[80:, 1:])))
+        peer = GridSearchCV(LogisticRegression(), {"C": [1e-4, 1e-2, 1]}, scoring="neg_log_loss")
+        models = model, peer.fit(X[:80, 1:], X[:80, 0] > 0)
+        losses.append([log_loss(X[80:, 0] > 0, own.predict_proba(X[80:, 1:])) for own in models])
     assert np.mean(errors) > 0.4
-    assert np.mean(losses) < 0.74
+    assert np.divide(*np.mean(losses, axis=0)) < 1.1
 
 
 def test_the_intervals_of_an_exact_line_allow_for_rounding(rng):
