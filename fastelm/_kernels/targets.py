@@ -46,8 +46,9 @@ class Target(NamedTuple):
         return os.environ | {"NUMBA_CPU_NAME": self.name, "NUMBA_CPU_FEATURES": self.features}
 
 
+_WHOLE_REGISTERS = ",-prefer-256-bit"  # else plain loops use only half of AVX-512's
 LEVELS = {
-    level: Target(name, ",".join(f"+{feature}" for feature in features.split()))
+    level: Target(name, ",".join(f"+{feature}" for feature in features.split()) + _WHOLE_REGISTERS)
     for level, name, features in (
         ("avx2", "x86-64-v3", _V3),
         ("avx512", "x86-64-v4", _V4),
